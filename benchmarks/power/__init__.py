@@ -1,0 +1,1 @@
+"""Statistical power beside the tests that a user would otherwise run."""

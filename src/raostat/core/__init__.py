@@ -1,0 +1,1 @@
+"""Labelled inputs, errors, limits, random draws and parallel work."""

@@ -1,0 +1,33 @@
+"""Array aliases, and the helpers that every layer needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Cells of one working block: 2 MiB of float64, so that memory does not grow with the job.
+BLOCK_CELLS = 2**18
+
+
+def normalised(weights: Array) -> Array:
+    """Weights scaled to sum to 1 along the last axis."""
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def safe_log(values: Array) -> Array:
+    """A logarithm that stays finite at 0, so that ``0 * safe_log(0)`` is 0."""
+    return np.log(np.maximum(values, 1e-300))
+
+
+def row_blocks(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    """Slices that cut ``rows`` rows of ``width`` cells into blocks of about ``cells``."""
+    step = max(1, cells // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def dense(values: Any) -> Array:
+    """A block of an array or of a SciPy sparse array, as an array."""
+    return values if isinstance(values, np.ndarray) else values.toarray()

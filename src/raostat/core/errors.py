@@ -1,0 +1,18 @@
+"""What raostat raises."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the place."""
+
+
+class ConvergenceError(RuntimeError):
+    """A solver stopped short of its tolerance, so there is no number to return."""
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Items for a message, such as ``'a', 'b' and 3 more``."""
+    quoted = [repr(str(item)) for item in items]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

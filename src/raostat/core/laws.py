@@ -1,0 +1,148 @@
+"""The law of a whole sample of one size: what a calibration draws from or enumerates."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.errors import InputError
+
+if TYPE_CHECKING:
+    from raostat.core.sampling import CountSampler
+
+
+class Law(ABC):
+    """Samples come in batches, one per row of the first axis."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """Numbers in one sample, which sets how many samples make a block."""
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """A batch of ``count`` independent samples."""
+
+    @property
+    def n_outcomes(self) -> float:
+        """How many samples are possible."""
+        return np.inf
+
+    def outcomes(self) -> Iterator[tuple[Array, Array]]:
+        """Every possible sample once, as batches with their log probabilities."""
+        raise InputError("Measurements cannot be enumerated: use MonteCarlo() instead of Exact().")
+
+
+@dataclass(frozen=True, eq=False)
+class Multinomial(Law):
+    """Counts of ``total`` independent observations. Batches are int64, shape (count, k)."""
+
+    probabilities: Array
+    total: int
+
+    @property
+    def width(self) -> int:
+        return len(self.probabilities)
+
+    @cached_property
+    def _sampler(self) -> CountSampler:
+        from raostat.core.sampling import multinomial_sampler
+
+        return multinomial_sampler(self.probabilities, self.total)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self._sampler(count, rng)
+
+    @property
+    def n_outcomes(self) -> float:
+        from raostat.core.outcomes import count_outcomes
+
+        return count_outcomes(np.where(self.probabilities > 0, self.total, 0), self.total)
+
+    def outcomes(self) -> Iterator[tuple[Array, Array]]:
+        from raostat.core.outcomes import multinomial_outcomes
+
+        return multinomial_outcomes(self.probabilities, self.total)
+
+
+class Split(Law):
+    """Pooled observations dealt at random into a first sample and a second."""
+
+    @abstractmethod
+    def halves(self, batch: Array) -> tuple[Array, Array]:
+        """The batch of first samples and the batch of second samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hypergeometric(Split):
+    """Counts of ``total`` observations taken from ``pool`` without replacement."""
+
+    pool: Array
+    total: int
+
+    @property
+    def width(self) -> int:
+        return len(self.pool)
+
+    @cached_property
+    def _sampler(self) -> CountSampler:
+        from raostat.core.sampling import hypergeometric_sampler
+
+        return hypergeometric_sampler(self.pool, self.total)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self._sampler(count, rng)
+
+    def halves(self, batch: Array) -> tuple[Array, Array]:
+        return batch, self.pool - batch
+
+    @property
+    def n_outcomes(self) -> float:
+        from raostat.core.outcomes import count_outcomes
+
+        return count_outcomes(self.pool, self.total)
+
+    def outcomes(self) -> Iterator[tuple[Array, Array]]:
+        from raostat.core.outcomes import hypergeometric_outcomes
+
+        return hypergeometric_outcomes(self.pool, self.total)
+
+
+@dataclass(frozen=True, eq=False)
+class Permutation(Split):
+    """Pooled measurements in random order, of which the leading ``total`` are the first sample."""
+
+    pool: Array
+    total: int
+
+    @property
+    def width(self) -> int:
+        return self.pool.size
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self.pool[rng.permuted(np.tile(np.arange(len(self.pool)), (count, 1)), axis=1)]
+
+    def halves(self, batch: Array) -> tuple[Array, Array]:
+        return batch[:, : self.total], batch[:, self.total :]
+
+
+@dataclass(frozen=True, eq=False)
+class Independent(Law):
+    """``size`` independent observations from ``sample(shape, rng)``."""
+
+    sample: Callable[[tuple[int, int], np.random.Generator], Array]
+    size: int
+    variables: int = 1
+
+    @property
+    def width(self) -> int:
+        return self.size * self.variables
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self.sample((count, self.size), rng)

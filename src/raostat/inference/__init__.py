@@ -1,0 +1,1 @@
+"""The three tests, their statistics, calibrations and results."""

@@ -1,0 +1,1 @@
+"""From a reference table to a manifold."""

@@ -1,0 +1,1 @@
+"""Where alternatives lie: the simplex, submodels and parametric families."""

@@ -1,0 +1,142 @@
+"""What every ``within=`` offers. Statistics are written once, in these terms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, normalised, safe_log
+from raostat.core.errors import InputError
+from raostat.core.laws import Law, Split
+from raostat.core.measurements import Measurements
+from raostat.core.tables import Table
+from raostat.core.ties import RELATIVE_TOLERANCE
+from raostat.geometry.sphere import hellinger
+
+Samples = Table | Measurements
+
+# A batch of a model's members, in the model's own form: shape (count, parameters) for all but
+# a learnt manifold. Wherever two batches meet, a batch of one broadcasts.
+Points = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    """A checked null hypothesis.
+
+    Attributes:
+        distribution: Probabilities over the categories, or a family's parameter vector.
+        law: The law of a sample of a given size.
+        description: Completes "the sample comes from ...".
+        notes: What was assumed in reading it.
+    """
+
+    distribution: Array
+    law: Callable[[int], Law]
+    description: str
+    notes: tuple[str, ...] = ()
+
+
+class Support(ABC):
+    """Turns what users pass into checked batches. It alone knows counts from measurements."""
+
+    @abstractmethod
+    def samples(self, data: Any, name: str) -> Samples:
+        """One input on its own."""
+
+    @abstractmethod
+    def against(self, observed: Any, null: Any) -> tuple[Samples, Null]:
+        """Samples and their null, over the same categories or variables."""
+
+    @abstractmethod
+    def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Samples, Samples]:
+        """Two sets of samples, over the same categories or variables."""
+
+    @abstractmethod
+    def split(self, first: Array, second: Array) -> tuple[Split, Array]:
+        """The law of dealing two samples afresh, and the actual deal as a batch of one."""
+
+    @abstractmethod
+    def distributions(self, **given: Any) -> list[Table]:
+        """Each named input as rows in the form of `Null.distribution`, on common columns."""
+
+
+class Model(ABC):
+    """A set of distributions in which alternatives lie.
+
+    ``samples`` is always a batch, with one sample per row of its first axis.
+    """
+
+    support: Support
+    description: str  # completes "alternatives lie in ..."
+    default_statistic: str  # what statistic="auto" means here
+    tie_tolerance = RELATIVE_TOLERANCE  # wider where estimates come from an iterative solver
+
+    @abstractmethod
+    def locate(self, distributions: Array) -> Points:
+        """Rows in the form of `Null.distribution` as points; an error if one is not a member."""
+
+    @abstractmethod
+    def degrees_of_freedom(self, null: Array) -> int:
+        """The dimension of the model at the null."""
+
+    @abstractmethod
+    def maximum_likelihood(self, samples: Array) -> Points:
+        """Each sample's most likely member."""
+
+    @abstractmethod
+    def minimum_hellinger(self, samples: Array) -> Points:
+        """The member nearest to each sample's density estimate."""
+
+    @abstractmethod
+    def log_likelihood(self, samples: Array, points: Points) -> Array:
+        """Shape (count,), up to a term that depends on the sample alone."""
+
+    @abstractmethod
+    def misfit(self, samples: Array, points: Points) -> Array:
+        """Squared Hellinger distance from each sample's density estimate to its point."""
+
+    @abstractmethod
+    def hellinger_distance(self, first: Points, second: Points) -> Array:
+        """Row by row, shape (count,)."""
+
+    @abstractmethod
+    def information_distance(self, first: Points, second: Points) -> Array:
+        """Geodesic distance within the model, row by row, shape (count,)."""
+
+    def geodesic(self, start: Points, end: Points, times: Array) -> Points:
+        """The shortest path between two points, at ``times`` from 0 to 1."""
+        raise self.lacks("geodesics")
+
+    def fisher_information(self, points: Points) -> Array:
+        """Of one observation, shape (count, parameters, parameters)."""
+        raise self.lacks("parameters, which the Wald and score statistics need")
+
+    def total_score(self, samples: Array, points: Points) -> Array:
+        """The gradient of each sample's log likelihood, shape (count, parameters)."""
+        raise self.lacks("parameters, which the Wald and score statistics need")
+
+    def lacks(self, what: str) -> InputError:
+        """The error for something that this model does not have."""
+        return InputError(f"This model ({self.description}) has no {what}.")
+
+
+class CountModel(Model):
+    """A model of counts over categories. Samples have shape (count, categories)."""
+
+    @abstractmethod
+    def probabilities(self, points: Points) -> Array:
+        """Shape (count, categories)."""
+
+    def log_likelihood(self, samples: Array, points: Points) -> Array:
+        return np.einsum("...k,...k->...", samples, safe_log(self.probabilities(points)))
+
+    def misfit(self, samples: Array, points: Points) -> Array:
+        return hellinger(normalised(samples), self.probabilities(points)) ** 2
+
+    def hellinger_distance(self, first: Points, second: Points) -> Array:
+        return hellinger(self.probabilities(first), self.probabilities(second))

@@ -1,0 +1,43 @@
+"""The unrestricted model: any distribution on the categories."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from raostat.core.arrays import Array, normalised
+from raostat.geometry.sphere import arc_length
+from raostat.models.base import CountModel, Support
+from raostat.models.categories import Categories
+
+
+@dataclass(eq=False)
+class Simplex(CountModel):
+    """What ``within=None`` means. Its points are probability vectors."""
+
+    support: Support = field(default_factory=Categories)
+    description = "any distribution"
+    default_statistic = "pearson"
+
+    def locate(self, distributions: Array) -> Array:
+        return distributions
+
+    def degrees_of_freedom(self, null: Array) -> int:
+        return int(np.count_nonzero(null)) - 1
+
+    def probabilities(self, points: Array) -> Array:
+        return points
+
+    def maximum_likelihood(self, samples: Array) -> Array:
+        return normalised(samples)
+
+    def minimum_hellinger(self, samples: Array) -> Array:
+        return normalised(samples)
+
+    def information_distance(self, first: Array, second: Array) -> Array:
+        return arc_length(self.hellinger_distance(first, second))
+
+    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
+        angle = self.information_distance(start, end) / 2
+        shares = np.stack([1 - times, times], axis=1)
+        weights = shares * np.sinc(shares * angle / np.pi)
+        return normalised((weights @ np.sqrt(np.vstack([start, end]))) ** 2)

@@ -1,0 +1,1 @@
+"""Critical regions, power, sample sizes and confidence regions."""
