@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Comparison:
-    """One row of the benchmark. Each module under ``speed/`` yields these from ``comparisons()``."""
+    """One row of the benchmark, as the modules under ``speed/`` yield from ``comparisons()``."""
 
     work: str
     peer: str
