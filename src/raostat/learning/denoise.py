@@ -1,0 +1,148 @@
+"""Shrinking noisy rows towards the table's leading directions in the Fisher metric.
+
+Divided by the root of the mean profile, a row of total N has noise of variance 1 / N in every
+direction. Random matrix theory then says which principal components are more than noise, and by
+how much each is overstated (the spiked model: Baik, Ben Arous & Péché 2005; Paul 2007).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, dense, normalised, row_blocks
+from raostat.core.parallel import serial_blas
+from raostat.core.tables import Table
+from raostat.learning.cloud import Cloud
+
+MOST_COMPONENTS = 100
+# Cells of the rows from which directions are estimated. More would not move them.
+SAMPLE_CELLS = 2**22
+# With fewer eigenvalues than this, a bulk of noise cannot be told from structure.
+LEAST_BULK = 8
+
+
+def denoise(table: Table) -> Cloud:
+    """The cloud of a table of counts, exact probabilities, or proportions with unknown totals."""
+    with serial_blas():
+        shares = table.values / table.sizes[:, None]
+        shares = shares if isinstance(shares, np.ndarray) else shares.tocsr()
+        is_counts = table.sizes.max() > 1 and np.array_equal(table.stored, np.rint(table.stored))
+        variances = 1 / table.sizes if is_counts else _implied_variances(shares)
+        shrinkage = _Shrinkage.fit(shares, variances) if variances.any() else None
+
+        def roots(rows: Array | slice) -> Array:
+            if shrinkage is None:
+                return np.sqrt(dense(shares[rows]))
+            return np.sqrt(shrinkage.apply(shares[rows], variances[rows]))
+
+        values, basis = _principal_axes(roots(_spread_rows(len(table), table.width)))
+        basis = basis[values > 1e-13 * values[0]]
+        coordinates = np.empty((len(table), len(basis)))
+        for rows in row_blocks(len(table), table.width):
+            coordinates[rows] = roots(rows) @ basis.T
+    return Cloud(coordinates, basis, variances, shrinkage.error if shrinkage else 0.0)
+
+
+@dataclass(frozen=True)
+class _Shrinkage:
+    mean: Array  # (k,)
+    axes: Array  # (components, k), orthonormal in the Fisher metric at the mean
+    signals: Array  # true variance along each axis
+    overlaps: Array  # squared cosine between each axis and the true one
+    error: float
+
+    @classmethod
+    def fit(cls, shares: Any, variances: Array) -> "_Shrinkage":
+        # Precise rows count for more, but no few rows may stand in for the whole table.
+        weights = normalised(1 / np.maximum(variances, np.median(variances) / 2))
+        mean = weights @ shares
+        values, axes = _spectrum(shares, weights, mean)
+        noise_shares = weights * variances
+        noise = noise_shares.sum()
+        rows = noise**2 / (noise_shares**2).sum()
+        free = max(np.count_nonzero(mean) - 1, 1)
+        kept = values > noise * _noise_edge(rows, free)
+        aspect = free / rows
+        excess = values[kept] / noise - 1 - aspect
+        spikes = (excess + np.sqrt(excess**2 - 4 * aspect)) / 2
+        overlaps = (1 - aspect / spikes**2) / (1 + aspect / spikes)
+        shown = noise * spikes**2 / (spikes + 1) * overlaps**2
+        error = free * (weights @ noise_shares) + shown @ (1 - overlaps)
+        return cls(mean, axes[kept], noise * spikes, overlaps, float(error))
+
+    def apply(self, shares: Any, variances: Array) -> Array:
+        root = np.sqrt(self.mean)
+        scores = shares @ (self.axes * _inverse(root)).T
+        scores *= self.overlaps * self.signals / (self.signals + variances[:, None])
+        estimates = self.mean + scores @ (self.axes * root)
+        # A linear estimate can fall below zero, but a row of finite total cannot show that a
+        # category is absent: the floor is what half a count of prior belief leaves of the mean.
+        half = variances[:, None] / 2
+        return normalised(np.maximum(estimates, self.mean * half / (self.mean + half)))
+
+
+def _noise_edge(rows: float, columns: int) -> float:
+    """What the largest eigenvalue of unit noise exceeds about once in 500 (Johnstone 2001)."""
+    centre = np.sqrt(rows) + np.sqrt(columns)
+    return centre * (centre + 3 * (rows**-0.5 + columns**-0.5) ** (1 / 3)) / rows
+
+
+def _implied_variances(shares: Any) -> Array:
+    """Each row's noise, judged by what the leading directions leave of it; zeros if exact."""
+    count = shares.shape[0]
+    weights = np.full(count, 1 / count)
+    mean = weights @ shares
+    free = np.count_nonzero(mean) - 1
+    exact = np.zeros(count)
+    if min(count - 1, free) < LEAST_BULK:
+        return exact
+    values, axes = _spectrum(shares, weights, mean)
+    inverse_root = _inverse(np.sqrt(mean))
+    lengths = (shares * shares) @ inverse_root**2 - 1
+    # Peel off components until the largest one left is no more than noise of the size left.
+    ranks = np.arange(min(len(values), (min(count - 1, free) + 1) // 2))
+    left = lengths.mean() - (np.cumsum(values) - values)[ranks]
+    noise = left * count / ((free - ranks) * (count - 1 - ranks))
+    # Unequal totals widen the bulk beyond the edge for equal ones, hence half the rows.
+    flat = (values[ranks] < noise * _noise_edge(count / 2, free)) & (left > 1e-9 * lengths.mean())
+    if not flat.any() or (flat[0] and count < 3 * LEAST_BULK):
+        return exact
+    rank = int(flat.argmax())
+    scores = shares @ (axes[:rank] * inverse_root).T
+    residuals = np.maximum(lengths - (scores**2).sum(axis=1), 0)
+    return noise[rank] * np.maximum(residuals / residuals.mean(), 0.01)
+
+
+def _spectrum(shares: Any, weights: Array, mean: Array) -> tuple[Array, Array]:
+    """Principal variances and axes of the rows in the Fisher metric at their mean."""
+    scaled = shares * _inverse(np.sqrt(mean)) * np.sqrt(weights)[:, None]
+    # The root of the mean is an uncentred axis of variance 1, so dropping it centres the rows.
+    return _principal_axes(scaled, without=np.sqrt(mean))
+
+
+def _principal_axes(rows: Any, without: Array | None = None) -> tuple[Array, Array]:
+    """Leading eigenvalues and eigenvectors (as rows) of ``rows.T @ rows``, less one unit axis."""
+    count, width = rows.shape
+    known = np.zeros(width) if without is None else without
+    span = None
+    if width > 2 * MOST_COMPONENTS or width > 2 * count:
+        # Subspace iteration from a fixed start, which never makes sparse rows dense.
+        span = np.random.default_rng(0).standard_normal((width, min(count, MOST_COMPONENTS + 10)))
+        for _ in range(2):
+            span = rows.T @ np.linalg.qr(rows @ span)[0]
+            span -= np.outer(known, known @ span)
+        span = np.linalg.qr(span)[0]
+        rows, known = rows @ span, known @ span
+    values, vectors = np.linalg.eigh(dense(rows.T @ rows) - np.outer(known, known))
+    values, vectors = values[::-1][:MOST_COMPONENTS], vectors[:, ::-1][:, :MOST_COMPONENTS]
+    return values, np.ascontiguousarray((vectors if span is None else span @ vectors).T)
+
+
+def _spread_rows(count: int, width: int) -> Array:
+    wanted = max(SAMPLE_CELLS // width, 3 * MOST_COMPONENTS)
+    return np.sort(np.random.default_rng(0).permutation(count)[:wanted])
+
+
+def _inverse(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
