@@ -38,6 +38,10 @@ class Law(ABC):
         """Every possible sample once, as batches with their log probabilities."""
         raise InputError("Measurements cannot be enumerated: use MonteCarlo() instead of Exact().")
 
+    def impossible(self, batch: Array) -> Array:
+        """Which cells of a batch could not have been seen, shape (count, cells)."""
+        return np.zeros((len(batch), 0), bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Multinomial(Law):
@@ -70,21 +74,43 @@ class Multinomial(Law):
 
         return multinomial_outcomes(self.probabilities, self.total)
 
+    def impossible(self, batch: Array) -> Array:
+        return (batch > 0) & (self.probabilities == 0)
 
+
+@dataclass(frozen=True, eq=False)
 class Split(Law):
-    """Pooled observations dealt at random into a first sample and a second."""
+    """A ``pool`` dealt at random into a first sample of ``total`` observations and a second."""
+
+    pool: Array
+    total: int
+
+    @property
+    @abstractmethod
+    def rest(self) -> int:
+        """The size of the second sample."""
+
+    @property
+    def share(self) -> float:
+        """The first sample's share of the pool."""
+        return self.total / (self.total + self.rest)
+
+    @property
+    def effective_size(self) -> float:
+        """The size of one sample that would be as informative against a known null."""
+        return self.rest * self.share
 
     @abstractmethod
     def halves(self, batch: Array) -> tuple[Array, Array]:
         """The batch of first samples and the batch of second samples."""
 
 
-@dataclass(frozen=True, eq=False)
 class Hypergeometric(Split):
     """Counts of ``total`` observations taken from ``pool`` without replacement."""
 
-    pool: Array
-    total: int
+    @cached_property
+    def rest(self) -> int:
+        return int(self.pool.sum()) - self.total
 
     @property
     def width(self) -> int:
@@ -114,12 +140,12 @@ class Hypergeometric(Split):
         return hypergeometric_outcomes(self.pool, self.total)
 
 
-@dataclass(frozen=True, eq=False)
 class Permutation(Split):
     """Pooled measurements in random order, of which the leading ``total`` are the first sample."""
 
-    pool: Array
-    total: int
+    @property
+    def rest(self) -> int:
+        return len(self.pool) - self.total
 
     @property
     def width(self) -> int:

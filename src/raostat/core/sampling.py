@@ -12,6 +12,7 @@ import numpy as np
 
 from raostat.core.arrays import Array
 from raostat.core.jit import kernel
+from raostat.core.thinning import thinned
 
 CountSampler = Callable[[int, np.random.Generator], Array]
 
@@ -31,7 +32,7 @@ def hypergeometric_sampler(pool: Array, total: int) -> CountSampler:
     if 2 * total > size:
         return partial(_complement, pool, hypergeometric_sampler(pool, size - total))
     if _too_large_for_tables(total, len(pool)):
-        return partial(_by_rounds, pool, total)
+        return partial(_thinned_copies, pool, total)
     aim = _aim(total, len(pool))
     odds = aim / (size - aim)
     tables = _alias_tables(pool * odds, odds, pool / size, total)
@@ -179,16 +180,5 @@ def _complement(pool: Array, sampler: CountSampler, count: int, rng: np.random.G
     return pool - sampler(count, rng)
 
 
-def _by_rounds(pool: Array, total: int, count: int, rng: np.random.Generator) -> Array:
-    """For pools of any size; NumPy's own sampler stops at a billion."""
-    size = pool.sum()
-    if size < 10**9:
-        return rng.multivariate_hypergeometric(pool, total, count)
-    # Each round treats all taken observations alike, and all others, so the subset stays uniform.
-    taken = np.zeros((count, len(pool)), np.int64)
-    while len(rows := np.flatnonzero(gaps := total - taken.sum(axis=1))):
-        gap = gaps[rows, None]
-        movable = np.where(gap > 0, pool - taken[rows], taken[rows])
-        moved = rng.binomial(movable, np.abs(gap) / movable.sum(axis=1, keepdims=True))
-        taken[rows] += np.sign(gap) * moved
-    return taken
+def _thinned_copies(pool: Array, total: int, count: int, rng: np.random.Generator) -> Array:
+    return thinned(np.tile(pool, (count, 1)), total, rng)

@@ -108,6 +108,14 @@ class Model(ABC):
     def information_distance(self, first: Points, second: Points) -> Array:
         """Geodesic distance within the model, row by row, shape (count,)."""
 
+    def effect_estimate(self, samples: Array) -> Points:
+        """The member that a result reports for each sample."""
+        return self.maximum_likelihood(samples)
+
+    def effect_size(self, first: Points, second: Points) -> Array:
+        """The information distance that a result reports."""
+        return self.information_distance(first, second)
+
     def geodesic(self, start: Points, end: Points, times: Array) -> Points:
         """The shortest path between two points, at ``times`` from 0 to 1."""
         raise self.lacks("geodesics")
@@ -140,3 +148,7 @@ class CountModel(Model):
 
     def hellinger_distance(self, first: Points, second: Points) -> Array:
         return hellinger(self.probabilities(first), self.probabilities(second))
+
+    def nearest_null(self, distribution: Array) -> Array:
+        """The member that stands in for any distribution as a null, shape (categories,)."""
+        return self.probabilities(self.maximum_likelihood(distribution[None]))[0]

@@ -1,0 +1,34 @@
+"""The compiled loops of the statistics, apart so that only their users import numba."""
+
+import math
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.jit import kernel
+
+
+@kernel()
+def sum_from_table(counts: Array, lows: Array, sizes: Array, table: Array, sums: Array) -> None:
+    """Each row's sum of tabulated terms; NaN if a count is outside its category's window."""
+    for row in range(len(counts)):
+        total, start = 0.0, 0
+        for column in range(len(lows)):
+            slot = counts[row, column] - lows[column]
+            inside = np.uint64(slot) < np.uint64(sizes[column])
+            total += table[np.uint64(start + slot)] if inside else np.nan
+            start += sizes[column]
+        sums[row] = total
+
+
+def log_gamma(values: Array) -> Array:
+    """As ``scipy.special.gammaln``, whose import takes longer than a small test."""
+    flat = np.array(values, dtype=float, order="C").ravel()
+    _log_gamma(flat)
+    return flat.reshape(np.shape(values))
+
+
+@kernel()
+def _log_gamma(values: Array) -> None:
+    for index in range(len(values)):
+        values[index] = math.lgamma(values[index])
