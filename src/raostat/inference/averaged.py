@@ -7,7 +7,7 @@ distance where the decision is hard. None of them depends on the observed sample
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,15 @@ from raostat.core.errors import InputError
 from raostat.core.laws import Split
 from raostat.inference.guard import guard_against, guard_between
 from raostat.inference.scoring import Scorer
-from raostat.learning.chart import Chart, fit_chart, P
+from raostat.learning.chart import Chart, chart_at_row, fit_chart
 from raostat.learning.cloud import Cloud
 from raostat.models.base import Model
 
 # At n * distance² = 10, a test of a few dimensions at level 0.05 has power near 0.8.
-HARD = P("HARD", 10)
-GUARD_SHARE = P("GS", 0.1)
-MOST_ROWS = int(P("MR", 384))
+HARD = 10
+# The guard's least weight. A gross departure outweighs it at once, and it costs under 1% of power.
+GUARD_SHARE = 0.03
+MOST_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,10 @@ class Mixture:
         return values
 
 
-@dataclass(frozen=True, eq=False)
-class Alternatives:
-    """Distributions, shape (count, k), their weights, and the weight left for the guard."""
+class Alternatives(NamedTuple):
+    """The average over the family, and the weight that is left for the guard."""
 
-    members: Array
-    weights: Array
+    along: Mixture
     doubt: float
 
 
@@ -72,35 +71,28 @@ def hard_distance(size: float) -> float:
     return float(2 ** (round(2 * np.log2(HARD / size)) / 4))
 
 
-@lru_cache(maxsize=16)
-def alternatives(cloud: Cloud, null_bytes: bytes, radius: float) -> Alternatives:
-    """The rows and the ring around a null."""
-    null = np.frombuffer(null_bytes)
+def alternatives(cloud: Cloud, null: Array, radius: float) -> Alternatives:
+    """Half the weight on the rows, and half on the ring."""
     root = np.sqrt(null)
     chart = fit_chart(cloud, root, radius)
-    order = np.argsort(-(cloud.coordinates @ (cloud.basis @ root)), kind="stable")
-    rows = cloud.roots(
-        order[np.linspace(0, len(order) - 1, min(len(order), MOST_ROWS)).astype(int)]
-    )
-    parts = [rows]
-    if len(chart.tangents):
-        parts.append(chart.roots(radius * chart.directions()))
-    weights = np.concatenate(
-        [
-            np.full(len(part), w / len(part))
-            for part, w in zip(parts, (P("RW", 0.5), 1 - P("RW", 0.5)))
-        ]
-    )
+    order = np.argsort(cloud.coordinates @ (cloud.basis @ root), kind="stable")
+    # Evenly spaced in distance from the null, the rows kept stand for all of a large table.
+    kept = min(len(order), MOST_ROWS)
+    rows = cloud.roots(order[(2 * np.arange(kept) + 1) * len(order) // (2 * kept)])
+    parts = [rows, chart.roots(chart.ring(radius))] if chart.dim else [rows]
+    weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
+    log_ratios = safe_log(_softened(np.vstack(parts), null, radius)) - safe_log(null)
     spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
-    doubt = _doubt(cloud, chart, spread)
-    return Alternatives(_softened(np.vstack(parts), null, radius), normalised(weights), doubt)
+    return Alternatives(Mixture(log_ratios.T, weights), _doubt(cloud, chart, spread))
 
 
 def against_null(model: Model, null: Array, size: int, guard: bool) -> Scorer:
     """The one-sample statistic."""
-    found = alternatives(cloud_of(model), null.tobytes(), hard_distance(size))
-    along = Mixture((safe_log(found.members) - safe_log(null)).T, found.weights)
-    evaluate = guarded(along, guard_against(null, size), found.doubt) if guard else along
+    cloud, radius = cloud_of(model), hard_distance(size)
+    along, doubt = cloud.remembered(
+        (null.tobytes(), radius), lambda: alternatives(cloud, null, radius)
+    )
+    evaluate = guarded(along, guard_against(null, size), doubt) if guard else along
     return Scorer(evaluate, is_likelihood_ratio=True)
 
 
@@ -112,10 +104,10 @@ def between_samples(model: Model, split: Split, guard: bool) -> Scorer:
     cloud, pool, share = cloud_of(model).sketch, split.pool, split.share
     radius = hard_distance(split.effective_size)
     chart = chart_at_row(cloud, cloud.most_likely(pool[None])[0], radius)
-    if not len(chart.tangents):
+    if not chart.dim:
         return Scorer(guard_between(split) if guard else lambda counts: np.zeros(len(counts)))
     centre = chart.project(normalised(pool)[None])
-    steps = radius * chart.directions()[::2]
+    steps = chart.ring(radius)[::2]
     steps = np.vstack([steps, -steps])
     middle = normalised(chart.roots(centre)[0] ** 2 + chart.root**2 + 1e-12)
     first = _softened(chart.roots(centre + (1 - share) * steps), middle, radius)
@@ -128,12 +120,6 @@ def between_samples(model: Model, split: Split, guard: bool) -> Scorer:
     along = Mixture(slopes, np.full(len(steps), 1 / len(steps)))
     doubt = _doubt(cloud, chart, float((chart.neighbors**2).sum(axis=1).mean()))
     return Scorer(guarded(along, guard_between(split), doubt) if guard else along)
-
-
-@lru_cache(maxsize=64)
-def chart_at_row(cloud: Cloud, row: int, radius: float) -> Chart:
-    """The chart centred on one reference row."""
-    return fit_chart(cloud, cloud.roots(np.array([row]))[0], radius)
 
 
 def guarded(
@@ -149,10 +135,12 @@ def guarded(
 
 def _doubt(cloud: Cloud, chart: Chart, spread: float) -> float:
     """The guard's weight: its fixed share, or as much of the rows' spread as is not understood."""
-    return float(np.clip(chart.unexplained + 2 * cloud.error / max(spread, 1e-300), GUARD_SHARE, 1))
+    return float(
+        np.clip(chart.unexplained + (2 * cloud.error / max(spread, 1e-100)) ** 2, GUARD_SHARE, 1)
+    )
 
 
 def _softened(roots: Array, centre: Array, radius: float) -> Array:
     """Members with a trace of the centre, so that one stray count cannot rule any of them out."""
-    trace = P("TR", 0.3) * min(radius**2, 1) / HARD
+    trace = min(radius**2, 1) / HARD / 3  # a third of one observation
     return (1 - trace) * normalised(roots**2 + 1e-300) + trace * centre

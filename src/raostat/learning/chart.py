@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -10,13 +10,13 @@ import numpy as np
 from raostat.core.arrays import Array
 from raostat.learning.cloud import Cloud
 
-import os
-P = lambda name, default: float(os.environ.get(name, default))
-MOST_NEIGHBORS = int(P("NB", 150))
+LEAST_NEIGHBORS = 8
+MOST_NEIGHBORS = 256
 MOST_DIMENSIONS = 12
-UNEXPLAINED = P("UN", 0.02)
-SMOOTHING = P("SM", 0.6)
-MOST_DIRECTIONS = int(P("ND", 384))
+MOST_DIRECTIONS = 256
+WORKING_AXES = 32  # the neighbors' principal axes in which the fit is made
+# A test loses about as much power as the share of a departure that its chart cannot show.
+UNEXPLAINED = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Chart:
         tangents: Shape (d, k).
         curvature: One row for each product of two of the leading coordinates.
         neighbors: Coordinates of the rows that were fitted, shape (rows, d).
-        unexplained: The share of those rows' squared offsets that the chart misses.
+        unexplained: The share of those rows' squared offsets, noise apart, that the chart misses.
     """
 
     root: Array
@@ -38,6 +38,11 @@ class Chart:
     curvature: Array
     neighbors: Array
     unexplained: float
+
+    @property
+    def dim(self) -> int:
+        """The number of coordinates."""
+        return len(self.tangents)
 
     def roots(self, coordinates: Array) -> Array:
         """Root densities, shape (count, k), up to scale."""
@@ -50,59 +55,102 @@ class Chart:
 
     def project(self, shares: Array) -> Array:
         """One Fisher scoring step from the centre towards proportions, shape (count, d)."""
-        scores = np.divide(self.tangents, self.root, np.zeros_like(self.tangents), where=self.root > 0)
-        return 2 * (shares - self.root**2) @ scores.T
+        return 2 * (shares - self.root**2) @ (self.tangents / np.maximum(self.root, 1e-3)).T
 
-    def directions(self) -> Array:
-        """Unit vectors that leave the centre as the rows do: a smoothed bootstrap of theirs."""
+    def ring(self, radius: float) -> Array:
+        """Coordinates at this distance, in directions that are a smoothed bootstrap of the rows'."""
         count, dim = self.neighbors.shape
-        wanted = min(MOST_DIRECTIONS, 16 * 3 ** (dim - 1))
-        units = _unit(self.neighbors)
-        picked = units[np.arange(wanted) * count // wanted]
-        spread = np.sqrt((units**2).mean(axis=0))
-        return _unit(picked + SMOOTHING * spread * _jitter()[:wanted, :dim])
+        wanted = min(MOST_DIRECTIONS, 32 * 2 ** (dim - 1))
+        lengths = np.linalg.norm(self.neighbors, axis=1)
+        # A row well inside the ring is poor evidence that the family reaches it that way.
+        shares = np.cumsum(np.minimum(lengths, radius) ** 2)
+        picked = np.searchsorted(shares, (np.arange(wanted) + 0.5) / wanted * shares[-1])
+        units = _unit(self.neighbors)[picked]
+        bandwidth = count ** (-1 / (dim + 4))  # Scott's rule
+        return radius * _unit(units + bandwidth * _jitter()[:wanted, :dim] @ _root_moment(units))
 
 
 def fit_chart(cloud: Cloud, root: Array, radius: float) -> Chart:
-    """The chart through ``root`` that serves out to information distance ``radius``."""
+    """The chart through ``root`` that serves out to information distance ``radius``.
+
+    More rows average out more noise, but a parabola fits only so far, and needs spurious
+    dimensions beyond. So the neighborhood, at first the nearer two thirds of the table, is halved
+    where that saves a dimension.
+    """
     centre = cloud.basis @ root
     outside = root - centre @ cloud.basis
     height = np.linalg.norm(outside)
     frame = np.vstack([cloud.basis, outside / max(height, 1e-300)]) / 2
-    offsets = 2 * np.column_stack([cloud.coordinates - centre, np.full(len(cloud.coordinates), -height)])
-    lengths = np.linalg.norm(offsets, axis=1)
+    lengths = 2 * np.sqrt(((cloud.coordinates - centre) ** 2).sum(axis=1) + height**2)
     order = np.argsort(lengths, kind="stable")
-    order = order[lengths[order] > 1e-5]
-    wanted = max(min(MOST_NEIGHBORS, max(len(order) * P("FR", 0.3), P("MN", 12))), np.count_nonzero(lengths < radius))
-    order = order[: int(wanted)]
-    order = order[:: len(order) // (2 * MOST_NEIGHBORS) + 1]
-    offsets, lengths = offsets[order], lengths[order]
+    order = order[lengths[order] > 1e-5]  # the centre itself points nowhere
     if not len(order):
         return Chart(root, frame[:0], frame[:0], np.empty((0, 0)), 1.0)
-    weights = 1 / np.sqrt(lengths**2 + np.median(lengths) ** 2)
-    if cloud.noisy:
-        weights /= np.sqrt(cloud.variances[order] + np.median(cloud.variances))
-    target = offsets * weights[:, None]
-    energy = (target**2).sum()
-    residual = target
-    axes = np.empty((0, offsets.shape[1]))
-    curvature = axes
-    while len(axes) < MOST_DIMENSIONS:
-        axes = np.vstack([axes, np.linalg.eigh(residual.T @ residual)[1][:, -1]])
-        for refinement in range(int(P("RF", 2))):
+    least = max(LEAST_NEIGHBORS, int(np.count_nonzero(lengths[order] < radius)))
+    blur = np.pad(cloud.blur, ((0, 0), (0, 1)))
+
+    def fit(count: int, most_dimensions: int) -> Chart:
+        rows = order[: count : -(-count // MOST_NEIGHBORS)]
+        offsets = np.column_stack([cloud.coordinates[rows] - centre, np.full(len(rows), -height)])
+        return _fit(2 * offsets, cloud.variances[rows], blur, most_dimensions)
+
+    count = min(len(order), max(least, 2 * len(order) // 3))
+    chart, failures = fit(count, MOST_DIMENSIONS), 0
+    while chart.dim > 1 and count > least and failures < 2:
+        count = max(count // 2, least)
+        smaller = fit(count, chart.dim - 1)
+        # Halving cuts a parabola's share of error at least fourfold; a real dimension's stays.
+        chart, failures = (
+            (smaller, 0) if smaller.unexplained < UNEXPLAINED / 4 else (chart, failures + 1)
+        )
+    return replace(
+        chart, root=root, tangents=chart.tangents @ frame, curvature=chart.curvature @ frame
+    )
+
+
+def chart_at_row(cloud: Cloud, row: int, radius: float) -> Chart:
+    """The chart centred on one reference row."""
+    return cloud.remembered(
+        (row, radius), lambda: fit_chart(cloud, cloud.roots(np.array([row]))[0], radius)
+    )
+
+
+def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) -> Chart:
+    """Adds the leading direction of what is left, until the parabola explains the offsets."""
+    squares = (offsets**2).sum(axis=1)
+    # Far rows would otherwise decide the tangents, and noisy rows their errors.
+    weights = 1 / np.sqrt(squares + np.median(squares))
+    if variances.any():
+        weights /= np.sqrt(variances + np.median(variances))
+    target, blur = offsets * weights[:, None], blur * np.sqrt(weights**2 @ variances)
+    values, vectors = np.linalg.eigh(target.T @ target - blur.T @ blur)
+    working = vectors[:, ::-1][:, :WORKING_AXES]
+    energy, beyond = (target**2).sum(), values[:-WORKING_AXES].sum()
+    offsets, target, blur = offsets @ working, target @ working, blur @ working
+    axes, terms, leading = offsets[:0], 0, np.eye(working.shape[1])[0]
+    for dim in range(1, min(most_dimensions, working.shape[1]) + 1):
+        if dim * (dim + 3) <= len(offsets):  # two rows for each coefficient
+            terms = dim * (dim + 1) // 2
+        axes = np.vstack([axes, leading])
+        for _ in range(2):  # again, with the fitted tangents as axes
             coordinates = offsets @ axes.T
-            terms = len(axes) * (len(axes) + 1) // 2
-            if 2 * (terms + len(axes)) > len(order):
-                terms = len(curvature)
             design = np.hstack([coordinates, _pairs(coordinates, terms)]) * weights[:, None]
-            fitted = np.linalg.lstsq(design, target, rcond=1e-6)[0]
-            tangents, curvature = fitted[: len(axes)], fitted[len(axes) :]
-            residual = target - design @ fitted
-            axes = np.linalg.qr(tangents.T)[0].T
-        unexplained = (residual**2).sum() / energy
+            fitted = _least_squares(design, target)
+            axes = np.linalg.qr(fitted[:dim].T)[0].T
+        residual, blur = target - design @ fitted, blur - blur @ axes.T @ axes
+        left = residual.T @ residual - blur.T @ blur
+        unexplained = float(max(np.trace(left) + beyond, 0) / energy)
         if unexplained < UNEXPLAINED:
             break
-    return Chart(root, tangents @ frame, curvature @ frame, coordinates, float(unexplained))
+        leading = np.linalg.eigh(left)[1][:, -1]
+    fitted = fitted @ working.T
+    return Chart(np.zeros(len(working)), fitted[:dim], fitted[dim:], coordinates, unexplained)
+
+
+def _least_squares(design: Array, target: Array) -> Array:
+    gram = design.T @ design
+    gram.flat[:: len(gram) + 1] += 1e-8 * gram.diagonal() + 1e-14 * gram[0, 0]
+    return np.linalg.solve(gram, design.T @ target)
 
 
 def _pairs(coordinates: Array, terms: int) -> Array:
@@ -117,8 +165,17 @@ def _pair_indices() -> tuple[Array, ...]:
 
 @cache
 def _jitter() -> Array:
-    half = np.random.default_rng(0).standard_normal((MOST_DIRECTIONS // 2, 1, MOST_DIMENSIONS))
+    """Fixed, symmetric and heavy-tailed, so that a direction with no row still gets a share."""
+    rng = np.random.default_rng(0)
+    count = MOST_DIRECTIONS // 2
+    half = rng.standard_normal((count, 1, MOST_DIMENSIONS))
+    half /= np.sqrt(rng.chisquare(2, (count, 1, 1)) / 2)
     return np.hstack([half, -half]).reshape(MOST_DIRECTIONS, MOST_DIMENSIONS)
+
+
+def _root_moment(units: Array) -> Array:
+    values, vectors = np.linalg.eigh(units.T @ units / len(units))
+    return np.sqrt(np.abs(values))[:, None] * vectors.T
 
 
 def _unit(vectors: Array) -> Array:

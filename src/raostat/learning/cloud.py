@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, row_blocks
 
 SKETCH_ROWS = 2048
+MEMORY_CATEGORIES = 30_000  # summed over remembered items, each up to 512 distributions
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,8 @@ class Cloud:
         basis: Shape (r, k), with orthonormal rows.
         variances: Each row's sampling variance per direction before denoising, in the Fisher
             metric: 1 / total for counts, 0 for exact rows. Shape (m,).
+        blur: Shape (c, r). The noise left in row ``i`` has covariance near
+            ``variances[i] * blur.T @ blur``, in units of information distance.
         error: The squared Hellinger distance that noise alone could put between the cloud and a
             true member of the family.
     """
@@ -28,6 +33,7 @@ class Cloud:
     coordinates: Array
     basis: Array
     variances: Array
+    blur: Array
     error: float
 
     @property
@@ -59,3 +65,15 @@ class Cloud:
             found = np.where(top > best, rows.start + likelihoods.argmax(axis=1), found)
             best = np.maximum(best, top)
         return found
+
+    def remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """``compute()``, kept for the other samples of a screen, within bounded memory."""
+        memory = self.__dict__.setdefault("_memory", {})
+        if (found := memory.get(key)) is None:
+            if len(memory) * self.basis.shape[1] > MEMORY_CATEGORIES:
+                memory.clear()
+            found = memory[key] = compute()
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -41,7 +41,10 @@ def denoise(table: Table) -> Cloud:
         coordinates = np.empty((len(table), len(basis)))
         for rows in row_blocks(len(table), table.width):
             coordinates[rows] = roots(rows) @ basis.T
-    return Cloud(coordinates, basis, variances, shrinkage.error if shrinkage else 0.0)
+    if shrinkage is None:
+        return Cloud(coordinates, basis, variances, np.empty((0, len(basis))), 0.0)
+    blur = shrinkage.gains(np.median(variances))[:, None] * shrinkage.axes @ basis.T
+    return Cloud(coordinates, basis, variances, blur, shrinkage.error)
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,17 @@ class _Shrinkage:
     def apply(self, shares: Any, variances: Array) -> Array:
         root = np.sqrt(self.mean)
         scores = shares @ (self.axes * _inverse(root)).T
-        scores *= self.overlaps * self.signals / (self.signals + variances[:, None])
-        estimates = self.mean + scores @ (self.axes * root)
+        gains = self.gains(variances[:, None])
+        estimates = self.mean + (scores * gains) @ (self.axes * root)
         # A linear estimate can fall below zero, but a row of finite total cannot show that a
-        # category is absent: the floor is what half a count of prior belief leaves of the mean.
-        half = variances[:, None] / 2
-        return normalised(np.maximum(estimates, self.mean * half / (self.mean + half)))
+        # category is absent: nothing falls below half its own standard error.
+        spread = (gains * variances[:, None]) @ self.axes**2 + self.error / len(root)
+        doubt = root * np.sqrt(spread) / 2
+        return normalised(np.maximum(estimates, self.mean * doubt * _inverse(self.mean + doubt)))
+
+    def gains(self, variances: Array) -> Array:
+        """The share of a row's score on each axis that is kept."""
+        return self.overlaps * self.signals / (self.signals + variances)
 
 
 def _noise_edge(rows: float, columns: int) -> float:
