@@ -290,16 +290,28 @@ class AveragedLikelihood(Statistic):
     def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
         from raostat.inference.averaged import against_null
 
+        if model.support.ordered:
+            from raostat.inference.ordered import smoothly_against
+
+            return smoothly_against(model, null, size, self.guard)
         return against_null(model, null, size, self.guard)
 
     def two_sample(self, model: Model, split: Split) -> Scorer:
         from raostat.inference.averaged import between_samples
 
+        if model.support.ordered:
+            from raostat.inference.ordered import smoothly_between
+
+            return smoothly_between(model, split, self.guard)
         return between_samples(model, split, self.guard)
 
     def among_controls(self, model: CountModel, controls: Controls, size: int) -> Scorer:
         from raostat.inference.novelty import unlike_controls
 
+        if model.support.ordered:
+            from raostat.inference.ordered import smoothly_unlike
+
+            return smoothly_unlike(model, controls, size, self.guard)
         return unlike_controls(model, controls, size, self.guard)
 
 

@@ -44,6 +44,8 @@ class Null:
 class Support(ABC):
     """Turns what users pass into checked batches. It alone knows counts from measurements."""
 
+    ordered = False  # whether the categories are cells of measurements, with neighbors
+
     @abstractmethod
     def samples(self, data: Any, name: str) -> Samples:
         """One input on its own."""

@@ -1,0 +1,1 @@
+"""Measurements as counts over fine cells, so that every tool for counts serves them too."""

@@ -1,0 +1,57 @@
+"""What ``within=None`` means for measurements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.measurements import Measurements, as_measurements
+from raostat.models.cells.distributions import as_distributions
+from raostat.models.cells.edges import check_variables, edges_of_distributions, edges_of_samples
+from raostat.models.cells.support import Cells
+from raostat.models.choice import holds_distributions
+from raostat.models.simplex import Simplex
+
+# Along each variable, by their number: the groups of cells on which an effect is measured.
+GROUPS = {1: 5, 2: 3, 3: 2}
+
+
+@dataclass(eq=False)
+class AnyDensity(Simplex):
+    """Any distribution of the measured variables."""
+
+    support: Cells
+    default_statistic = "averaged-likelihood"
+
+    def effect_size(self, first: Array, second: Array) -> Array:
+        # Over many fine cells, the distance would mostly measure which ones happen to be empty.
+        pair = np.stack(np.broadcast_arrays(first, second))[..., :-1]
+        grids = pair.reshape(*pair.shape[:2], *self.support.shape)
+        count = GROUPS[self.support.variables]
+        for _ in self.support.shape:
+            margin = grids.mean(axis=0).reshape(*grids.shape[1:3], -1).sum(axis=2)
+            groups = (count * (margin.cumsum(axis=1) - margin / 2)).astype(int)
+            grids = np.einsum("pri...,rig->pr...g", grids, groups[..., None] == np.arange(count))
+        grouped = grids.reshape(*pair.shape[:2], -1)
+        rest = np.maximum(1 - grouped.sum(axis=2, keepdims=True), 0).round(12)
+        return self.information_distance(*np.concatenate([grouped, rest], axis=2))
+
+
+def any_density(inputs: Sequence[Any]) -> AnyDensity:
+    """The model on cells cut from the last distribution given, or else from all the samples.
+
+    Neither choice looks at which sample holds which value, so tests keep their level.
+    """
+    for data in reversed(inputs):
+        if holds_distributions(data):
+            name = "the null" if data is inputs[-1] else "the distribution"
+            return AnyDensity(Cells(edges_of_distributions(as_distributions(data, name)[0])))
+    variables = next(data.variables for data in inputs if isinstance(data, Measurements))
+    check_variables(variables, "the samples")
+    tables = [as_measurements(data, variables, "the other sample") for data in inputs]
+    samples = [sample for table in tables for sample in table.samples]
+    # Each pair of rows may have a range of its own.
+    pairs = min(map(len, tables))
+    return AnyDensity(Cells(edges_of_samples(samples, fineness=min(pairs, 12))))
