@@ -7,6 +7,8 @@ value, which takes the weight of all partial sums that already reach the highest
 positive numbers are ever added, so small tails keep their relative accuracy.
 """
 
+import math
+
 import numpy as np
 
 from raostat.core.arrays import Array
@@ -17,9 +19,77 @@ Side = tuple[int, Array, Array, Array, Array]  # low, starts, values, weights, a
 # Sums this close differ by rounding. Pooling them keeps the lists short under a uniform null.
 SAME = 1 + 1e-13
 
+# Kernels that only other kernels call compile sooner without wrappers.
+_inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@_inner
+def _window(mean: float, total: int, depth: float) -> tuple[int, int]:
+    """The counts outside which each tail is under ``exp(-depth)``, by Bernstein's inequality."""
+    spread = 2 * depth * mean
+    high = mean + depth / 3 + math.sqrt(depth * depth / 9 + spread)
+    return int(max(mean - math.sqrt(spread), 0.0)), min(int(high), total)
+
 
 @kernel()
-def extended(
+def windows(means: Array, total: int, depth: float) -> tuple[Array, Array]:
+    """Each category's first count, and where its counts start in a table of them all."""
+    firsts, starts = np.empty(len(means), np.int64), np.empty(len(means) + 1, np.int64)
+    starts[0] = 0
+    for rank in range(len(means)):
+        firsts[rank], high = _window(means[rank], total, depth)
+        starts[rank + 1] = starts[rank] + high - firsts[rank] + 1
+    return firsts, starts
+
+
+@kernel()
+def cells(firsts: Array, starts: Array, order: Array) -> tuple[Array, Array]:
+    """The count and the category of each cell of that table."""
+    counts, columns = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+    for rank in range(len(order)):
+        for cell in range(starts[rank], starts[rank + 1]):
+            counts[cell], columns[cell] = firsts[rank] + cell - starts[rank], order[rank]
+    return counts, columns
+
+
+@kernel()
+def meet(
+    table: tuple[Array, Array, Array, Array, Array],
+    total: int,
+    depth: float,
+    split: int,
+    floors: Array,
+) -> Array:
+    """The tail at each of the ascending ``floors``. The table's terms are overwritten."""
+    means, firsts, starts, terms, chances = table
+    # With every term starting from 0, a partial sum that reaches a floor stays there.
+    goals = _copied(floors, len(floors), len(floors))
+    for rank in range(len(means)):
+        least = np.inf
+        for cell in range(starts[rank], starts[rank + 1]):
+            least = min(least, terms[cell])
+        for cell in range(starts[rank], starts[rank + 1]):
+            terms[cell] -= least
+        for floor in range(len(goals)):
+            goals[floor] -= least
+
+    bounds, values, weights = np.empty(2, np.int64), np.empty(2), np.empty(2)
+    bounds[0], values[0], weights[0] = 0, 0.0, 1.0
+    bounds[1], values[1], weights[1] = 2, np.inf, 0.0
+    searched = side = nothing = (np.int64(0), bounds, values, weights, weights)
+    mean = 0.0
+    for rank in range(len(means) - 1):
+        own, mean = slice(starts[rank], starts[rank + 1]), mean + means[rank]
+        low, high = _window(mean, total, depth)
+        side = _extended(side, firsts[rank], terms[own], chances[own], low, high, goals[-1])
+        if rank + 1 == split:
+            searched, side, mean = side, nothing, 0.0
+    own = slice(starts[-2], starts[-1])
+    return _joined(searched, side, total - firsts[-1], terms[own], chances[own], goals)
+
+
+@_inner
+def _extended(
     side: Side, first: int, terms: Array, chances: Array, low: int, high: int, cap: float
 ) -> Side:
     """The side with one more category, whose counts start at ``first``."""
@@ -29,10 +99,10 @@ def extended(
     room = len(old_values)
     keys, loads = np.empty(2 * room), np.empty(2 * room)
     values, weights = np.empty(8 * room + len(starts)), np.empty(8 * room + len(starts))
-    size = starts[0] = runs[0] = 0
+    size = starts[0] = runs[0] = np.int64(0)
     for subtotal in range(low, high + 1):
         offset = subtotal - first - old_low
-        held, n_runs, beyond = 0, 0, 0.0
+        held, n_runs, beyond = np.int64(0), np.int64(0), 0.0
         for count in range(max(0, offset - len(old_starts) + 2), min(len(terms), offset + 1)):
             term, chance, entry = terms[count], chances[count], old_starts[offset - count]
             while old_values[entry] + term < cap:
@@ -64,7 +134,7 @@ def extended(
     return low, starts, values[:size], weights[:size], above
 
 
-@kernel()
+@_inner
 def _copied(array: Array, size: int, room: int) -> Array:
     larger = np.empty(room)
     for entry in range(size):
@@ -72,7 +142,7 @@ def _copied(array: Array, size: int, room: int) -> Array:
     return larger
 
 
-@kernel()
+@_inner
 def _merge_runs(keys: Array, loads: Array, runs: Array, n_runs: int) -> int:
     """Merge sorted runs, to and fro between the arrays' halves. Returns where they end up."""
     source, target, one = np.uint64(0), np.uint64(len(keys) // 2), np.uint64(1)
@@ -99,8 +169,8 @@ def _merge_runs(keys: Array, loads: Array, runs: Array, n_runs: int) -> int:
     return int(source)
 
 
-@kernel()
-def joined(
+@_inner
+def _joined(
     searched: Side, walked: Side, rest: int, terms: Array, chances: Array, floors: Array
 ) -> Array:
     """The tail at each of the ascending ``floors``, from two sides and one last category.
