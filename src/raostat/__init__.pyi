@@ -13,7 +13,10 @@ from .inference.results import TestResult as TestResult
 from .inference.statistics import AveragedLikelihood as AveragedLikelihood
 from .inference.statistics import CressieRead as CressieRead
 from .inference.two_sample import two_sample_test as two_sample_test
+from .io.read import read_measurements as read_measurements
+from .io.read import read_records as read_records
 from .io.read import read_table as read_table
+from .io.read import read_tables as read_tables
 from .learning.graph import Nearest as Nearest
 from .learning.graph import Radius as Radius
 from .learning.learn import learn_manifold as learn_manifold

@@ -7,6 +7,8 @@ from raostat.core.errors import InputError
 MAX_ROWS = 5_000_000
 MAX_CATEGORIES = 200_000
 MAX_CELLS = 200_000_000  # stored cells: a sparse table's zeros are free
+MAX_FILE_BYTES = 300_000_000
+MAX_FILE_CELLS = 40_000_000  # blank ones included
 MAX_TOTAL = 10**13
 MAX_DRAWS = 10**9
 

@@ -19,6 +19,7 @@ from raostat.inference.controls import Controls
 from raostat.inference.guard import guard_against, guard_between
 from raostat.inference.novelty import DEVIATIONS, unlike_controls
 from raostat.inference.scoring import Scorer
+from raostat.learning.cloud import Cloud
 from raostat.models.cells.support import Cells
 from raostat.models.simplex import Simplex
 
@@ -26,7 +27,7 @@ from raostat.models.simplex import Simplex
 DEGREE = {1: 4, 2: 3, 3: 2}
 TILTS = {1: 24, 2: 48, 3: 64}
 STRENGTH = 8  # size * squared distance of a tilt
-SMOOTH_SHARE = 0.03  # beside a manifold
+SMOOTH_SHARES = (0.03, 0.7)  # the least and the most, beside a manifold
 ROUGH_SHARE = 0.05  # with none, for spikes and gaps
 
 
@@ -37,7 +38,7 @@ def smoothly_against(model: Any, null: Array, size: int, guard: bool) -> Scorer:
     members = _tilted(null, _directions(model.support, null.tobytes()) * _step(size))
     smooth = _evenly((safe_log(members) - safe_log(null)).T)
     if not isinstance(model, Simplex):
-        return _beside(against_null(model, null, size, guard), smooth)
+        return _beside(model.cloud, against_null(model, null, size, guard), smooth)
     evaluate = guarded(smooth, guard_against(null, size), ROUGH_SHARE) if guard else smooth
     return Scorer(evaluate, is_likelihood_ratio=True)
 
@@ -51,7 +52,7 @@ def smoothly_between(model: Any, split: Split, guard: bool) -> Scorer:
     odds -= (odds @ pool)[:, None]
     smooth = _evenly(odds.T - np.log1p(split.share * np.expm1(odds)) @ split.pool / split.total)
     if not isinstance(model, Simplex):
-        return _beside(between_samples(model, split, guard), smooth)
+        return _beside(model.cloud, between_samples(model, split, guard), smooth)
     return Scorer(guarded(smooth, guard_between(split), ROUGH_SHARE) if guard else smooth)
 
 
@@ -62,7 +63,7 @@ def smoothly_unlike(model: Any, controls: Controls, size: int, guard: bool) -> S
     table, cells = controls.reference, model.support
     weights = normalised(np.minimum(table.sizes, size))
     shares = normalised(table.values)
-    contrasts, degrees = cells.contrasts(weights @ shares, DEGREE[cells.variables], normal=False)
+    contrasts, degrees = cells.contrasts(weights @ shares, DEGREE[cells.variables])
     scores, unit = shares @ contrasts.T, np.eye(len(contrasts))
     values, axes = np.linalg.eigh(
         scores.T * weights @ scores - unit * (weights @ (1 / table.sizes))
@@ -77,7 +78,7 @@ def smoothly_unlike(model: Any, controls: Controls, size: int, guard: bool) -> S
 
     offset = np.log1p(extra).sum() / 2
     if not isinstance(model, Simplex):
-        return _beside(unlike_controls(model, controls, size, guard), smooth)
+        return _beside(model.cloud, unlike_controls(model, controls, size, guard), smooth)
     if not guard:
         return Scorer(smooth)
     return Scorer(
@@ -85,8 +86,11 @@ def smoothly_unlike(model: Any, controls: Controls, size: int, guard: bool) -> S
     )
 
 
-def _beside(scorer: Scorer, smooth: Callable[[Array], Array]) -> Scorer:
-    return replace(scorer, evaluate=guarded(scorer.evaluate, smooth, SMOOTH_SHARE))
+def _beside(cloud: Cloud, scorer: Scorer, smooth: Callable[[Array], Array]) -> Scorer:
+    """The less a reference shows above its noise, the more is left to smoothness alone."""
+    spread = 4 * cloud.sketch.coordinates.var(axis=0).sum()
+    share = np.clip(4 * cloud.error / max(spread, 1e-100), *SMOOTH_SHARES)
+    return replace(scorer, evaluate=guarded(scorer.evaluate, smooth, float(share)))
 
 
 def _evenly(slopes: Array) -> Mixture:
@@ -106,8 +110,8 @@ def _tilted(masses: Array, steps: Array) -> Array:
 def _directions(cells: Cells, masses_bytes: bytes) -> Array:
     """Functions of unit variance: of the ranks for the middle, of normal scores for the tails."""
     masses, found = np.frombuffer(masses_bytes), []
-    for normal, degree in ((False, DEGREE[cells.variables]), (True, 2)):
-        contrasts, degrees = cells.contrasts(masses, degree, normal)
+    for tails, degree in ((1, DEGREE[cells.variables]), (5, 2)):
+        contrasts, degrees = cells.contrasts(masses, degree, tails)
         found.append(_even_directions(tuple(degrees), TILTS[cells.variables] // 2) @ contrasts)
     return np.vstack([*found, *(-half for half in found)])
 

@@ -20,7 +20,7 @@ Side = tuple[int, Array, Array, Array, Array]  # low, starts, values, weights, a
 SAME = 1 + 1e-13
 
 # Kernels that only other kernels call compile sooner without wrappers.
-_inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_inner = kernel(inline="always")
 
 
 @_inner

@@ -93,8 +93,8 @@ def _route(term: Term, probabilities: Array, total: int, floors: Array, depth: f
         return _Route(width // 2, np.inf)
     if width <= 16:
         entries = math.comb(total + width // 2, width // 2)
-        look_ups = len(floors) * math.comb(total + (width + 1) // 2, (width + 1) // 2)
-        if (unpruned := 2 * ENTRY * entries + LOOK_UP * look_ups) < NEGLIGIBLE_SECONDS:
+        visits = len(floors) * math.comb(total + (width + 1) // 2, (width + 1) // 2)
+        if (unpruned := 2 * ENTRY * entries + LOOK_UP * visits) < NEGLIGIBLE_SECONDS:
             return _Route(width // 2, unpruned)
 
     order = probabilities.argsort(kind="stable")

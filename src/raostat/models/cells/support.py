@@ -18,7 +18,7 @@ from raostat.core.tables import Labels, Table
 from raostat.models.base import Null, Support
 from raostat.models.categories import Categories
 from raostat.models.cells.distributions import Distribution, as_distributions
-from raostat.models.cells.edges import Edges, check_variables, normal_score
+from raostat.models.cells.edges import Edges, check_variables, normal_cdf, normal_score
 from raostat.models.cells.masses import cell_masses, cell_of
 from raostat.models.cells.rounding import null_cells
 from raostat.models.choice import holds_distributions, is_distribution
@@ -125,23 +125,17 @@ class Cells(Support):
         grid, axes = masses[:-1].reshape(self.shape), set(range(self.variables))
         return [grid.sum(axis=tuple(axes - {axis})) for axis in range(self.variables)]
 
-    def ranks(self, masses: Array) -> list[Array]:
-        """Along each variable, the share of a distribution below the middle of each cell."""
-        margins = map(normalised, self.margins(masses))
-        return [(margin.cumsum() - margin / 2).clip(1e-5, 1 - 1e-5) for margin in margins]
-
-    def contrasts(self, masses: Array, degree: int, normal: bool) -> tuple[Array, Array]:
+    def contrasts(self, masses: Array, degree: int, tails: float = 1) -> tuple[Array, Array]:
         """Polynomials of the cells, orthonormal and of mean 0 under ``masses``, and their degrees.
 
-        They are polynomials in each variable's ranks, or in the normal scores of those.
-        The first result has shape (count, width).
+        They are polynomials in each variable's ranks. As ``tails`` grows they come to be in its
+        normal scores, which gives the tails more room. The first result has shape (count, width).
         """
-        if normal:
-            scores = [normal_score(own) for own in self.ranks(masses)]
-            powers = [np.polynomial.hermite_e.hermevander(own, degree).T for own in scores]
-        else:
-            scores = [2 * own - 1 for own in self.ranks(masses)]
-            powers = [np.polynomial.legendre.legvander(own, degree).T for own in scores]
+        powers = []
+        for margin in map(normalised, self.margins(masses)):
+            ranks = (margin.cumsum() - margin / 2).clip(1e-5, 1 - 1e-5)
+            ranks = ranks if tails == 1 else normal_cdf(normal_score(ranks) / tails)
+            powers.append(np.polynomial.legendre.legvander(2 * ranks - 1, degree).T)
         orders = sorted(product(range(degree + 1), repeat=self.variables), key=sum)
         found, degrees = np.zeros((0, self.width)), []
         for order in (order for order in orders if sum(order) <= degree):

@@ -1,0 +1,211 @@
+"""Tables with the category in a column: lists, long tables, and one event on each line."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.errors import listed
+from raostat.core.limits import check_shape
+from raostat.core.tables import Table
+from raostat.io import words
+from raostat.io.frame import Frame
+from raostat.io.numbers import BLANK, NUMBER
+from raostat.io.options import Options
+from raostat.io.totals import find_totals, is_total
+from raostat.io.wide import counts_in, is_identifier
+
+_DENSE_CELLS = 1_000_000  # a larger table is held sparse if it is mostly zeros
+
+
+def is_long(frame: Frame, free: list[int], like: Sequence[str]) -> bool:
+    """Whether the columns hold one quantity at most, so that they cannot be the categories."""
+    if words.shared([frame.names[column] for column in free], like) > 1:
+        return False
+    quantities = _quantities(frame, free)
+    if frame.named(words.COUNT, quantities):
+        quantities = [c for c in quantities if not words.SHARE.match(frame.names[c])]
+        if len(quantities) == 2 == len(free) and words.COUNT.match(frame.names[free[1]]):
+            return True
+    if len(quantities) > 1:
+        return False
+    # Columns that are blank or spoilt throughout may still be categories.
+    return len(free) < 3 or not frame.absent(free).all(axis=0).any()
+
+
+def read_long(
+    frame: Frame, free: list[int], keys: list[int] | None, options: Options, like: Sequence[str]
+) -> Table:
+    """The table over the ``free`` columns. ``keys`` name the rows; None asks to find them."""
+    blank, choice = options.get("blank"), options.get("totals")
+    category = frame.select_one(name, "category") if (name := options.get("category")) else None
+    count = _count_column(frame, [c for c in free if c != category], options, category, like)
+    free = [column for column in free if column not in (category, count)]
+    rest = [c for c in free if c not in frame.fixed and not words.REMARK.match(frame.names[c])]
+    if count is not None:
+        rest = [column for column in rest if not words.SHARE.match(frame.names[column])]
+    if category is None and not rest and count is not None and not keys:
+        return _bare_column(frame, count, options)
+    if category is None:
+        category = _category_column(frame, rest or list(frame.names), like, count)
+    if keys is None:
+        keys = _key_columns(frame, [column for column in rest if column != category], count)
+    if unused := [column for column in free if column not in (category, *keys)]:
+        frame.note(f"set aside the columns {frame.titles(unused)}")
+
+    settle_labels(frame, [*keys, category], blank, choice)
+    weights = np.ones(len(frame.body)) if count is None else counts_in(frame, [count], blank)[:, 0]
+    (rows, names), (columns, labels) = frame.groups(keys), frame.groups([category])
+    if (frame.kinds([category]) == NUMBER).all():
+        order = np.argsort(
+            [float(frame.grid.values[frame.body[at], category]) for at in _firsts(columns)]
+        )
+        columns, labels = np.argsort(order)[columns], [labels[at] for at in order]
+    check_shape(len(names), len(labels), 0, frame.grid.name)
+    cells = len(np.unique(rows * len(labels) + columns))
+    said = options.get("count") or options.get("category") or frame.header is None
+    if count is not None and cells < len(rows):
+        if not (said or words.COUNT.match(frame.names[count])):
+            frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
+        frame.note(f"summed {len(rows):,} lines into {cells:,} cells")
+    if count is not None and (absent := len(names) * len(labels) - cells):
+        frame.note(f"{absent:,} pairs of row and category are not listed, and count as 0")
+    values = _pivot(rows, columns, weights, (len(names), len(labels)))
+
+    for axis, (codes, titles) in enumerate(((rows, names), (columns, labels))):
+
+        def refuse(at: int, problem: str, codes: Array = codes, axis: int = axis) -> NoReturn:
+            column = category if axis else keys[0]
+            frame.refuse(frame.body[(codes == at).argmax()], column, problem)
+
+        # Events are never totals, and a sparse table has no full row or column to be one.
+        if count is not None and (isinstance(values, np.ndarray) or any(map(is_total, titles))):
+            totals = find_totals(values.T if axis else values, titles, refuse, choice, like)
+            if totals.any():
+                frame.note(f"set aside totals: {listed(np.array(titles)[totals])}")
+                values = values[:, ~totals] if axis else values[~totals]
+                titles[:] = [
+                    title for title, total in zip(titles, totals, strict=True) if not total
+                ]
+    frame.note(
+        f"the categories are in {frame.titles([category])}"
+        + (f", the row names in {frame.titles(keys)}" if keys else "")
+        + (", one event a line" if count is None else f", the values in {frame.titles([count])}")
+    )
+    return Table(values, tuple(names) if keys else None, tuple(labels), single=len(names) == 1)
+
+
+def settle_labels(frame: Frame, columns: list[int], blank: str | None, totals: str | None) -> None:
+    """Deal with lines that lack one of the labels that place them."""
+    lacking = frame.absent(columns).any(axis=1)
+    if not lacking.any():
+        return
+    if totals != "keep":
+        summary = np.zeros(len(lacking), bool)
+        for column in columns:
+            summary[lacking] |= list(map(is_total, frame.grid.texts(frame.body[lacking], column)))
+        frame.set_aside(summary, "totals")
+    if blank == "skip":
+        frame.set_aside(frame.absent(columns).any(axis=1), "rows with a missing label")
+    # NA is also Namibia and North America, so only a true blank can never be a label.
+    absent = frame.kinds(columns) == BLANK if blank == "zero" else frame.absent(columns)
+    advice = "Fill it in, or set the `blank` option to skip such rows"
+    frame.reject(absent, columns, f"so its line belongs nowhere. {advice}")
+
+
+def _quantities(frame: Frame, columns: list[int]) -> list[int]:
+    """The numeric columns that are not plainly labels."""
+    return [
+        column
+        for column in frame.numeric(columns)
+        if not (column in frame.fixed or words.CATEGORY.match(frame.names[column]))
+        and (words.COUNT.match(frame.names[column]) or not is_identifier(frame, column))
+    ]
+
+
+def _count_column(
+    frame: Frame, free: list[int], options: Options, category: int | None, like: Sequence[str]
+) -> int | None:
+    if name := options.get("count"):
+        return None if name == "none" else frame.select_one(name, "count")
+    quantities = _quantities(frame, free)
+    named = frame.named(words.COUNT, free) or frame.named(words.SHARE, quantities)
+    if len(named) == 1:
+        return named[0]
+    if not quantities:
+        return None
+    others = [c for c in free if c not in quantities]
+    by_sample = category is None and len(others) == 1 and is_identifier(frame, others[0])
+    if by_sample and frame.names[others[0]] not in ("", "name", "label", "group"):
+        by_sample = not words.shared(frame.texts(others[0]), like)
+    else:
+        by_sample = False
+    if len(quantities) > 1 or by_sample or (category is not None and len(frame.names) > 3):
+        frame.refuse(
+            None,
+            (named or quantities)[0],
+            "may hold the counts. Set the `count` option to their column, or to none for one "
+            "event a line, with `category`; for a wide table, list the categories in `columns`",
+        )
+    return quantities[0]
+
+
+def _category_column(frame: Frame, free: list[int], like: Sequence[str], count: int | None) -> int:
+    if like:
+        overlaps = [words.shared(list(set(frame.texts(column))), like) for column in free]
+        if max(overlaps) and overlaps.count(max(overlaps)) == 1:
+            return free[overlaps.index(max(overlaps))]
+    if len(free) == 1 and count is not None:
+        return free[0]
+    if len(named := frame.named(words.CATEGORY, free)) == 1:
+        return named[0]
+    others = [
+        column
+        for column in free
+        if not is_identifier(frame, column)
+        and not words.DATE.match(frame.grid.text(frame.body[0], column))
+    ]
+    if len(free) == 2 and len(others) == 1 and count is not None:
+        return others[0]
+    frame.refuse(
+        None,
+        free[0],
+        f"begins a table with no column for each category. Set the `category` option to one of "
+        f"{frame.titles(free)}. If those are not its columns, set `separator` or `header`",
+    )
+
+
+def _key_columns(frame: Frame, free: list[int], count: int | None) -> list[int]:
+    serial = count is None and free and len(set(frame.texts(free[0]))) == len(frame.body)
+    if len(free) > 1 or serial:
+        frame.refuse(
+            None,
+            free[0],
+            f"may name the samples. Set the `rows` option to those of {frame.titles(free)} that "
+            "do, or to none for one sample",
+        )
+    return free
+
+
+def _bare_column(frame: Frame, count: int, options: Options) -> Table:
+    """A column of values with no labels, as one sample."""
+    name = frame.names[count]
+    if name and not (options.get("count") or words.COUNT.match(name) or words.SHARE.match(name)):
+        frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
+    return Table(counts_in(frame, [count], options.get("blank")).T, single=True)
+
+
+def _firsts(codes: Array) -> Array:
+    return np.unique(codes, return_index=True)[1]
+
+
+def _pivot(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Any:
+    cells = shape[0] * shape[1]
+    if cells <= max(_DENSE_CELLS, 10 * len(rows)):
+        return np.bincount(rows * shape[1] + columns, weights, cells).reshape(shape)
+    from scipy.sparse import csr_array
+
+    values = csr_array((weights, (rows, columns)), shape=shape)
+    values.eliminate_zeros()
+    return values

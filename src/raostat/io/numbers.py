@@ -1,0 +1,130 @@
+"""Numbers as people write them.
+
+Cells are grouped by shape (``1.250,5`` has the shape ``9.999,9``). A regular expression reads each
+shape once, and NumPy converts all the cells that have it.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from raostat.core.arrays import Array, row_blocks
+
+BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
+POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
+EITHER = 32  # its one mark, POINT or COMMA, may instead separate thousands
+PERCENT = 64
+
+_LONGEST = 40
+_EXACT_DIGITS = 15
+_MARKERS = b"na n/a n.a. #n/a <na> nan null - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
+_SPACE = rb"(?: |\xc2\xa0|\xe2\x80[\xaf\x89])"
+_SPELLING = re.compile(
+    rb"(?P<sign>[-+]|\xe2\x88\x92)?(?=[.,]?9)"
+    rb"(?:9*|9{1,3}(?P<group>[.,']|\xe2\x80\x99|%b)(?:999(?P=group)|99,)*999)"
+    rb"(?:(?P<mark>[.,])(?P<fraction>9*))?(?P<exponent>[eE][-+]?9{1,3})?%b?(?P<percent>%%)?"
+    % (_SPACE, _SPACE)
+)
+_SHAPES = np.full(256, ord("x"), np.uint8)
+for _byte in b".,'+-eE% \xc2\xa0\xe2\x80\xaf\x89\x99\x88\x92":
+    _SHAPES[_byte] = _byte
+_SHAPES[ord("0") : ord("9") + 1] = ord("9")
+_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+
+
+class _Spelling(NamedTuple):
+    kind: int
+    digits: list[int]  # positions of the digits before any exponent
+    decimals: int
+    exponent: list[int]  # positions of the exponent, with its letter
+    scale: int  # the divisor for a sign and a percent sign
+
+
+def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """The kind and the number of every cell."""
+    shape, starts, lengths = starts.shape, starts.ravel(), lengths.ravel()
+    kinds, values = (lengths > 0).view(np.uint8), np.zeros(len(starts))
+    for block in row_blocks(len(starts), 4):
+        sizes = np.minimum(lengths[block], _LONGEST + 1).astype(np.uint8)
+        for size in range(max(1, sizes.min()), min(sizes.max(), _LONGEST) + 1):
+            cells = np.flatnonzero(sizes == size)
+            if not len(cells):
+                continue
+            windows = sliding_window_view(data, size).view(f"S{size}")[:, 0]
+            chars = windows[starts[block].take(cells)].view(np.uint8).reshape(-1, size)
+            for which, kind, numbers in _read(np.ascontiguousarray(chars.T)):
+                kinds[block][cells[which]] = kind
+                values[block][cells[which]] = numbers
+    return kinds.reshape(shape), values.reshape(shape)
+
+
+def _read(chars: Array) -> Iterator[tuple[Array | slice, int, Array | int]]:
+    """Groups among cells of one length, given as columns of bytes."""
+    size = len(chars)
+    # Most cells are digits alone, which spares sorting them by shape.
+    plain = (chars - ord("0") < 10).all(axis=0)
+    groups: list[tuple[bytes, Array | slice]] = [(b"9" * size, slice(None))]
+    if not plain.all():
+        rest = np.flatnonzero(~plain)
+        others = chars.take(rest, axis=1)
+        if markers := [marker for marker in _MARKERS if len(marker) == size]:
+            yield rest[np.isin(_joined(_LOWER.take(others)), markers)], MISSING, 0
+        shapes = _SHAPES.take(others)
+        possible = np.flatnonzero((shapes != ord("x")).all(axis=0))
+        names = _joined(shapes.take(possible, axis=1))
+        order = np.argsort(names, kind="stable")
+        names = names[order]
+        edges = np.flatnonzero(names[1:] != names[:-1]) + 1
+        parts = np.split(rest[possible[order]], edges) if len(names) else []
+        groups = [(b"9" * size, np.flatnonzero(plain))]
+        groups += [(bytes(names[at]), part) for at, part in zip([0, *edges], parts, strict=False)]
+    for shape, which in groups:
+        if spelling := _spelling(shape):
+            group = chars if isinstance(which, slice) else chars.take(which, axis=1)
+            numbers, kind = _convert(group, spelling), spelling.kind
+            if kind & EITHER:  # no group of thousands starts with 0, so 0.250 is a fraction
+                sure = group[spelling.digits[0]] == ord("0")
+                assert not isinstance(which, slice)
+                yield which[sure], kind & ~EITHER, numbers[sure] / 1000
+                which, numbers = which[~sure], numbers[~sure]
+            yield which, kind, numbers
+
+
+@lru_cache(maxsize=1024)
+def _spelling(shape: bytes) -> _Spelling | None:
+    match = _SPELLING.fullmatch(shape)
+    if not match or (match["mark"] and match["mark"] == match["group"]):
+        return None
+    exponent = list(range(*match.span("exponent")))
+    digits = [at for at, char in enumerate(shape) if char == ord("9") and at not in exponent]
+    decimals = len(match["fraction"] or b"")
+    kind = NUMBER | {b".": POINT, b",": COMMA}.get(match["mark"], 0)
+    kind |= {b".": COMMA, b",": POINT}.get(match["group"], 0)
+    if match["percent"]:
+        kind |= PERCENT
+    elif decimals == 3 and 3 < len(digits) < 7 and not (match["group"] or exponent):
+        kind, decimals = kind | EITHER, 0
+    sign = 1 if match["sign"] in (None, b"+") else -1
+    return _Spelling(kind, digits, decimals, exponent, sign * (100 if match["percent"] else 1))
+
+
+def _convert(chars: Array, spelling: _Spelling) -> Array:
+    _, digits, decimals, exponent, scale = spelling
+    if exponent or len(digits) > _EXACT_DIGITS:
+        point = len(digits) - decimals
+        literal = np.insert(chars[digits + exponent], point, ord("."), axis=0)
+        with np.errstate(over="ignore"):
+            return _joined(literal).astype(float) / scale
+    numbers = (chars[digits[0]] - ord("0")).astype(float)
+    for at in digits[1:]:
+        numbers *= 10
+        numbers += chars[at] - ord("0")
+    return numbers / (scale * 10.0**decimals) if decimals or scale != 1 else numbers
+
+
+def _joined(chars: Array) -> Array:
+    return np.ascontiguousarray(chars.T).view(f"S{len(chars)}")[:, 0]

@@ -1,0 +1,327 @@
+"""Reading count tables, measurements and records from files as people save them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, Unpack
+
+import numpy as np
+
+from raostat.core.errors import InputError, listed
+from raostat.core.limits import MAX_TOTAL, check_shape
+from raostat.core.measurements import Measurements
+from raostat.core.tables import Table, as_labels
+from raostat.io import words
+from raostat.io.frame import Frame
+from raostat.io.grid import Grid
+from raostat.io.locate import locate
+from raostat.io.long import is_long, read_long, settle_labels
+from raostat.io.numbers import NUMBER, TEXT
+from raostat.io.options import FileOptions, Names, Options, as_list, check
+from raostat.io.sources import Source, load
+from raostat.io.wide import is_identifier, read_wide
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Records(NamedTuple):
+    """Individuals with mixed columns, and what was read or set aside."""
+
+    data: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def read_table(
+    source: Source, *, like: Sequence[str] | None = None, **options: Unpack[Options]
+) -> Table:
+    """Read counts or probabilities from a CSV, TSV, xlsx or Parquet file.
+
+    The table may be wide, transposed, long, a list of category and value, or one event a line.
+    Titles, notes, totals and text columns are set aside, and ``notes`` says so.
+
+    Args:
+        source: A local file, or "-" for standard input.
+        like: The categories of the other inputs, from which the orientation follows.
+        **options: For what the file leaves open. Columns are given by name, position ("#3") or
+            range ("red:blue"), in a list or joined by commas.
+
+            - encoding, separator, sheet: How the file is stored. Text is UTF-8 by default.
+            - header: The line of column names, a range such as "3-5", or "none".
+            - decimal: "." or ",".
+            - rows: The columns that name a sample, or "none". Repeats are summed.
+            - category, count: The columns of a long table; count is "none" for events.
+            - columns, drop: The columns to use, or to leave out.
+            - where: Row filters, such as "site=north,south", "site!=east" or "year>=2020".
+            - blank: "zero", or "skip" for rows with a blank or missing value.
+            - totals: "keep" everything, or "drop" whatever may be a total.
+            - transpose: Whether a wide table's rows are the categories.
+
+    Returns:
+        A table of shape (samples, categories): int64 if every value is whole, and a CSR array if
+        it is long and very sparse. A lone sample has ``single`` set.
+
+    Raises:
+        InputError: Where the file is ambiguous, naming the cell and the option that settles it.
+
+    Examples:
+        >>> import pathlib, tempfile, raostat as rs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "counts.csv")
+        ...     _ = path.write_text("site;red;blue\\nnorth;1.250;30\\nsouth;4;9\\nTotal;1.254;39")
+        ...     table = rs.read_table(path)
+        >>> table.rows, table.columns, table.values.tolist()
+        (('north', 'south'), ('red', 'blue'), [[1250, 30], [4, 9]])
+    """
+    return read_tables({"": source}, like=like, **options)[""]
+
+
+def read_tables(
+    sources: Mapping[str, Source],
+    *,
+    each: Mapping[str, Options] | None = None,
+    like: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> dict[str, Table]:
+    """Read several inputs together, taking the labels that they share as the categories.
+
+    Args:
+        sources: A file for each role, such as "samples" or "reference". One named twice is
+            parsed once, so that standard input can serve several roles.
+        each: Options for single roles. They replace the common ones, but filters add up.
+        like: Categories known from elsewhere, such as a saved manifold.
+        **options: Options for every role, as in `read_table`.
+
+    Returns:
+        A table for each role, with its categories in its own file's order.
+    """
+    if unknown := set(each or ()) - set(sources):
+        raise InputError(f"There are options for {listed(unknown)}, but no such source.")
+    grids: dict[tuple[str | None, ...], Grid] = {}
+    inputs: dict[str, tuple[Grid, Options]] = {}
+    with _within_memory():
+        for role, source in sources.items():
+            own = (each or {}).get(role, {})
+            merged = options.copy()
+            merged.update({k: v for k, v in own.items() if v is not None})  # type: ignore[typeddict-item]
+            merged["where"] = as_list(options.get("where")) + as_list(own.get("where"))
+            check(merged, Options)
+            storage = merged.get("encoding"), merged.get("sheet"), merged.get("separator")
+            key = (os.fspath(source) if isinstance(source, os.PathLike) else str(source), *storage)
+            if key not in grids:
+                grids[key] = load(source, *storage)
+            inputs[role] = grids[key], merged
+        labels = () if like is None else as_labels(like)
+        if labels or len(inputs) == 1:
+            return {role: _interpret(*parts, labels) for role, parts in inputs.items()}
+        return _interpret_together(inputs)
+
+
+def read_measurements(
+    source: Source,
+    *,
+    value: Names | None = None,
+    rows: Names | None = None,
+    **options: Unpack[FileOptions],
+) -> Measurements:
+    """Read raw samples from a long file of group and value. Missing values are set aside.
+
+    Args:
+        source: A local file, or "-" for standard input.
+        value: One to three measured columns. By default, the only column of numbers.
+        rows: The columns that name a group, or "none" for one sample. By default, the only
+            other column.
+        **options: encoding, separator, sheet, header, decimal, columns, drop, where and totals,
+            as in `read_table`.
+    """
+    with _within_memory():
+        frame = _open(source, options)
+        keys = _stated_keys(frame, rows)
+        free = [c for c in _in_use(frame, options) if c not in (keys or ())]
+        measured = frame.select(value, "value")
+        if not measured:
+            numeric = [c for c in frame.numeric(free) if c not in frame.fixed]
+            measured = [c for c in numeric if not is_identifier(frame, c)]
+            if len(measured) != 1:
+                advice = f"Set the `value` option to one to three of {frame.titles(free, 20)}"
+                raise InputError(f"In {frame.grid.name}, the measured column is unclear. {advice}.")
+        if len(measured) > 3:
+            raise InputError(f"The `value` option takes one to three columns, not {len(measured)}.")
+        if keys is None:
+            keys = [c for c in free if c not in measured and c not in frame.fixed]
+            if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
+                advice = f"Set the `rows` option to those of {frame.titles(keys)} that do, or none"
+                frame.refuse(None, keys[0], f"may name the groups. {advice}")
+        frame.set_aside(frame.absent(measured).any(axis=1), "rows with a missing value")
+        if keys:
+            settle_labels(frame, keys, "skip", options.get("totals"))
+        values = frame.numbers(measured)
+        codes, names = frame.groups(keys)
+        ordered = values[np.argsort(codes, kind="stable")]
+        edges = np.bincount(codes).cumsum()[:-1]
+        samples = np.split(ordered[:, 0] if len(measured) == 1 else ordered, edges)
+    if len(set(names)) < len(names):
+        frame.refuse(None, keys[0], "and the other `rows` columns give two groups the same name")
+    summary = (
+        f"Read {_many(len(values), 'value')} of {frame.titles(measured)} in "
+        f"{_many(len(names), 'group')} from {frame.grid.name}."
+    )
+    data = dict(zip(names, samples, strict=True)) if len(names) > 1 else samples[0]
+    return Measurements(data, len(measured), name=frame.grid.name, notes=(summary, *frame.notes))
+
+
+def read_records(
+    source: Source, *, rows: Names | None = None, **options: Unpack[FileOptions]
+) -> Records:
+    """Read one individual a line, with columns of numbers or text, and missing values.
+
+    Args:
+        source: A local file, or "-" for standard input.
+        rows: The columns that name an individual, which become the index. By default, a first
+            column with no name, or one such as ``id`` whose values all differ.
+        **options: As in `read_measurements`.
+
+    Returns:
+        A pandas data frame, in which whole numbers with none missing are int64; and notes.
+    """
+    import pandas as pd
+
+    with _within_memory():
+        frame = _open(source, options)
+        columns, keys = _in_use(frame, options), _stated_keys(frame, rows)
+        if keys is None:
+            first = min(frame.names)
+            named = is_identifier(frame, first) and not options.get("columns")
+            keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
+        data, incomplete = {}, np.zeros(len(frame.body), bool)
+        for column in (column for column in columns if column not in keys):
+            name = frame.names[column] or f"#{column + 1}"
+            if name in data:
+                frame.refuse(None, column, f"repeats a name. Give #{column + 1} to `drop`")
+            kinds, absent = frame.kinds([column]), frame.absent([column])[:, 0]
+            incomplete |= absent
+            if (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
+                numbers = np.where(absent, np.nan, frame.numbers([column])[:, 0])
+                data[name] = numbers.astype(np.int64) if _is_whole(numbers) else numbers
+            else:
+                codes, labels = frame.groups([column])
+                spoilt = np.array([bool(words.ERROR.match(label)) for label in labels])[codes]
+                frame.reject(spoilt & ~absent, [column], "a spreadsheet error. Correct or clear it")
+                data[name] = np.where(absent, np.nan, np.array(labels, dtype=object)[codes])
+        index = None
+        if keys:
+            codes, names = frame.groups(keys)
+            index = np.array(names, dtype=object)[codes]
+            frame.note(f"the row names are in {frame.titles(keys)}")
+        table = pd.DataFrame(data, index=index)
+    if incomplete.any():
+        frame.note(f"values are missing in {_many(int(incomplete.sum()), 'row')}")
+    size = f"{_many(len(table), 'row')} and {_many(len(data), 'column')}"
+    return Records(table, (f"Read {size} from {frame.grid.name}.", *frame.notes))
+
+
+def _interpret(grid: Grid, options: Options, like: Sequence[str]) -> Table:
+    frame = locate(grid, options, like, padded=options.get("blank") is not None)
+    keys = _stated_keys(frame, options.get("rows"))
+    dropped = frame.select(options.get("drop"), "drop")
+    free = [column for column in frame.names if column not in (*dropped, *(keys or ()))]
+    if not free:
+        raise InputError(f"The `drop` and `rows` options leave no column of {grid.name}.")
+    if options.get("category") or options.get("count"):
+        used = _in_use(frame, options)
+        table = read_long(frame, [c for c in free if c in used], keys, options, like)
+    elif options.get("columns") or options.get("transpose") or not is_long(frame, free, like):
+        table = read_wide(frame, free, keys, options, like)
+    else:
+        table = read_long(frame, free, keys, options, like)
+    check_shape(len(table), table.width, table.stored.size, grid.name)
+    if not len(table) or not table.width:
+        raise InputError(f"There is nothing but totals in {grid.name}. See the `totals` option.")
+    if table.stored.max(initial=0) > MAX_TOTAL:
+        raise InputError(f"A value in {grid.name} is past the limit of {MAX_TOTAL:,}.")
+    dtype = np.int64 if _is_whole(table.stored) else np.float64
+    layout = {"order": "C"} if isinstance(table.values, np.ndarray) else {}
+    labels = f": {listed(table.columns)}" if table.columns else ", with no labels"
+    summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {grid.name}"
+    return replace(
+        table,
+        values=table.values.astype(dtype, **layout),
+        notes=(f"{summary}{labels}.", *frame.notes),
+    )
+
+
+def _interpret_together(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, Table]:
+    """Read each input alone, then again in the light of the labels that they share the most."""
+    alone: dict[str, Table] = {}
+    offers: dict[str, list[tuple[Sequence[str], float]]] = {}
+    for role, (grid, options) in inputs.items():
+        try:
+            table = alone[role] = _interpret(grid, options, ())
+        except InputError:
+            offers[role] = []  # raised again below, unless the others' labels settle it
+            continue
+        offers[role] = [(table.columns, 1.0)] if table.columns else []
+        stated = options.get("transpose") is not None or options.get("category")
+        if table.rows and not table.single and not stated:
+            offers[role].append((table.rows, 0.4))
+
+    def support(role: str, labels: Sequence[str], weight: float) -> float:
+        # Rows such as s1, s2 or 0, 1 are alike in many files that are not transposed.
+        serial = weight < 1 and all(label[-1].isdigit() for label in labels)
+        matches = [
+            their_weight * words.shared(labels, theirs) / max(len(labels), len(theirs))
+            for other in offers.keys() - {role}
+            for theirs, their_weight in offers[other]
+            if their_weight == 1 or (weight == 1 or not (serial or crossed))
+        ]
+        return weight * (sum(matches) + 0.01)
+
+    headers = [table.columns or () for table in alone.values()]
+    crossed = any(words.shared(one, two) for at, one in enumerate(headers) for two in headers[:at])
+    agreed = len(alone) == len(inputs) and len({frozenset(h) for h in headers if h}) < 2
+    if agreed:
+        return alone
+    proposals = [(role, *offer) for role, own in offers.items() for offer in own]
+    like = max(proposals, key=lambda p: support(*p))[1] if proposals else ()
+    return {
+        role: alone[role]
+        if role in alone and alone[role].columns == like
+        else _interpret(*parts, like)
+        for role, parts in inputs.items()
+    }
+
+
+def _open(source: Source, options: FileOptions) -> Frame:
+    check(options, FileOptions)
+    grid = load(source, options.get("encoding"), options.get("sheet"), options.get("separator"))
+    return locate(grid, options)
+
+
+def _in_use(frame: Frame, options: FileOptions) -> list[int]:
+    dropped = frame.select(options.get("drop"), "drop")
+    chosen = frame.select(options.get("columns"), "columns") or frame.names
+    return [column for column in chosen if column not in dropped]
+
+
+def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:
+    names = as_list(rows)
+    return [] if names == ["none"] else frame.select(names, "rows") or None
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((np.rint(values) == values).all() and np.abs(values).max(initial=0) < 2**53)
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError("There is not enough memory to read the input. Split the file.") from None

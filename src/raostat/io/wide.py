@@ -1,0 +1,243 @@
+"""Tables with one column for each category, or transposed, for each sample."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.tables import Table
+from raostat.io import words
+from raostat.io.frame import Columns, Frame
+from raostat.io.numbers import NUMBER, TEXT
+from raostat.io.options import Options
+from raostat.io.totals import find_totals
+
+_SETTLE = "Name it in the `rows` or `drop` option, or list the categories in `columns`"
+_LONG = "For a long table, set the `rows`, `category` and `count` options"
+
+
+def read_wide(
+    frame: Frame, free: list[int], keys: list[int] | None, options: Options, like: Sequence[str]
+) -> Table:
+    """The table over the ``free`` columns. ``keys`` name the rows; None asks to find them."""
+    chosen = frame.select(options.get("columns"), "columns")
+    stated, choice = keys is not None, options.get("totals")
+    if keys is None:
+        keys = _row_keys(frame, [c for c in free if c not in chosen], like, bool(chosen))
+    free = [column for column in free if column not in keys]
+    data = [c for c in chosen if c in free] or _data_columns(frame, free, like)
+    if choice != "keep" and (summaries := frame.named(words.TOTAL, data)):
+        frame.note(f"set aside totals: {frame.titles(summaries)}")
+        data = [column for column in data if column not in summaries]
+        free = [column for column in free if column not in summaries]
+    if not data:
+        frame.refuse(None, next(iter(frame.names)), f"begins a table with no counts. {_LONG}")
+    if unused := [column for column in free if column not in data]:
+        frame.note(f"set aside the columns {frame.titles(unused)}")
+
+    names = _row_names(frame, keys)
+    if names and choice != "keep":
+        texts = frame.texts(keys[-1]) if len(keys) > 1 else names
+        summary = np.array([len(t) < 15 and bool(words.TOTAL.match(t)) for t in texts])
+        frame.set_aside(summary, "totals")
+        names = _row_names(frame, keys) if summary.any() else names
+    before = frame.body
+    values = counts_in(frame, data, options.get("blank"))
+    names = names if len(before) == len(frame.body) else _row_names(frame, keys)
+    labels = None if frame.header is None else [frame.names[column] for column in data]
+
+    def refuse_column(at: int, problem: str) -> NoReturn:
+        frame.refuse(None, data[at], problem)
+
+    def refuse_row(at: int, problem: str) -> NoReturn:
+        frame.refuse(frame.body[at], (keys or data)[0], f"begins a row that {problem}")
+
+    if (totals := find_totals(values, names, refuse_row, choice, like)).any():
+        frame.set_aside(totals, "totals")
+        values, names = values[~totals], _row_names(frame, keys)
+    if not chosen and (totals := find_totals(values.T, labels, refuse_column, choice, like)).any():
+        frame.note(f"set aside totals: {frame.titles(np.array(data)[totals].tolist())}")
+        values, data = values[:, ~totals], np.array(data)[~totals].tolist()
+        labels = labels and [frame.names[column] for column in data]
+
+    transpose = options.get("transpose")
+    if transpose is None and names:
+        said = len(keys) == 1 and frame.names[keys[0]].lower() == "category"
+        transpose = words.shared(names, like) > words.shared(labels or (), like) if like else said
+    if not chosen:
+        _check_categories(frame, data, values, like, has_keys=bool(keys))
+    if labels:
+        _check_labels(frame, data, labels)
+    if names and "" in names:
+        problem = "so its row has no name. Fill it in, or leave the row out with `where`"
+        frame.refuse(frame.body[names.index("")], keys[0], f"is blank, {problem}")
+    if names and len(set(names)) < len(names):
+        values, names = _sum_repeats(frame, keys, values, names, stated)
+    table = Table(values, tuple(names) if names else None, tuple(labels) if labels else None)
+    if transpose:
+        frame.note("the rows are categories and the columns are samples")
+        table = Table(values.T, table.columns, table.rows)
+    return replace(table, single=len(table) == 1)
+
+
+def counts_in(frame: Frame, columns: Columns, blank: str | None) -> Array:
+    """The columns' non-negative numbers, with blanks settled as the user said."""
+    values, absent = frame.numbers(columns, counts=True), frame.absent(columns)
+    frame.reject(values < 0, columns, "but counts cannot be negative. See the `drop` option")
+    if blank is None:
+        advice = "Set the `blank` option to zero, or to skip such rows"
+        frame.reject(absent, columns, f"which may mean zero or missing. {advice}")
+    elif blank == "skip":
+        incomplete = absent.any(axis=1)
+        frame.set_aside(incomplete, "rows with a missing value")
+        values = values[~incomplete]
+    elif absent.any():
+        frame.note(f"read {absent.sum():,} blank or missing cells as 0")
+    return values
+
+
+def is_identifier(frame: Frame, column: int) -> bool:
+    """Whether a column's name, or lack of one, says that its numbers name the rows."""
+    name = frame.names[column]
+    if words.SERIAL.match(name):
+        values = frame.block(frame.grid.values, [column])[:, 0]
+        return len(values) > 1 and (np.diff(values) == 1).mean() > 0.5
+    unnamed = not name and frame.header is not None and column == min(frame.names)
+    return unnamed or bool(words.IDENTIFIER.match(name))
+
+
+def _row_keys(frame: Frame, free: list[int], like: Sequence[str], chosen: bool) -> list[int]:
+    """The columns that name the rows: the first that can, or the leading ones together."""
+    numeric = set(frame.numeric(free))
+    candidates = [c for c in free if c not in numeric and (frame.kinds([c]) == TEXT).any()]
+    if free and free[0] in numeric and not words.shared([frame.names[free[0]]], like):
+        first, rest = free[0], [c for c in frame.names if c > free[0]]
+        kinds = frame.grid.kinds[frame.header or 0]
+        over_labels = kinds[first] == TEXT and len(rest) > 1 and (kinds[rest] >= NUMBER).all()
+        # Labels such as 0, 1, 2, 3+ are mostly numbers.
+        listed = like and 2 * words.shared(frame.texts(first), like) > len(frame.body)
+        listed = listed and not words.shared([frame.names[c] for c in rest], like)
+        named = is_identifier(frame, first) or frame.named(words.CATEGORY, [first])
+        if named or (frame.header is not None and (over_labels or listed)):
+            candidates.insert(0, first)
+    candidates = [c for c in candidates if not words.shared([frame.names[c]], like)]
+    candidates = [c for c in candidates if not words.REMARK.match(frame.names[c])]
+    leading = [c for at, c in enumerate(candidates) if c == free[at]]
+    if len(frame.body) == 1 and not chosen:
+        candidates = leading
+    candidates.sort(key=lambda c: c in frame.fixed and len(frame.body) > 1)
+    for keys in ([c] for c in candidates):
+        names = _row_names(frame, keys) or []
+        if len(set(names)) == len(names) and names.count("") <= (keys[0] in leading):
+            if keys[0] in leading or not leading or frame.fixed.issuperset(leading):
+                return keys
+            break
+    return [column for column in leading if column not in frame.fixed or len(leading) > 1]
+
+
+def _row_names(frame: Frame, keys: Columns) -> list[str] | None:
+    parts = [frame.texts(column) for column in keys]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return [" ".join(row).strip() for row in zip(*parts, strict=True)]
+
+
+def _data_columns(frame: Frame, free: list[int], like: Sequence[str]) -> list[int]:
+    """The columns of numbers, and those whose text or blanks are faults in a category."""
+    free = [c for c in free if c not in frame.fixed and not words.REMARK.match(frame.names[c])]
+    numeric = set(frame.numeric(free))
+    first, last = min(numeric, default=0), max(numeric, default=0)
+
+    def spoilt(column: int) -> bool:
+        worded = frame.body[frame.kinds([column])[:, 0] == TEXT]
+        if not len(worded) or words.shared([frame.names[column]], like):
+            return True
+        texts = frame.grid.texts(worded[:20], column)
+        near_number = re.compile(r"([<>~≈≤≥$€£(]|ca?\. |approx\.? |about )\s*\d|\d[\d.,]*\W*\Z")
+        if all(
+            words.ERROR.match(t) or (near_number.match(t) and not words.DATE.match(t))
+            for t in texts
+        ):
+            return True
+        has_numbers = (frame.kinds([column]) >= NUMBER).any()
+        return first < column < last and bool(has_numbers or len(frame.body) == 1)
+
+    return [column for column in free if column in numeric or spoilt(column)]
+
+
+def _check_categories(
+    frame: Frame, data: list[int], values: Array, like: Sequence[str], has_keys: bool
+) -> None:
+    """Refuse a column of numbers that looks like something other than a category."""
+    rows = len(values)
+    sizes = values @ np.ones(len(data))
+    if rows > 1 and np.allclose(sizes, sizes[0], rtol=1e-5):
+        return  # every column is needed to make the same total
+    head = values[:500]
+    steps = np.diff(head, axis=0)
+    whole = (head % 1 == 0).all(axis=0)
+    years = whole & ((head >= 1900) & (head <= 2100)).all(axis=0)
+    small = np.median(head) < 1000 or rows > 4
+    monotone = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+    signs = {
+        "counts the rows": whole
+        & (steps == 1).all(axis=0)
+        & (rows > 2)
+        & (monotone.sum() < len(data)),
+        "holds years": years & (years.sum() == 1) & (rows > 1) & small,
+        "has fractions among counts": ~whole
+        & ((~whole).sum() < (whole & (head > 1).any(axis=0)).sum())
+        & (rows > 2),
+    }
+    if whole[0] and not has_keys and rows > 2 and len(np.unique(head[:, 0])) == len(head):
+        rising = (steps[:, 0] > 0).all() and rows > 5 and monotone.sum() == 1
+        codes = head[:, 0].min() > max(999, 20 * head[:, 1:].max(initial=0))
+        alike = np.ptp(frame.grid.lengths[frame.body[:500], data[0]]) == 0
+        signs["looks like row numbers"] = (np.arange(len(data)) == 0) & (
+            rising or (codes and alike)
+        )
+    patterns = (words.IDENTIFIER, words.METADATA, words.SHARE)
+    named = np.array([any(p.match(frame.names[c]) for p in patterns) for c in data])
+    serial = frame.named(words.SERIAL, data)
+    named[[data.index(column) for column in serial if is_identifier(frame, column)]] = True
+    signs["is not named like a category"] = named
+    for sign, marked in signs.items():
+        for column in np.array(data)[marked].tolist():
+            if not words.shared([frame.names[column]], like):
+                problem = f"may be an identifier or a measurement, since it {sign}"
+                frame.refuse(None, column, f"{problem}. {_SETTLE}. {_LONG}")
+
+
+def _check_labels(frame: Frame, data: list[int], labels: list[str]) -> None:
+    seen: set[str] = set()
+    for column, label in zip(data, labels, strict=True):
+        if not label or label in seen or words.ERROR.match(label):
+            problem = "repeats a name" if label in seen else "has numbers but no name"
+            frame.refuse(
+                None,
+                column,
+                f"{problem}. Name it, or give #{column + 1} to the `drop` option; "
+                "for a header of several rows, set `header` to them, as in 3-5",
+            )
+        seen.add(label)
+
+
+def _sum_repeats(
+    frame: Frame, keys: list[int], values: Array, names: list[str], stated: bool
+) -> tuple[Array, list[str]]:
+    codes, distinct = words.factorised(names)
+    if not stated:
+        at = int((codes != np.arange(len(codes))).argmax())
+        frame.refuse(
+            frame.body[at],
+            keys[0],
+            f"repeats the row name {names[at]!r}. Set the `rows` option to the columns that name "
+            f"a sample, which sums repeats, or to none. {_LONG}",
+        )
+    summed = np.zeros((len(distinct), values.shape[1]))
+    np.add.at(summed, codes, values)
+    frame.note(f"summed {len(names):,} rows into {len(distinct):,} by {frame.titles(keys)}")
+    return summed, distinct

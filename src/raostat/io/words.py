@@ -1,0 +1,81 @@
+"""What the names of rows and columns suggest about them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.labels import label_key, positions
+
+
+def _names(words: str, pattern: str = "") -> re.Pattern[str]:
+    choices = "|".join(filter(None, [*words.split(), pattern]))
+    return re.compile(rf"(?:{choices})[.:]?\Z", re.IGNORECASE)
+
+
+IDENTIFIER = _names(
+    "id index idx key row obs nr sample batch lot run plot site station subject patient "
+    "participant respondent replicate rep trial year yr month week date cohort wave district "
+    "precinct region county unit store specimen individual name label code group experiment "
+    "zip fips jahr unnamed:.0 __index_level_._* #",
+    r".*[ _.](?:id|no|nr|number|code)|(?-i:.*[a-z]I[dD])|(?:sample|site|batch|plot|patient)id",
+)
+# Identifiers where they count up, but also the names of categories: day and night, no and yes.
+SERIAL = _names("day no time hour hr number period quarter")
+METADATA = _names(
+    "age lat latitude lon lng long longitude elevation altitude depth temp temperature ph weight "
+    "height area population dose duration effort weekday season workingday holiday"
+)
+REMARK = _names("notes? comments? remarks?")
+CATEGORY = _names(
+    "category categories class type kind outcome species taxon genotype phenotype allele colou?r "
+    "answer response choice party word bin level face event"
+)
+COUNT = _names(
+    "counts? cnt n freq frequency abundance number observed tally votes quantity qty cases value "
+    "reads anzahl"
+)
+SHARE = _names("prob probability proportion share fraction percent percentage pct % expected null")
+TOTAL = _names(
+    "totals? totale totaal totaux gesamt insgesamt summe mean average 合計 合计 итого",
+    r"(?:grand|sub|row|column)[- _]?(?:total|sum)s?",
+)
+PART_TOTAL = _names("", r"(?:sub-?)?total[ _:(].*|.*[ _](?:sub-?)?total")
+PERHAPS_TOTAL = _names("sum all overall n count size tot somme suma Σ margin combined")
+PROSE = re.compile(r"[#*†(`]|.*:(\s|$)|(\S+\s+){2}\S")
+FOOTNOTE = re.compile(r"(#\s|\*+\s|(sources?|notes?|quelle)\s*:)", re.IGNORECASE)
+DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d\Z|\d\d? \w{3,9} \d{4}|\d\d?:\d\d")
+ERROR = re.compile(r"#[A-Z/0_]+[!?]?\Z|###+|Err:\d+|[-+]?(?i:inf|infinity)\Z")
+
+
+def shared(labels: Sequence[str], others: Sequence[str]) -> int:
+    """How many of the labels are among the others."""
+    return int((positions(tuple(labels), tuple(others)) >= 0).sum()) if others else 0
+
+
+def factorised(texts: Sequence[str]) -> tuple[Array, list[str]]:
+    """Each text's index among the distinct ones, and those, in order of appearance."""
+    index = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(index.__getitem__, texts), np.intp, len(texts)), list(index)
+
+
+def respelt(labels: Sequence[str]) -> list[str]:
+    """Distinct labels, with the first spelling for all that differ only as typing does.
+
+    Red, RED and red are one label. Case still tells genotypes apart: AA, Aa and aa; AB and Ab.
+    """
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label_key(unicodedata.normalize("NFKC", label)).removesuffix(".")].append(label)
+    spelling = {}
+    for key, group in groups.items():
+        if len(group) == 1:
+            continue
+        alleles = not re.search(r"[^\W\d_]{3}", key) or re.fullmatch(r"((\w)\2\W?)+", key)
+        usual = all(s in (s.lower(), s.upper(), s.title(), s.capitalize()) for s in group)
+        if usual and not alleles:
+            spelling.update(dict.fromkeys(group, group[0]))
+    return [spelling.get(label, label) for label in labels]
