@@ -21,7 +21,7 @@ from .learning.graph import Nearest as Nearest
 from .learning.graph import Radius as Radius
 from .learning.learn import learn_manifold as learn_manifold
 from .learning.manifold import Manifold as Manifold
-from .learning.manifold import load_manifold as load_manifold
+from .learning.storage import load_manifold as load_manifold
 from .learning.placement import Centroid as Centroid
 from .learning.placement import Projection as Projection
 from .models import families as families

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +12,12 @@ import numpy as np
 from raostat.core.arrays import Array
 from raostat.core.errors import InputError
 from raostat.core.limits import MAX_DRAWS, whole_number
+from raostat.core.lines import as_html, as_text
 from raostat.core.tables import Labels
 from raostat.inference.adjust import ADJUSTMENTS, adjusted
 from raostat.inference.calibration import DEFAULT_DRAWS, METHODS, Tails
 from raostat.inference.explain import Explanation
+from raostat.inference.summary import summary_lines
 from raostat.models.base import Model, Samples
 
 if TYPE_CHECKING:
@@ -147,16 +148,10 @@ class TestResult:
         return pandas.DataFrame(self.columns()).set_index("sample")
 
     def __repr__(self) -> str:
-        from raostat.inference.summary import summary_lines
-
-        return "\n".join(f"{label + ':':<14}{text}" for label, text in summary_lines(self))
+        return as_text(summary_lines(self))
 
     def _repr_html_(self) -> str:
-        from raostat.inference.summary import summary_lines
-
-        row = '<tr><th style="text-align:left">{}</th><td style="text-align:left">{}</td></tr>'
-        rows = (row.format(label, escape(text)) for label, text in summary_lines(self))
-        return f"<table>{''.join(rows)}</table>"
+        return as_html(summary_lines(self))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "simulate": None}  # a closure, which pickle cannot carry

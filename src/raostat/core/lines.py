@@ -1,0 +1,15 @@
+"""Labelled lines, as objects show themselves in a terminal and in a notebook."""
+
+from collections.abc import Iterable
+from html import escape
+
+
+def as_text(lines: Iterable[tuple[str, str]]) -> str:
+    """One line for each pair of a label and its text."""
+    return "\n".join(f"{label + ':':<14}{text}" for label, text in lines)
+
+
+def as_html(lines: Iterable[tuple[str, str]]) -> str:
+    """The same as a table."""
+    row = '<tr><th style="text-align:left">{}</th><td style="text-align:left">{}</td></tr>'
+    return f"<table>{''.join(row.format(escape(a), escape(b)) for a, b in lines)}</table>"

@@ -1,0 +1,120 @@
+"""Steps 1 and 2 of the paper: the graph that joins rows near in Hellinger distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, row_blocks
+from raostat.core.errors import InputError
+from raostat.core.limits import whole_number
+from raostat.learning.neighbors import nearest, products, squared_norms
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """Joins two rows if either is among the other's ``n_neighbors`` nearest.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.learn_manifold(rs.hardy_weinberg().sample(30, rng=1), graph=rs.Nearest(5)).dim
+        1
+    """
+
+    n_neighbors: int
+
+    def __post_init__(self) -> None:
+        count = whole_number(self.n_neighbors, "The number of neighbors")
+        object.__setattr__(self, "n_neighbors", count)
+
+    def __str__(self) -> str:
+        return f"{self.n_neighbors} nearest neighbors"
+
+    def pairs(self, points: Any) -> tuple[Array, Array]:
+        """The two ends of every edge, some of which join a row to itself."""
+        found, _ = nearest(points, points, min(self.n_neighbors + 1, points.shape[0]))
+        return np.repeat(np.arange(len(found)), found.shape[1]), found.ravel()
+
+
+@dataclass(frozen=True)
+class Radius:
+    """Joins two rows if their Hellinger distance is at most ``epsilon``.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.learn_manifold(rs.hardy_weinberg().sample(30, rng=1), graph=rs.Radius(0.8)).dim
+        1
+    """
+
+    epsilon: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.epsilon, Real) or not 0 < self.epsilon < np.inf:
+            raise InputError(f"The radius must be a positive number, not {self.epsilon!r}.")
+        object.__setattr__(self, "epsilon", float(self.epsilon))
+
+    def __str__(self) -> str:
+        return f"rows within Hellinger distance {self.epsilon:g}"
+
+    def pairs(self, points: Any) -> tuple[Array, Array]:
+        """The two ends of every edge, some of which join a row to itself."""
+        norms, limit = squared_norms(points), self.epsilon**2 / 4 + 1e-15
+        close = [
+            _squared_distances(points, norms, rows) <= limit
+            for rows in row_blocks(len(norms), len(norms))
+        ]
+        first, second = np.nonzero(np.vstack(close))
+        return first, second
+
+
+def connected_graph(points: Any, rule: Nearest | Radius) -> tuple[Any, tuple[str, ...]]:
+    """Symmetric edge lengths as a CSR array, and a note if pieces had to be joined."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = points.shape[0]
+    first, second = rule.pairs(points)
+    pieces, longest = 0, 0.0
+    while True:
+        ends = np.concatenate([first, second]), np.concatenate([second, first])
+        links = csr_array((np.ones(len(ends[0])), ends), shape=(size, size))
+        count, piece = connected_components(links, connection="strong")
+        pieces = pieces or count
+        if count == 1:
+            break
+        bridges = _bridges(points, piece)
+        longest = max(longest, _lengths(points, *bridges).max())
+        first, second = np.append(first, bridges[0]), np.append(second, bridges[1])
+    links.data = _lengths(points, np.repeat(np.arange(size), np.diff(links.indptr)), links.indices)
+    note = (
+        f"The graph fell into {pieces:,} pieces, which were joined where they come nearest "
+        f"(the longest bridge has Hellinger length {longest:.3g})."
+    )
+    return links, (note,) if pieces > 1 else ()
+
+
+def _bridges(points: Any, piece: Array) -> tuple[Array, Array]:
+    """Each piece's shortest edge to another: a round of Borůvka's spanning tree."""
+    norms = squared_norms(points)
+    partners, gaps = np.empty(len(piece), np.intp), np.empty(len(piece))
+    for rows in row_blocks(len(piece), len(piece)):
+        squares = _squared_distances(points, norms, rows)
+        squares[piece[rows, None] == piece] = np.inf
+        partners[rows], gaps[rows] = squares.argmin(axis=1), squares.min(axis=1)
+    order = np.argsort(gaps, kind="stable")
+    best = order[np.unique(piece[order], return_index=True)[1]]
+    return best, partners[best]
+
+
+def _squared_distances(points: Any, norms: Array, rows: slice) -> Array:
+    return norms[rows, None] + norms - 2 * products(points[rows], points)
+
+
+def _lengths(points: Any, first: Array, second: Array) -> Array:
+    # From differences, as inner products lose the digits of short edges.
+    blocks = row_blocks(len(first), points.size // points.shape[0], 2**15)
+    squares = [squared_norms(points[first[part]] - points[second[part]]) for part in blocks]
+    return 2 * np.sqrt(np.concatenate(squares))

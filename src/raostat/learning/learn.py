@@ -1,0 +1,67 @@
+"""Learning the family behind a table."""
+
+from dataclasses import replace
+from typing import Any
+
+from raostat.core.errors import InputError
+from raostat.core.tables import as_table
+from raostat.learning.graph import Nearest, Radius
+from raostat.learning.manifold import Manifold
+from raostat.learning.mapping import Recipe
+from raostat.learning.placement import Placement
+from raostat.models.base import Support
+from raostat.models.categories import Categories
+from raostat.models.choice import is_measured_reference
+
+
+def learn_manifold(
+    reference: Any,
+    *,
+    dim: int | None = None,
+    graph: Nearest | Radius | None = None,
+    placement: Placement | None = None,
+    weights: str = "equal",
+) -> Manifold:
+    """Learn the low-dimensional family behind a table of distributions.
+
+    The default test needs none of the options. They shape Trosset and Priebe's map, which
+    minimises ``sum w (d - delta)²`` between its distances and the graph's path lengths, and on
+    which ``statistic="information"`` and the effect size are measured.
+
+    Args:
+        reference: Rows of counts or probabilities, shape (m, k), dense or sparse. For
+            measurements, a list of SciPy distributions or of raw samples; wrap samples of equal
+            length in `Measurements`, or they are read as counts.
+        dim: Dimensions of the map. By default, as many as each remove 0.0025 of stress.
+        graph: `Nearest` or `Radius`, on the raw rows as in the paper. By default rows are
+            denoised first, and joined to about ``1.5 log2(m)`` neighbors.
+        placement: `Centroid` or `Projection`. By default, projection on ``4 (dim + 1)`` rows.
+        weights: ``w`` in the stress: "equal", "sammon" (1 / delta) or "relative" (1 / delta²).
+
+    Examples:
+        >>> import raostat as rs
+        >>> manifold = rs.learn_manifold(rs.spherical().sample(100, rng=0))
+        >>> null = [0.09, 0.09, 0.09, 0.25, 0.16, 0.16, 0.16]
+        >>> rs.one_sample_test([3, 5, 4, 6, 9, 2, 1], null, within=manifold, rng=1).pvalue < 0.05
+        True
+    """
+    recipe = Recipe(dim, graph, placement, weights)
+    support: Support
+    if is_measured_reference(reference):
+        from raostat.learning.densities import tabulate
+
+        support, table = tabulate(reference)
+    else:
+        table = as_table(reference, "the reference table")
+        # The manifold goes on reading its rows, so the caller must be free to change theirs.
+        table = replace(table, values=table.values.copy())
+        support = Categories(table.width, table.columns)
+    if len(table) < 2 or table.width < 2:
+        raise InputError(
+            f"The reference table has {len(table)} by {table.width} values, but a family takes "
+            "at least two rows and two categories. Each row is one distribution."
+        )
+    manifold = Manifold(table, support, recipe)
+    # Do now what the caller is about to need; anything else is worked out on first use.
+    _ = manifold.cloud if recipe == Recipe() else manifold.map
+    return manifold

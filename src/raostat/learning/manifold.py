@@ -1,0 +1,192 @@
+"""A family learnt from reference rows, as a model to test within."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, normalised
+from raostat.core.lines import as_html, as_text
+from raostat.core.parallel import serial_blas
+from raostat.core.tables import Table
+from raostat.geometry.sphere import arc_length
+from raostat.learning.cloud import Cloud
+from raostat.learning.denoise import denoise
+from raostat.learning.fitting import most_likely_members, nearest_members
+from raostat.learning.mapping import SURVEYED_DIMENSIONS, Map, Recipe, draw_map, least_stress
+from raostat.models.base import CountModel, Support
+
+if TYPE_CHECKING:
+    from raostat.learning.graph import Nearest, Radius
+    from raostat.learning.placement import Placement
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """A manifold's points. Most statistics need only one of their two forms."""
+
+    find_probabilities: Callable[[], Array]
+    find_positions: Callable[[], Array]
+
+    @cached_property
+    def probabilities(self) -> Array:
+        return self.find_probabilities()
+
+    @cached_property
+    def positions(self) -> Array:
+        return self.find_positions()
+
+
+@dataclass(eq=False, repr=False)
+class Manifold(CountModel):
+    """What `learn_manifold` returns. Pass it to a test as ``within=``.
+
+    Attributes:
+        reference: The table that it was learnt from.
+
+    Examples:
+        >>> import raostat as rs
+        >>> manifold = rs.learn_manifold(rs.spherical().sample(100, rng=0))
+        >>> manifold.dim, manifold.embedding.shape
+        (2, (100, 2))
+    """
+
+    reference: Table
+    support: Support
+    recipe: Recipe
+    default_statistic = "averaged-likelihood"
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"the family learnt from {len(self.reference):,} reference rows"
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        """The denoised rows."""
+        if not self.support.ordered:
+            return denoise(self.reference)
+        from raostat.learning.smoothing import smoothed
+
+        return smoothed(self.reference, self.support)  # type: ignore[arg-type]
+
+    @cached_property
+    def map(self) -> Map:
+        """The paper's representation. The default p-value does not need it."""
+        with serial_blas():
+            return draw_map(self.mapped_rows(slice(None)), self.recipe)
+
+    def mapped_rows(self, rows: Array | slice) -> Any:
+        """Root densities as the map sees them: raw under a named graph, as in the paper."""
+        if self.recipe.graph is None:
+            return self.cloud.coordinates[rows]
+        shares = self.reference.values[rows] / self.reference.sizes[rows, None]
+        return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()
+
+    @property
+    def dim(self) -> int:
+        """The number of coordinates on the map."""
+        return self.embedding.shape[1]
+
+    @property
+    def embedding(self) -> Array:
+        """Each reference row's position, shape (m, dim), in units of information distance."""
+        return self.map.embedding
+
+    @property
+    def stress(self) -> float:
+        """``sum w (d - delta)² / sum w delta²``, for map distances d and path lengths delta."""
+        return self.map.stress
+
+    @property
+    def graph(self) -> Nearest | Radius:
+        """The rule that joined the rows, whether given or chosen."""
+        return self.map.graph
+
+    @property
+    def placement(self) -> Placement:
+        """The rule that places samples, whether given or chosen."""
+        return self.map.placement
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, merged or joined."""
+        return (*self.reference.notes, *self.map.notes)
+
+    def stress_by_dimension(self) -> dict[int, float]:
+        """The unweighted stress of up to 128 evenly spread rows, in each dimension."""
+        dims = range(1, min(max(self.dim + 3, 5), max(SURVEYED_DIMENSIONS, self.dim)) + 1)
+        return {dim: least_stress(self.map.pivot_paths, dim) for dim in dims}
+
+    def place(self, samples: Any) -> Array:
+        """Positions of samples or distributions: shape (dim,) for one, (count, dim) for a table."""
+        table = self.support.distributions(**{"the sample": samples})[0]
+        positions = self.locate(table.values).positions
+        return positions[0] if table.single else positions
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `load_manifold` reads: NumPy arrays and a JSON header, no pickle."""
+        from raostat.learning.storage import save_manifold
+
+        save_manifold(self, path)
+
+    def relearn(self, rows: Array) -> Manifold:
+        """The manifold of only these reference rows."""
+        return Manifold(self.reference.take(rows), self.support, self.recipe)
+
+    def locate(self, distributions: Array) -> Members:
+        return Members(lambda: distributions, lambda: self._positions(distributions, exact=True))
+
+    def nearest_null(self, distribution: Array) -> Array:
+        return distribution
+
+    def degrees_of_freedom(self, null: Array) -> int:
+        return self.dim
+
+    def probabilities(self, points: Members) -> Array:
+        return points.probabilities
+
+    def maximum_likelihood(self, samples: Array) -> Members:
+        return self.locate(most_likely_members(self.cloud.sketch, samples))
+
+    def minimum_hellinger(self, samples: Array) -> Members:
+        return Members(
+            lambda: nearest_members(self.cloud.sketch, samples),
+            lambda: self._positions(normalised(samples)),
+        )
+
+    def information_distance(self, first: Members, second: Members) -> Array:
+        gaps = first.positions - second.positions
+        return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+
+    def effect_size(self, first: Members, second: Members) -> Array:
+        # No path is shorter than the direct one, though a map can make it look so.
+        direct = arc_length(self.hellinger_distance(first, second))
+        return np.maximum(self.information_distance(first, second), direct)
+
+    def _positions(self, distributions: Array, exact: bool = False) -> Array:
+        roots = np.sqrt(distributions)
+        return self.map.place(roots if self.recipe.graph else roots @ self.cloud.basis.T, exact)
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Pairs of a label and its text."""
+        columns = "cells" if self.support.ordered else "categories"
+        noise = "with sampling noise" if self.cloud.noisy else "taken as exact"
+        return [
+            ("Reference", f"{len(self.reference):,} rows by {self.reference.width:,} {columns}"),
+            ("Rows", noise),
+            ("Dimension", f"{self.dim} (stress {self.stress:.2g})"),
+            ("Graph", f"{self.graph}, {self.map.n_edges:,} edges"),
+            ("Placement", str(self.placement)),
+            *(("Note", note) for note in self.notes),
+        ]
+
+    def __repr__(self) -> str:
+        return as_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())

@@ -1,0 +1,170 @@
+"""The paper's map of a reference table: graph, paths, embedding and placement, in turn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, dense, row_blocks
+from raostat.core.errors import InputError, listed
+from raostat.core.limits import whole_number
+from raostat.learning.embedding import WEIGHTS, Stress, classical_scaling, embed, pivots
+from raostat.learning.graph import Nearest, Radius, connected_graph
+from raostat.learning.neighbors import nearest, squared_norms
+from raostat.learning.paths import compact_order, shortest_paths
+from raostat.learning.placement import Placement, Projection
+
+# Past the first number of distinct rows, the second are mapped and the rest are placed.
+MOST_VERTICES, LANDMARKS = 5000, 3000
+MOST_DIMENSIONS = 100
+SURVEYED_DIMENSIONS = 8
+# A dimension is added only if it removes this much stress: distances 5% wrong have 0.0025.
+WORTHWHILE_STRESS = 0.0025
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The paper's choices. None leaves one to the data."""
+
+    dim: int | None = None
+    graph: Nearest | Radius | None = None
+    placement: Placement | None = None
+    weights: str = "equal"
+
+    def __post_init__(self) -> None:
+        if self.dim is not None:
+            object.__setattr__(self, "dim", whole_number(self.dim, "dim", most=MOST_DIMENSIONS))
+        if not isinstance(self.graph, Nearest | Radius | None):
+            raise InputError(f"graph must be Nearest(k) or Radius(epsilon), not {self.graph!r}.")
+        if not isinstance(self.placement, Placement | None):
+            raise InputError(
+                f"placement must be Centroid(l) or Projection(l), not {self.placement!r}."
+            )
+        if not isinstance(self.weights, str) or self.weights not in WEIGHTS:
+            raise InputError(f"weights must be one of {listed(WEIGHTS)}, not {self.weights!r:.40}.")
+        if isinstance(self.placement, Projection) and self.placement.n_neighbors <= (self.dim or 1):
+            raise InputError(
+                f"Projection into {self.dim or 1} dimensions needs at least "
+                f"{(self.dim or 1) + 1} neighbors, not {self.placement.n_neighbors}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Reference rows in Euclidean space.
+
+    Attributes:
+        embedding: The position of every row, shape (m, dim).
+        vertices: The rows that were mapped, one for each set of copies.
+        copies: How many rows each of those stands for.
+        points: Their root densities, in the coordinates that the map was given.
+        pivot_paths: Path lengths among a few of them, from which other dimensions are judged.
+        graph: The rule that joined them.
+        placement: The rule that places other distributions.
+        n_edges: In the graph.
+        raw_stress: ``sum w (d - delta)²`` over pairs of rows.
+        stress: That, divided by ``sum w delta²``.
+        notes: What was merged, joined or left to landmarks.
+    """
+
+    embedding: Array
+    vertices: Array
+    copies: Array
+    points: Any
+    pivot_paths: Array
+    graph: Nearest | Radius
+    placement: Placement
+    n_edges: int
+    raw_stress: float
+    stress: float
+    notes: tuple[str, ...]
+
+    def place(self, roots: Any, exact: bool = False) -> Array:
+        """Positions of root densities. With ``exact``, one that is a vertex stays on it."""
+        count = min(self.placement.n_neighbors, len(self.vertices))
+        found, gaps = nearest(roots, self.points, count)
+        positions = self.embedding[self.vertices]
+        placed = self.placement.place(positions, self.copies, found, 4 * gaps)
+        if exact:
+            same = gaps[:, 0] + squared_norms(roots) < 1e-13
+            placed[same] = positions[found[same, 0]]
+        return placed
+
+
+def draw_map(points: Any, recipe: Recipe) -> Map:
+    """The map of root densities, which are the rows of an array or a sparse array."""
+    marks = points @ np.random.default_rng(0).random(points.shape[1])
+    _, firsts, group, copies = np.unique(
+        marks.round(11), return_index=True, return_inverse=True, return_counts=True
+    )
+    chosen, notes = np.argsort(firsts), []
+    if len(firsts) < len(marks):
+        notes.append(f"{len(marks) - len(firsts):,} rows repeat others, and add to their weight.")
+    if len(firsts) > MOST_VERTICES:
+        chosen = np.random.default_rng(0).choice(chosen, LANDMARKS, replace=False)
+        notes.append(f"{LANDMARKS:,} landmark rows were mapped, and the rest placed among them.")
+    chosen = chosen[compact_order(points[firsts[chosen]])]
+    drawn = _of_vertices(points[firsts[chosen]], copies[chosen], recipe)
+    positions = np.empty((len(firsts), drawn.embedding.shape[1]))
+    positions[chosen] = drawn.embedding
+    rest = np.setdiff1d(np.arange(len(firsts)), chosen, assume_unique=True)
+    for part in row_blocks(len(rest), 16):
+        positions[rest[part]] = drawn.place(points[firsts[rest[part]]])
+    return replace(
+        drawn, embedding=positions[group], vertices=firsts[chosen], notes=(*notes, *drawn.notes)
+    )
+
+
+def least_stress(paths: Array, dim: int) -> float:
+    """The normalised stress of a few rows' path lengths in ``dim`` dimensions."""
+    stress = Stress(paths, np.ones(len(paths)))
+    return embed(stress, classical_scaling(paths, dim), rough=True)[1] / (stress.scale or 1)
+
+
+def _of_vertices(points: Any, copies: Array, recipe: Recipe) -> Map:
+    size = len(copies)
+    if points.shape[1] <= 256:
+        points = dense(points)
+    graph = recipe.graph or Nearest(max(1, min(round(1.5 * np.log2(size)), size // 3 + 1)))
+    links, notes = connected_graph(points, graph)
+    paths = shortest_paths(links, points)
+    among = paths[np.ix_(pivots(size), pivots(size))]
+    dim = recipe.dim or _dimension(among, recipe.placement)
+    stress = Stress(paths, copies)
+    axes, value = embed(stress, classical_scaling(paths, dim))
+    if WEIGHTS[recipe.weights]:
+        stress = Stress(paths, copies, WEIGHTS[recipe.weights])
+        axes, value = embed(stress, axes)
+    return Map(
+        embedding=_upright(axes.T, copies),
+        vertices=np.arange(size),
+        copies=copies,
+        points=points,
+        pivot_paths=among,
+        graph=graph,
+        placement=recipe.placement or Projection(min(4 * (dim + 1), size)),
+        n_edges=(links.nnz - size) // 2,
+        raw_stress=value,
+        stress=value / (stress.scale or 1),
+        notes=notes,
+    )
+
+
+def _dimension(paths: Array, placement: Placement | None) -> int:
+    most = placement.n_neighbors - 1 if isinstance(placement, Projection) else SURVEYED_DIMENSIONS
+    dim, stress = 1, least_stress(paths, 1)
+    while dim < min(most, SURVEYED_DIMENSIONS) and stress > WORTHWHILE_STRESS:
+        higher = least_stress(paths, dim + 1)
+        if stress - higher < WORTHWHILE_STRESS:
+            break
+        dim, stress = dim + 1, higher
+    return dim
+
+
+def _upright(positions: Array, copies: Array) -> Array:
+    """Centred on principal axes, with a fixed choice of signs, so that plots are comparable."""
+    centred = positions - copies @ positions / copies.sum()
+    turned = centred @ np.linalg.eigh(centred.T * copies @ centred)[1][:, ::-1]
+    return turned * np.where(turned[0] > 0, -1, 1)

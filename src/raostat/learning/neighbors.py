@@ -1,0 +1,55 @@
+"""Nearest rows: BLAS forms the products a block at a time, and a loop picks from them."""
+
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array, dense, row_blocks
+from raostat.core.jit import kernel
+from raostat.core.parallel import map_threads
+
+# Squared distances closer than this are tied, and the earlier row wins. Otherwise rounding, which
+# varies with a sample's place in its batch, would choose.
+TIE = 1e-14
+
+
+def squared_norms(points: Any) -> Array:
+    """Of the rows of an array or a sparse array."""
+    return np.asarray((points * points).sum(axis=1))
+
+
+def products(queries: Any, points: Any) -> Array:
+    """Inner products of rows, shape (queries, points)."""
+    return np.ascontiguousarray(dense(queries @ points.T))
+
+
+def nearest(queries: Any, points: Any, count: int) -> tuple[Array, Array]:
+    """Each query's nearest points, and its squared distances less its own squared norm.
+
+    Both have shape (queries, count), nearest first.
+    """
+    norms = squared_norms(points)
+    found = np.zeros((queries.shape[0], count), np.int64)
+    gaps = np.full(found.shape, np.inf)
+
+    def block(rows: slice) -> None:
+        _select(products(queries[rows], points), norms, found[rows], gaps[rows])
+
+    map_threads(block, row_blocks(len(found), len(norms)))
+    return found, gaps
+
+
+@kernel()
+def _select(inner: Array, norms: Array, found: Array, gaps: Array) -> None:
+    last = found.shape[1] - 1
+    for row in range(len(inner)):
+        worst = np.inf
+        for point in range(len(norms)):
+            gap = norms[point] - 2 * inner[row, point]
+            if gap < worst:
+                slot = last
+                while slot > 0 and gap < gaps[row, slot - 1] - TIE:
+                    gaps[row, slot], found[row, slot] = gaps[row, slot - 1], found[row, slot - 1]
+                    slot -= 1
+                gaps[row, slot], found[row, slot] = gap, point
+                worst = gaps[row, last] - TIE

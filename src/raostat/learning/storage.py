@@ -1,0 +1,153 @@
+"""Manifold files: an uncompressed ``.npz`` of plain arrays, one of which is a JSON header."""
+
+import json
+import os
+import zipfile
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from raostat.core.arrays import Array
+from raostat.core.errors import InputError
+from raostat.core.files import atomic_write
+from raostat.core.tables import Table, as_table
+from raostat.learning.cloud import Cloud
+from raostat.learning.graph import Nearest, Radius
+from raostat.learning.manifold import Manifold
+from raostat.learning.mapping import Map, Recipe
+from raostat.learning.placement import Centroid, Projection
+from raostat.models.base import Support
+from raostat.models.categories import Categories
+from raostat.models.cells.support import Cells
+
+FORMAT, VERSION = "raostat manifold", 1
+RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
+CLOUD_ARRAYS = ("coordinates", "basis", "variances", "blur")
+MAP_ARRAYS = ("embedding", "vertices", "copies", "pivot_paths")
+SPARSE_ARRAYS = ("data", "indices", "indptr")
+
+
+def save_manifold(manifold: Manifold, path: str | os.PathLike[str]) -> None:
+    """Write everything that was learnt, so that a later release gives the same answers."""
+    table, recipe, drawn = manifold.reference, manifold.recipe, manifold.map
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "shape": table.values.shape,
+        "rows": table.rows,
+        "columns": table.columns,
+        "notes": table.notes,
+        "cells": manifold.support.header() if isinstance(manifold.support, Cells) else None,
+        "recipe": [recipe.dim, _named(recipe.graph), _named(recipe.placement), recipe.weights],
+        "error": manifold.cloud.error,
+        "rules": [_named(drawn.graph), _named(drawn.placement)],
+        "fit": [drawn.n_edges, drawn.raw_stress, drawn.stress],
+        "map_notes": drawn.notes,
+    }
+    arrays = {name: getattr(manifold.cloud, name) for name in CLOUD_ARRAYS}
+    arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
+    if isinstance(table.values, np.ndarray):
+        arrays["values"] = table.values
+    else:
+        arrays |= {name: getattr(table.values, name) for name in SPARSE_ARRAYS}
+    with atomic_write(path) as file:
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def load_manifold(path: str | os.PathLike[str]) -> Manifold:
+    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
+
+    Examples:
+        >>> import pathlib, tempfile, raostat as rs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "family.npz")
+        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
+        ...     rs.load_manifold(path).dim
+        2
+    """
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(_member(archive, "header").tobytes())
+            _require(header["format"] == FORMAT)
+            if header["version"] == VERSION:
+                names = [name.removesuffix(".npy") for name in archive.namelist()]
+                return _restored(header, {name: _member(archive, name) for name in names})
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, MemoryError, RuntimeError):
+        raise InputError(
+            f"{path} is not a raostat manifold file, or it is damaged. "
+            "Manifold.save and `raostat learn` write them."
+        ) from None
+    raise InputError(
+        f"{path} is in manifold format {header['version']}, and this raostat reads format "
+        f"{VERSION}. Upgrade raostat to open it."
+    )
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> Array:
+    # Uncompressed members cannot take more memory than the file takes disk.
+    _require(archive.getinfo(f"{name}.npy").compress_type == zipfile.ZIP_STORED)
+    with archive.open(f"{name}.npy") as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    _require(array.dtype.kind in "iuf" and np.isfinite(array).all())
+    return array
+
+
+def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
+    values = arrays.get("values")
+    if values is None:
+        from scipy.sparse import csr_array
+
+        values = csr_array(tuple(arrays[name] for name in SPARSE_ARRAYS), tuple(header["shape"]))
+        values.check_format()
+    rows, columns = (header[key] and tuple(map(str, header[key])) for key in ("rows", "columns"))
+    table = as_table(Table(values, rows, columns, notes=tuple(header["notes"])), "the manifold")
+    support: Support = Categories(table.width, columns)
+    if header["cells"]:
+        support = Cells.from_header(header["cells"])
+        _require(support.width == table.width)
+    dim, graph, placement, weights = header["recipe"]
+    manifold = Manifold(table, support, Recipe(dim, _rule(graph), _rule(placement), weights))
+    coordinates, basis, variances, blur = (arrays[name].astype(float) for name in CLOUD_ARRAYS)
+    embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
+    (count, width), rank = values.shape, len(basis)
+    _require(
+        (coordinates.shape, basis.shape, variances.shape, blur.shape[1:])
+        == ((count, rank), (rank, width), (count,), (rank,))
+        and (len(rows or range(count)), len(columns or range(width))) == (count, width)
+        and (len(embedding), embedding.ndim, copies.shape) == (count, 2, (len(vertices),))
+        and (paths.shape, paths.dtype) == ((len(paths),) * 2, np.float32)
+        and copies.min() >= 1
+    )
+    manifold.cloud = Cloud(coordinates, basis, variances, blur, float(header["error"]))
+    graph, placement = map(_rule, header["rules"])
+    n_edges, raw_stress, stress = map(float, header["fit"])
+    manifold.map = Map(
+        embedding,
+        vertices,
+        copies,
+        manifold.mapped_rows(vertices),
+        paths,
+        graph,
+        placement,
+        int(n_edges),
+        raw_stress,
+        stress,
+        tuple(header["map_notes"]),
+    )
+    return manifold
+
+
+def _named(rule: Any) -> list[Any] | None:
+    return rule and [type(rule).__name__, *astuple(rule)]
+
+
+def _rule(named: list[Any] | None) -> Any:
+    return named and RULES[named[0]](named[1])
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
