@@ -17,6 +17,11 @@ def normalised(weights: Array) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def completed(shares: Array) -> Array:
+    """Shares along the last axis, with the one that brings them to 1."""
+    return np.concatenate([shares, 1 - shares.sum(axis=-1, keepdims=True)], axis=-1)
+
+
 def safe_log(values: Array) -> Array:
     """A logarithm that stays finite at 0, so that ``0 * safe_log(0)`` is 0."""
     return np.log(np.maximum(values, 1e-300))

@@ -11,6 +11,7 @@ MAX_FILE_BYTES = 300_000_000
 MAX_FILE_CELLS = 40_000_000  # blank ones included
 MAX_TOTAL = 10**13
 MAX_DRAWS = 10**9
+MAX_PAIRS = 900_000_000  # in a distance matrix: 30,000 rows, 7 GB
 
 
 def check_shape(rows: int, columns: int, cells: int, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raostat.core.arrays import Array
+from raostat.core.arrays import Array, normalised
 
 
 def hellinger(p: Array, q: Array) -> Array:
@@ -16,3 +16,11 @@ def arc_length(hellinger_distance: Array) -> Array:
     # Equal to 2 arccos<√p, √q>, but arccos magnifies rounding
     # near 1, enough to split outcomes that are exactly tied.
     return 4 * np.arcsin(hellinger_distance / 4)
+
+
+def great_circle(start: Array, end: Array, times: Array) -> Array:
+    """The unrestricted geodesic between two probability vectors, shape (times, k)."""
+    angle = arc_length(hellinger(start, end)) / 2
+    shares = np.stack([1 - times, times], axis=1)
+    weights = shares * np.sinc(shares * angle / np.pi)
+    return normalised((weights @ np.sqrt(np.vstack([start, end]))) ** 2)

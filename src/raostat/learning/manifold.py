@@ -41,6 +41,9 @@ class Members:
     def positions(self) -> Array:
         return self.find_positions()
 
+    def __getitem__(self, rows: Array) -> Members:
+        return Members(lambda: self.probabilities[rows], lambda: self.positions[rows])
+
 
 @dataclass(eq=False, repr=False)
 class Manifold(CountModel):

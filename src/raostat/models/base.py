@@ -130,6 +130,14 @@ class Model(ABC):
         """The gradient of each sample's log likelihood, shape (count, parameters)."""
         raise self.lacks("parameters, which the Wald and score statistics need")
 
+    @abstractmethod
+    def published(self, points: Points) -> Any:
+        """A batch of points in the form in which users give distributions."""
+
+    def parameters(self, vector: Array) -> Any:
+        """One point, or its standard errors, as users see parameters."""
+        return vector
+
     def lacks(self, what: str) -> InputError:
         """The error for something that this model does not have."""
         return InputError(f"This model ({self.description}) has no {what}.")
@@ -141,6 +149,9 @@ class CountModel(Model):
     @abstractmethod
     def probabilities(self, points: Points) -> Array:
         """Shape (count, categories)."""
+
+    def published(self, points: Points) -> Array:
+        return self.probabilities(points)
 
     def log_likelihood(self, samples: Array, points: Points) -> Array:
         return np.einsum("...k,...k->...", samples, safe_log(self.probabilities(points)))

@@ -17,6 +17,10 @@ def choose_model(within: Any, *inputs: Any) -> Model:
 
             return any_density(inputs)
         return Simplex()
+    if hasattr(within, "shapes") and is_distribution(within):
+        from raostat.models.families import FromSciPy
+
+        return FromSciPy(within)
     if not isinstance(within, Model):
         raise InputError(
             "within= takes a learnt manifold, a submodel or a family, not a "

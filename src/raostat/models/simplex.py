@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from raostat.core.arrays import Array, normalised
-from raostat.geometry.sphere import arc_length
+from raostat.geometry.sphere import arc_length, great_circle
 from raostat.models.base import CountModel, Support
 from raostat.models.categories import Categories
 
@@ -37,7 +37,4 @@ class Simplex(CountModel):
         return arc_length(self.hellinger_distance(first, second))
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        angle = self.information_distance(start, end) / 2
-        shares = np.stack([1 - times, times], axis=1)
-        weights = shares * np.sinc(shares * angle / np.pi)
-        return normalised((weights @ np.sqrt(np.vstack([start, end]))) ** 2)
+        return great_circle(start[0], end[0], times)

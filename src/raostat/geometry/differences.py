@@ -1,0 +1,78 @@
+"""Derivatives of batched functions by central differences.
+
+A function takes points of shape (..., d) and returns shape (..., *output). A whole stencil goes
+in one call, along a new first axis. Derivatives come back with their own axes first.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from raostat.core.arrays import Array
+
+Function = Callable[[Array], Array]
+STEP = 1e-4  # in units over which the function changes by about 1
+
+
+def stencil_size(dim: int) -> int:
+    """Evaluations that `expansion` makes for each point."""
+    return 1 + dim * (dim + 1)
+
+
+def expansion(function: Function, points: Array, units: Array | float = 1.0) -> tuple[Array, ...]:
+    """The value, the gradient (d, ...) and the Hessian (d, d, ...)."""
+    offsets, first, second = _stencil(points.shape[-1])
+    steps = STEP * np.broadcast_to(units, points.shape)
+    values = function(points + _leading(offsets, points) * steps)
+    changes, scale = values[1:] - values[0], _per_axis(steps, values)
+    gradient = np.tensordot(first, changes, 1) / scale
+    return values[0], gradient, np.tensordot(second, changes, 1) / scale / scale[:, None]
+
+
+def slopes(function: Function, points: Array, units: Array | float = 1.0) -> Array:
+    """The gradient alone, shape (d, ...), to about twelve digits."""
+    dim = points.shape[-1]
+    steps = 10 * STEP * np.broadcast_to(units, points.shape)
+    offsets = np.vstack([reach * np.eye(dim) for reach in (1, -1, 2, -2)])
+    values = function(points + _leading(offsets, points) * steps)
+    up, down, far_up, far_down = np.split(values, 4)
+    return (8 * (up - down) - (far_up - far_down)) / (12 * _per_axis(steps, values))
+
+
+def natural_units(function: Function, points: Array) -> Array:
+    """For each coordinate, the change over which a scalar function bends by about 1."""
+    units = np.ones(points.shape)
+    axes = _leading(np.eye(points.shape[-1]), points) / 100
+    with np.errstate(all="ignore"):
+        middle = function(points[None])
+        for _ in range(12):
+            bends = function(points + axes * units) + function(points - axes * units) - 2 * middle
+            factors = np.nan_to_num(0.01 / np.sqrt(np.abs(bends)), nan=0).clip(1e-2, 1e2)
+            units *= np.moveaxis(factors, 0, -1)
+            if (np.abs(np.log(factors)) < 2).all():
+                break
+    return units
+
+
+def _leading(offsets: Array, points: Array) -> Array:
+    return offsets.reshape(len(offsets), *[1] * (points.ndim - 1), -1)
+
+
+def _per_axis(steps: Array, values: Array) -> Array:
+    moved = np.moveaxis(steps, -1, 0)
+    return moved.reshape(moved.shape + (1,) * (values.ndim - moved.ndim))
+
+
+@cache
+def _stencil(dim: int) -> tuple[Array, Array, Array]:
+    """Offsets along each axis and each pair of axes, and the weights that make derivatives."""
+    rows, columns = np.triu_indices(dim, 1)
+    unit = np.eye(dim)
+    half = np.vstack([unit, unit[rows] + unit[columns]])
+    picks = np.eye(len(half))
+    second = np.zeros((dim, dim, len(half)))
+    second[range(dim), range(dim)] = picks[:dim]
+    second[rows, columns] = second[columns, rows] = (picks[dim:] - picks[rows] - picks[columns]) / 2
+    first = np.hstack([picks[:dim], -picks[:dim]]) / 2
+    return np.vstack([np.zeros(dim), half, -half]), first, np.concatenate([second] * 2, axis=2)

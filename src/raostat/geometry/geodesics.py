@@ -1,0 +1,188 @@
+"""Geodesics, as the limit of chains of equal springs.
+
+A chain's energy is minimised by Newton's method, whose Hessian is banded. The error in its length
+is a series in 1 / links², so doubling the links and extrapolating converges very quickly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from raostat.core.arrays import Array, row_blocks
+from raostat.core.errors import ConvergenceError
+from raostat.geometry.differences import expansion, stencil_size
+from raostat.geometry.optimise import descend
+from raostat.geometry.sphere import arc_length
+
+TOLERANCE = 1e-6  # between successive extrapolations, the later of which is far better
+MOST_LINKS = 2048
+PATH_LINKS = 256
+
+
+class Space(Protocol):
+    """A manifold in coordinates. Chains have shape (count, links + 1, d)."""
+
+    width: int  # cells in one evaluation
+
+    def squares(self, chains: Array) -> Array:
+        """Each link's squared length, shape (count, links)."""
+
+    def lengths(self, chains: Array) -> Array:
+        """Each link's length, as well as it can be told."""
+
+    def springs(self, chains: Array) -> tuple[Array, Array, Array]:
+        """The energy's gradient at the inner nodes, and its Hessian's diagonal and upper blocks."""
+
+
+@dataclass(frozen=True)
+class RootSpace:
+    """A surface of root densities: ``roots`` takes shape (..., d) to (..., k)."""
+
+    roots: Callable[[Array], Array]
+    width: int
+
+    def squares(self, chains: Array) -> Array:
+        links = np.diff(self.roots(chains), axis=1)
+        return 4 * np.einsum("...k,...k->...", links, links)
+
+    def lengths(self, chains: Array) -> Array:
+        return arc_length(np.sqrt(self.squares(chains)))
+
+    def springs(self, chains: Array) -> tuple[Array, Array, Array]:
+        inner, slopes, bends = expansion(self.roots, chains[:, 1:-1])
+        ends = self.roots(chains[:, [0, -1]])
+        pull = -np.diff(np.concatenate([ends[:, :1], inner, ends[:, 1:]], axis=1), 2, axis=1)
+        slopes = np.moveaxis(slopes, 0, 2)
+        diagonal = 2 * slopes @ slopes.mT + np.einsum("ijcnk,cnk->cnij", bends, pull)
+        gradient = np.einsum("cnik,cnk->cni", slopes, pull)
+        return 8 * gradient, 8 * diagonal, -8 * slopes[:, :-1] @ slopes[:, 1:].mT
+
+
+@dataclass(frozen=True)
+class MetricSpace:
+    """Coordinates with a metric: ``metric`` takes shape (..., d) to (..., d, d)."""
+
+    metric: Callable[[Array], Array]
+    width: int
+
+    def squares(self, chains: Array) -> Array:
+        links = chains[:, 1:] - chains[:, :-1]
+        found = np.einsum("cni,cnij,cnj->cn", links, self.metric(chains[:, 1:] - links / 2), links)
+        return np.where(found >= 0, found, np.nan)
+
+    def lengths(self, chains: Array) -> Array:
+        return np.sqrt(self.squares(chains))
+
+    def springs(self, chains: Array) -> tuple[Array, Array, Array]:
+        links = chains[:, 1:] - chains[:, :-1]
+        middles = chains[:, 1:] - links / 2
+        units = np.diagonal(self.metric(middles), axis1=2, axis2=3) ** -0.5
+        metric, slopes, bends = expansion(self.metric, middles, units)
+        cross = np.einsum("kcnij,cnj->cnki", slopes, links)
+        stretch = 2 * np.einsum("cnij,cnj->cni", metric, links)
+        drift = np.einsum("cnki,cni->cnk", cross, links) / 2
+        bend = np.einsum("klcnij,cnij->cnkl", bends, links[..., None] * links[:, :, None]) / 4
+        both, either = 2 * metric + bend, cross + cross.mT
+        return (
+            (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:],
+            (both + either)[:, :-1] + (both - either)[:, 1:],
+            (bend - 2 * metric + cross - cross.mT)[:, 1:-1],
+        )
+
+
+def straight(starts: Array, ends: Array, links: int) -> Array:
+    """Chains that are straight in the coordinates."""
+    return starts[:, None] + np.linspace(0, 1, links + 1)[:, None] * (ends - starts)[:, None]
+
+
+def geodesic_lengths(space: Space, chains: Array) -> Array:
+    """The length of the geodesic into which each chain relaxes, shape (count,)."""
+    blocks = row_blocks(len(chains), 4 * chains.shape[1] * _cells(space, chains), 2**21)
+    return np.concatenate([[], *(_extrapolated(space, chains[block]) for block in blocks)])
+
+
+def geodesic_points(space: Space, chain: Array, times: Array) -> Array:
+    """Coordinates on one geodesic at ``times`` from 0 to 1, shape (times, d)."""
+    from scipy.interpolate import CubicSpline
+
+    chains = _relaxed(space, chain[None])
+    while chains.shape[1] <= PATH_LINKS:
+        chains = _relaxed(space, _doubled(chains))
+    return CubicSpline(np.linspace(0, 1, chains.shape[1]), chains[0])(times)
+
+
+def _extrapolated(space: Space, chains: Array) -> Array:
+    found, active = np.empty(len(chains)), np.arange(len(chains))
+    earlier = np.empty((0, len(chains)))
+    while chains.shape[1] <= MOST_LINKS + 1:
+        chains = _relaxed(space, chains)
+        links = space.lengths(chains)
+        table = [links.sum(axis=1)]
+        for order, coarser in enumerate(earlier[:3], 1):  # Romberg's table
+            table.append(table[-1] + (table[-1] - coarser) / (4**order - 1))
+        found[active] = table[-1]
+        change = np.abs(table[-1] - earlier[-1]) if len(earlier) else np.inf
+        # One long link means that the chain has jumped a fold instead of following the surface.
+        even = links.max(axis=1) <= 1.5 * links.mean(axis=1) + 1e-7
+        unsettled = ~(even & (change <= TOLERANCE * table[-1] + 1e-12))
+        if not unsettled.any():
+            return found
+        active, earlier = active[unsettled], np.array(table)[:, unsettled]
+        chains = _doubled(chains[unsettled])
+    raise ConvergenceError(
+        f"A geodesic's length had not settled to {TOLERANCE:g} with {MOST_LINKS} links. "
+        "The Hellinger distance and the likelihood ratio need no geodesics."
+    )
+
+
+def _doubled(chains: Array) -> Array:
+    finer = np.repeat(chains, 2, axis=1)[:, :-1]
+    finer[:, 1::2] += (chains[:, 1:] - chains[:, :-1]) / 2
+    return finer
+
+
+def _relaxed(space: Space, chains: Array) -> Array:
+    def propose(own: Array, _: Array, damping: Array) -> tuple[Array, Array]:
+        steps, promised = np.zeros(own.shape), np.empty(len(own))
+        for part in row_blocks(len(own), own.shape[1] * _cells(space, own), 2**20):
+            gradient, diagonal, upper = space.springs(own[part])
+            stiffness = np.abs(np.diagonal(diagonal, axis1=2, axis2=3))
+            stiffness += 1e-6 * stiffness.mean(axis=1, keepdims=True) + 1e-100
+            stiffness *= (damping[part, None, None] / own.shape[1] + 1e-12)
+            diagonal += stiffness[..., None] * np.eye(own.shape[2])
+            steps[part, 1:-1] = -_solve_chains(diagonal, upper, gradient)
+            promised[part] = -(steps[part, 1:-1] * gradient).sum(axis=(1, 2))
+        return steps, promised
+
+    def energy(own: Array, _: Array) -> Array:
+        return space.squares(own).sum(axis=1)
+
+    return descend(energy, propose, chains, tolerance=1e-8, floor=1e-16)[0]
+
+
+def _solve_chains(diagonal: Array, upper: Array, sides: Array) -> Array:
+    """Every chain's block tridiagonal system, end to end as one banded matrix."""
+    from scipy.linalg import solve_banded
+
+    count, nodes, dim = sides.shape
+    # One chain's NaN would spread to those after it.
+    sound = np.isfinite(diagonal.sum(axis=(1, 2, 3)) + sides.sum(axis=(1, 2)))
+    if not sound.all():
+        solution = np.full(sides.shape, np.nan)
+        if sound.any():
+            solution[sound] = _solve_chains(diagonal[sound], upper[sound], sides[sound])
+        return solution
+    reach = 2 * dim - 1
+    bands = np.zeros((2 * reach + 1, count, nodes, dim))
+    rows, columns = np.indices((dim, dim))
+    bands[reach + rows - columns, :, :, columns] = diagonal.transpose(2, 3, 0, 1)
+    bands[reach - dim + rows - columns, :, 1:, columns] = upper.transpose(2, 3, 0, 1)
+    bands[reach + dim + rows - columns, :, :-1, columns] = upper.transpose(3, 2, 0, 1)
+    flat = bands.reshape(len(bands), -1)
+    return solve_banded((reach, reach), flat, sides.ravel(), check_finite=False).reshape(sides.shape)
+
+
+def _cells(space: Space, chains: Array) -> int:
+    return space.width * stencil_size(chains.shape[2])

@@ -1,0 +1,71 @@
+"""Damped Newton descent on many small problems at once. SciPy's solvers take one at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from raostat.core.arrays import Array, row_blocks
+from raostat.core.errors import ConvergenceError
+from raostat.geometry.differences import expansion, stencil_size
+
+# From points, shape (..., count, d), and the problems that they belong to, to shape (..., count).
+Objective = Callable[[Array, Array], Array]
+# From points, their problems and their damping, to steps and the fall that each step promises.
+Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
+
+MOST_STEPS = 600
+LONGEST_STEP = 2.0
+STUCK = 1e9  # so much damping that only rounding could be stopping the descent
+
+
+def descend(
+    objective: Objective, propose: Proposal, starts: Array, tolerance: float, floor: float
+) -> tuple[Array, Array]:
+    """Local minima and their values. A start where the objective is not finite stays put."""
+    points, damping = starts.copy(), np.zeros(len(starts))
+    with np.errstate(all="ignore"):
+        values = objective(points, np.arange(len(points)))
+        active = np.flatnonzero(np.isfinite(values))
+        for _ in range(MOST_STEPS):
+            if not len(active):
+                return points, np.where(np.isnan(values), np.inf, values)
+            old, held = values[active], damping[active]
+            steps, promised = propose(points[active], active, held)
+            moved = points[active] + steps
+            new = objective(moved, active)
+            slack = tolerance * (np.abs(old) + floor)
+            settled = (np.abs(promised) <= slack) & (held <= 1e-3)
+            better = np.isfinite(new) & ((new < old) | (settled & (new <= old + slack)))
+            points[active[better]], values[active[better]] = moved[better], new[better]
+            damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)
+            active = active[~settled & (held < STUCK)]
+    raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_STEPS} steps.")
+
+
+def minimise(
+    objective: Objective, starts: Array, width: int, units: Array | float = 1.0
+) -> tuple[Array, Array]:
+    """Unconstrained local minima, shape (count, d), and their values.
+
+    The objective should bend by about 1 over ``units``, and works on ``width`` cells per problem.
+    """
+    scales = np.broadcast_to(units, starts.shape)
+
+    def newton(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
+        own = scales[rows]
+        _, gradient, hessian = expansion(lambda at: objective(at, rows), points, own)
+        gradient, hessian = gradient.T * own, hessian.T * own[:, None] * own[..., None]
+        bends, axes = np.linalg.eigh(np.where(np.isfinite(hessian), hessian, 0))
+        along = np.einsum("ijk,ij->ik", axes, gradient)
+        # Absolute curvature turns a saddle into a way down; below the floor it is rounding.
+        lengths = -along / (np.maximum(np.abs(bends), 1e-7) + damping[:, None])
+        promised = -(lengths * along).sum(axis=1)
+        lengths /= np.maximum(1, np.linalg.norm(lengths, axis=1, keepdims=True) / LONGEST_STEP)
+        return np.einsum("ijk,ik->ij", axes, lengths) * own, promised
+
+    def propose(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
+        blocks = row_blocks(len(rows), width * stencil_size(points.shape[1]))
+        steps, promised = zip(*(newton(points[b], rows[b], damping[b]) for b in blocks), strict=True)
+        return np.concatenate(steps), np.concatenate(promised)
+
+    return descend(objective, propose, starts, tolerance=1e-13, floor=1.0)

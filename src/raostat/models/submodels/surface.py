@@ -1,0 +1,146 @@
+"""A submodel as a surface of root densities: best fits to it, and shortest paths on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from raostat.core.arrays import Array, row_blocks, safe_log
+from raostat.core.errors import ConvergenceError
+from raostat.geometry.geodesics import RootSpace, geodesic_lengths, geodesic_points, straight
+from raostat.geometry.optimise import minimise
+from raostat.models.submodels.domains import Box
+
+MOST_STARTS = 4
+CURVE_LINKS = 2**13
+# A path this much longer than the direct arc may have a rival on another side of the surface.
+BENT = 1.1
+BENT_LINKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Works in the free coordinates of ``domain``."""
+
+    probabilities: Callable[[Array], Array]
+    domain: Box
+    width: int
+
+    def roots(self, free: Array) -> Array:
+        return np.sqrt(self.probabilities(self.domain.parameters(free)))
+
+    @cached_property
+    def space(self) -> RootSpace:
+        return RootSpace(self.roots, self.width)
+
+    @cached_property
+    def grid(self) -> tuple[Array, Array, Array]:
+        """Points that cover the surface, their roots, and each one's nearest in coordinates."""
+        from scipy.spatial import KDTree
+
+        free = self.domain.grid()
+        count = min(3 ** free.shape[1] + 4 * (free.shape[1] > 1), 30)
+        return free, self.roots(free), KDTree(free).query(free, count)[1]
+
+    def fit(self, shares: Array, by_likelihood: bool) -> Array:
+        """The global optimum for each row of proportions, from the best peaks on the grid."""
+        weights = shares if by_likelihood else np.sqrt(shares)
+        feature = safe_log if by_likelihood else np.asarray
+        free, roots, _ = self.grid
+        owners, peaks = self._peaks(weights, feature(roots))
+
+        def loss(points: Array, rows: Array) -> Array:
+            return -np.einsum("...k,...k->...", feature(self.roots(points)), weights[owners[rows]])
+
+        points, losses = minimise(loss, free[peaks], self.width)
+        # The grid runs outwards, so of equally good fits the most central comes first.
+        least = np.full(len(shares), np.inf)
+        np.minimum.at(least, owners, losses)
+        order = np.lexsort((peaks, losses > least[owners] + 1e-12, owners))
+        return points[order[np.searchsorted(owners[order], np.arange(len(shares)))]]
+
+    def _peaks(self, weights: Array, features: Array) -> tuple[Array, Array]:
+        """Samples, and grid points that are better for them than all their neighbors."""
+        near, owners, peaks = self.grid[2], [], []
+        for part in row_blocks(len(weights), len(features)):
+            scores = features @ weights[part].T - 1e-14 * np.arange(len(features))[:, None]
+            # Peaks far below the best could not be refined past it.
+            top = scores.argmax(axis=0)
+            drop = np.take_along_axis(scores, near[top].T, axis=0).min(axis=0)
+            points, rows = np.nonzero(scores >= 2 * drop - scores.max(axis=0))
+            for neighbors in near.T[1:]:
+                higher = scores[points, rows] >= scores[neighbors[points], rows]
+                points, rows = points[higher], rows[higher]
+            order = np.lexsort((-scores[points, rows], rows))
+            rank = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+            owners.append(part.start + rows[order[rank < MOST_STARTS]])
+            peaks.append(points[order[rank < MOST_STARTS]])
+        return np.concatenate(owners), np.concatenate(peaks)
+
+    def distances(self, starts: Array, ends: Array) -> Array:
+        """Lengths of the shortest paths that stay within the domain."""
+        if starts.shape[1] == 1:
+            return np.abs(self._along(starts) - self._along(ends))
+        found = np.empty(len(starts))
+        bent = self._length(straight(starts, ends, 8)) > BENT * self._length(straight(starts, ends, 1))
+        found[~bent] = geodesic_lengths(self.space, straight(starts[~bent], ends[~bent], 2))
+        if bent.any():
+            found[bent] = geodesic_lengths(self.space, self._first_guess(starts[bent], ends[bent]))
+        return found
+
+    def path(self, start: Array, end: Array, times: Array) -> Array:
+        """Points at even speed along one shortest path."""
+        if start.shape[1] > 1:
+            return geodesic_points(self.space, self._first_guess(start, end)[0], times)
+        nodes, lengths = self._ruler
+        wanted = self._along(start) * (1 - times) + self._along(end) * times
+        return np.interp(wanted, lengths, nodes)[:, None]
+
+    def _length(self, chains: Array) -> Array:
+        blocks = row_blocks(len(chains), chains.shape[1] * self.width)
+        return np.concatenate([self.space.lengths(chains[block]).sum(axis=1) for block in blocks])
+
+    def _first_guess(self, starts: Array, ends: Array) -> Array:
+        """The shorter of the straight chain and the one that follows the grid's shortest path."""
+        free = self.grid[0]
+        paths, corners = self._grid_paths, np.empty((len(starts), 5), np.intp)
+        for part in row_blocks(len(starts), len(free)):
+            for slot, points in ((0, starts), (4, ends)):
+                corners[part, slot] = (2 * points[part] @ free.T - (free**2).sum(axis=1)).argmax(1)
+            for left, slot, right in ((0, 2, 4), (0, 1, 2), (2, 3, 4)):
+                detours = paths[corners[part, left]] ** 2 + paths[corners[part, right]] ** 2
+                corners[part, slot] = detours.argmin(axis=1)
+        stops = [starts, *free[corners.T[1:-1]], ends]
+        legs = [straight(a, b, BENT_LINKS // 4)[:, :-1] for a, b in pairwise(stops)]
+        guided = np.concatenate([*legs, ends[:, None]], axis=1)
+        direct = straight(starts, ends, BENT_LINKS)
+        shorter = self._length(guided) < self._length(direct)
+        return np.where(shorter[:, None, None], guided, direct)
+
+    @cached_property
+    def _grid_paths(self) -> Array:
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import dijkstra
+
+        _, roots, near = self.grid
+        lengths = np.array([np.linalg.norm(roots[own] - roots, axis=1) for own in near.T]).T + 1e-12
+        starts = np.arange(len(near) + 1) * near.shape[1]
+        return dijkstra(csr_array((lengths.ravel(), near.ravel(), starts)), directed=False)
+
+    @cached_property
+    def _ruler(self) -> tuple[Array, Array]:
+        """Marks along a curve, and the arc length up to each."""
+        ends = self.domain.free(self.domain.bounds.T)
+        chain = straight(ends[:1], ends[1:], 2 * CURVE_LINKS)
+        fine = self.space.lengths(chain).reshape(-1, 2).sum(axis=1)
+        correction = (fine - self.space.lengths(chain[:, ::2])[0]) / 3
+        if correction.sum() > 1e-4 * fine.sum():
+            raise ConvergenceError("psi bends too sharply to measure its length: narrow the bounds.")
+        return chain[0, ::2, 0], np.append(0, np.cumsum(fine + correction))
+
+    def _along(self, points: Array) -> Array:
+        nodes, lengths = self._ruler
+        below = (np.searchsorted(nodes, points[:, 0], "right") - 1).clip(0)
+        return lengths[below] + self._length(np.stack([nodes[below, None], points], axis=1))
