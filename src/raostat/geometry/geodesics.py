@@ -17,14 +17,20 @@ from raostat.geometry.optimise import descend
 from raostat.geometry.sphere import arc_length
 
 TOLERANCE = 1e-6  # between successive extrapolations, the later of which is far better
-MOST_LINKS = 2048
+MOST_LINKS = 2**14
 PATH_LINKS = 256
 
 
 class Space(Protocol):
     """A manifold in coordinates. Chains have shape (count, links + 1, d)."""
 
-    width: int  # cells in one evaluation
+    @property
+    def width(self) -> int:
+        """Cells in one evaluation."""
+
+    @property
+    def inside(self) -> Callable[[Array, Array | float], Array]:
+        """The usual coordinates of points, moved a margin away from any edge."""
 
     def squares(self, chains: Array) -> Array:
         """Each link's squared length, shape (count, links)."""
@@ -38,26 +44,40 @@ class Space(Protocol):
 
 @dataclass(frozen=True)
 class RootSpace:
-    """A surface of root densities: ``roots`` takes shape (..., d) to (..., k)."""
+    """A surface of root densities: ``probabilities`` takes shape (..., d) to (..., k)."""
 
-    roots: Callable[[Array], Array]
+    probabilities: Callable[[Array], Array]
+    inside: Callable[[Array, Array | float], Array]
     width: int
 
     def squares(self, chains: Array) -> Array:
-        links = np.diff(self.roots(chains), axis=1)
+        links = np.diff(np.sqrt(self.probabilities(chains)), axis=1)
         return 4 * np.einsum("...k,...k->...", links, links)
 
     def lengths(self, chains: Array) -> Array:
         return arc_length(np.sqrt(self.squares(chains)))
 
     def springs(self, chains: Array) -> tuple[Array, Array, Array]:
-        inner, slopes, bends = expansion(self.roots, chains[:, 1:-1])
-        ends = self.roots(chains[:, [0, -1]])
-        pull = -np.diff(np.concatenate([ends[:, :1], inner, ends[:, 1:]], axis=1), 2, axis=1)
-        slopes = np.moveaxis(slopes, 0, 2)
-        diagonal = 2 * slopes @ slopes.mT + np.einsum("ijcnk,cnk->cnij", bends, pull)
-        gradient = np.einsum("cnik,cnk->cni", slopes, pull)
-        return 8 * gradient, 8 * diagonal, -8 * slopes[:, :-1] @ slopes[:, 1:].mT
+        # Probabilities are differenced, not their roots, which have a kink at 0.
+        inner, slopes, bends = expansion(self.probabilities, chains[:, 1:-1])
+        roots, ends = np.sqrt(inner), np.sqrt(self.probabilities(chains[:, [0, -1]]))
+        pull = -np.diff(np.concatenate([ends[:, :1], roots, ends[:, 1:]], axis=1), 2, axis=1)
+        halves = 0.5 / np.where(roots > 1e-14, roots, np.inf)
+        slopes = np.moveaxis(slopes * halves, 0, 2)
+        metric, gradient = slopes @ slopes.mT, slopes @ pull[..., None]
+
+        def bending(force: Array) -> Array:
+            force = force * halves
+            direct = np.einsum("ijcnk,cnk->cnij", bends, force)
+            return direct - 2 * (slopes * force[:, :, None]) @ slopes.mT
+
+        # The pull along the surface bends the energy only through the coordinates, and would
+        # make their folds attract. Its part is taken as positive; at a solution it vanishes.
+        ridge = (1e-14 * metric.max(axis=(2, 3), keepdims=True) + 1e-100) * np.eye(len(bends))
+        along = (np.linalg.solve(metric + ridge, gradient).mT @ slopes)[:, :, 0]
+        amounts, axes = np.linalg.eigh(bending(along))
+        diagonal = 2 * metric + bending(pull - along) + (axes * abs(amounts)[:, :, None]) @ axes.mT
+        return 8 * gradient[..., 0], 8 * diagonal, -8 * slopes[:, :-1] @ slopes[:, 1:].mT
 
 
 @dataclass(frozen=True)
@@ -66,6 +86,9 @@ class MetricSpace:
 
     metric: Callable[[Array], Array]
     width: int
+
+    def inside(self, points: Array, margin: Array | float) -> Array:
+        return points
 
     def squares(self, chains: Array) -> Array:
         links = chains[:, 1:] - chains[:, :-1]
@@ -109,7 +132,7 @@ def geodesic_points(space: Space, chain: Array, times: Array) -> Array:
 
     chains = _relaxed(space, chain[None])
     while chains.shape[1] <= PATH_LINKS:
-        chains = _relaxed(space, _doubled(chains))
+        chains = _relaxed(space, _doubled(space, chains))
     return CubicSpline(np.linspace(0, 1, chains.shape[1]), chains[0])(times)
 
 
@@ -130,14 +153,15 @@ def _extrapolated(space: Space, chains: Array) -> Array:
         if not unsettled.any():
             return found
         active, earlier = active[unsettled], np.array(table)[:, unsettled]
-        chains = _doubled(chains[unsettled])
+        chains = _doubled(space, chains[unsettled])
     raise ConvergenceError(
         f"A geodesic's length had not settled to {TOLERANCE:g} with {MOST_LINKS} links. "
         "The Hellinger distance and the likelihood ratio need no geodesics."
     )
 
 
-def _doubled(chains: Array) -> Array:
+def _doubled(space: Space, chains: Array) -> Array:
+    chains = space.inside(chains, 0)
     finer = np.repeat(chains, 2, axis=1)[:, :-1]
     finer[:, 1::2] += (chains[:, 1:] - chains[:, :-1]) / 2
     return finer
@@ -159,6 +183,10 @@ def _relaxed(space: Space, chains: Array) -> Array:
     def energy(own: Array, _: Array) -> Array:
         return space.squares(own).sum(axis=1)
 
+    # On an edge the gradient is 0 whether or not a node belongs there.
+    chains = chains.copy()
+    reach = np.linalg.norm(chains[:, -1:] - chains[:, :1], axis=2, keepdims=True)
+    chains[:, 1:-1] = space.inside(chains[:, 1:-1], 0.1 * reach / chains.shape[1])
     return descend(energy, propose, chains, tolerance=1e-8, floor=1e-16)[0]
 
 

@@ -135,8 +135,12 @@ class Model(ABC):
         """A batch of points in the form in which users give distributions."""
 
     def parameters(self, vector: Array) -> Any:
-        """One point, or its standard errors, as users see parameters."""
+        """One point, as users see parameters."""
         return vector
+
+    def errors(self, covariance: Array) -> Any:
+        """Standard errors in the form of `parameters`."""
+        return self.parameters(np.sqrt(covariance.diagonal()))
 
     def lacks(self, what: str) -> InputError:
         """The error for something that this model does not have."""

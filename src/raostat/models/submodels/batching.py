@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from raostat.core.arrays import Array
+from raostat.core.arrays import Array, normalised
 
 Psi = Callable[[Any], Any]
 Way = Callable[[Psi, Array], Array]
@@ -49,6 +49,11 @@ def _broadcast(psi: Psi, points: Array) -> Array:
     return found[..., 0].T if found.ndim == 3 else found
 
 
+def _rescaled(psi: Psi, points: Array) -> Array:
+    """For a ``psi`` that ends in ``v / v.sum()``, which would sum over all the points."""
+    return normalised(_broadcast(psi, points))
+
+
 def _in_lanes(psi: Psi, points: Array) -> Array:
     cells = psi(np.array([_Lanes(column) for column in points.T.copy()], dtype=object))
     found = np.empty((len(cells), len(points)))
@@ -59,7 +64,7 @@ def _in_lanes(psi: Psi, points: Array) -> Array:
 
 def quickest_way(psi: Psi, trials: Array, expected: Array) -> Way:
     """A function of ``psi`` and points that gives ``expected`` on the trial points."""
-    for way in (_broadcast, _in_lanes):
+    for way in (_broadcast, _rescaled, _in_lanes):
         try:
             with warnings.catch_warnings(action="ignore"):
                 found = way(psi, trials)

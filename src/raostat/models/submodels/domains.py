@@ -38,6 +38,10 @@ class Box:
         low, high = self.bounds.T
         return np.arctan2(np.sqrt((parameters - low).clip(0)), np.sqrt((high - parameters).clip(0)))
 
+    def inside(self, free: Array, margin: Array | float) -> Array:
+        """The same points on the first sheet of the folds, at least ``margin`` from the edges."""
+        return self.free(self.parameters(free)).clip(margin, np.pi / 2 - margin)
+
     def room(self, parameters: Array) -> Array:
         """How far each parameter can move either way."""
         return np.minimum(parameters - self.bounds[:, 0], self.bounds[:, 1] - parameters)
@@ -58,6 +62,9 @@ class Shares(Box):
 
     def free(self, parameters: Array) -> Array:
         return normalised(np.sqrt(completed(parameters).clip(0)))[..., :-1]
+
+    def inside(self, free: Array, margin: Array | float) -> Array:
+        return normalised(np.maximum(normalised(np.abs(completed(free))), margin))[..., :-1]
 
     def room(self, parameters: Array) -> Array:
         return np.minimum(parameters, completed(parameters)[..., -1:])

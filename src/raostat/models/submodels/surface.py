@@ -28,12 +28,15 @@ class Surface:
     domain: Box
     width: int
 
+    def members(self, free: Array) -> Array:
+        return self.probabilities(self.domain.parameters(free))
+
     def roots(self, free: Array) -> Array:
-        return np.sqrt(self.probabilities(self.domain.parameters(free)))
+        return np.sqrt(self.members(free))
 
     @cached_property
     def space(self) -> RootSpace:
-        return RootSpace(self.roots, self.width)
+        return RootSpace(self.members, self.domain.inside, self.width)
 
     @cached_property
     def grid(self) -> tuple[Array, Array, Array]:

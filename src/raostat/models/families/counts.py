@@ -1,0 +1,170 @@
+"""Families of one count."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln, xlog1py, xlogy
+
+from raostat.core.arrays import Array, completed
+from raostat.geometry.sphere import arc_length, hellinger
+from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
+from raostat.models.families.parametric import Parametric, Values
+
+TRIALS = Interval(1, whole=True)
+EDGE = 1e-4  # how far inside its range a search starts, when the estimate is on an end
+
+
+def negative_distance(p: Array, q: Array, k: float) -> Array:
+    """Between negative multinomials, given all their probabilities with the stopping one last."""
+    return 4 * np.sqrt(k) * np.arcsinh(hellinger(p, q) / (4 * (p[..., -1] * q[..., -1]) ** 0.25))
+
+
+class Poisson(Parametric):
+    """Probabilities ``mean^x exp(-mean) / x!``.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.information_distance({"mean": 1}, {"mean": 4}, within=rs.families.Poisson())
+        2.0
+    """
+
+    domains = {"mean": POSITIVE}
+    values = COUNT
+
+    def __init__(self, mean: float | None = None) -> None:
+        super().__init__(mean=mean)
+
+    def _log_density(self, x: Array, mean: Any) -> Array:
+        return xlogy(x, mean) - mean - gammaln(x + 1)
+
+    def _score(self, x: Array, mean: Any) -> list[Array]:
+        return [x / mean - 1]
+
+    def _information(self, mean: Any) -> list[list[Any]]:
+        return [[1 / mean]]
+
+    def _draw(self, rng: np.random.Generator, size: Any, mean: Any) -> Array:
+        return rng.poisson(mean, size)
+
+    def _solved(self) -> bool:
+        return True
+
+    def _starts(self, samples: Array) -> list[Values]:
+        return [{"mean": samples.mean(axis=1)}]
+
+    def _off_edges(self, points: Array) -> Array:
+        return points.clip(EDGE)
+
+    def _distance(self, p: Values, q: Values) -> Array:
+        return 2 * np.abs(np.sqrt(p["mean"]) - np.sqrt(q["mean"]))
+
+    def _log_affinity(self, p: Values, q: Values) -> Array:
+        return -(self._distance(p, q) ** 2) / 8
+
+
+class Binomial(Parametric):
+    """Successes in a known number of ``trials``, each with probability ``p``.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.families.Binomial(10).fit([2, 4])
+        {'p': 0.3}
+    """
+
+    domains = {"p": UNIT}
+    constants = {"trials": TRIALS}
+
+    def __init__(self, trials: int, p: float | None = None) -> None:
+        super().__init__(trials=trials, p=p)
+        self.values = Interval(0, trials, whole=True)
+
+    def _log_density(self, x: Array, p: Any, trials: float) -> Array:
+        ways = -betaln(x + 1, trials - x + 1) - np.log(trials + 1)
+        return xlogy(x, p) + xlog1py(trials - x, -p) + ways
+
+    def _score(self, x: Array, p: Any, trials: float) -> list[Array]:
+        return [(x - trials * p) / (p * (1 - p))]
+
+    def _information(self, p: Any, trials: float) -> list[list[Any]]:
+        return [[trials / (p * (1 - p))]]
+
+    def _draw(self, rng: np.random.Generator, size: Any, p: Any, trials: float) -> Array:
+        return rng.binomial(int(trials), p, size)
+
+    def _solved(self) -> bool:
+        return True
+
+    def _starts(self, samples: Array) -> list[Values]:
+        return [{"p": samples.mean(axis=1) / self.fixed["trials"]}]
+
+    def _off_edges(self, points: Array) -> Array:
+        edge = EDGE / self.fixed["trials"]
+        return points.clip(edge, 1 - edge)
+
+    def _chord(self, p: Values, q: Values) -> Array:
+        return hellinger(completed(p["p"][..., None]), completed(q["p"][..., None]))
+
+    def _distance(self, p: Values, q: Values) -> Array:
+        return np.sqrt(p["trials"]) * arc_length(self._chord(p, q))
+
+    def _log_affinity(self, p: Values, q: Values) -> Array:
+        return p["trials"] * np.log1p(-np.minimum(self._chord(p, q) ** 2 / 8, 1))
+
+
+class NegativeBinomial(Parametric):
+    """Failures before the ``k``-th success, where each trial succeeds with probability ``p``.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.families.NegativeBinomial(k=4).fit([5, 7])
+        {'p': 0.4}
+    """
+
+    domains = {"k": POSITIVE, "p": UNIT}
+    values = COUNT
+
+    def __init__(self, k: float | None = None, p: float | None = None) -> None:
+        super().__init__(k=k, p=p)
+
+    def _log_density(self, x: Array, k: Any, p: Any) -> Array:
+        return xlogy(k, p) + xlog1py(x, -p) - betaln(k, x + 1) - np.log(k + x)
+
+    def _score(self, x: Array, k: Any, p: Any) -> list[Array]:
+        return [digamma(x + k) - digamma(k) + np.log(p), k / p - x / (1 - p)]
+
+    def _information(self, k: Any, p: Any) -> list[list[Any]] | None:
+        return [[np.nan] * 2, [np.nan, k / (p * p * (1 - p))]] if "k" in self.fixed else None
+
+    def _draw(self, rng: np.random.Generator, size: Any, k: Any, p: Any) -> Array:
+        return rng.negative_binomial(k, p, size)
+
+    def _solved(self) -> bool:
+        return "k" in self.fixed
+
+    def _starts(self, samples: Array) -> list[Values]:
+        mean = samples.mean(axis=1)
+        k = (mean**2 / np.maximum(samples.var(axis=1) - mean, mean / 20 + EDGE)).clip(0.05)
+        k = self.fixed.get("k", k)
+        return [{"k": k, "p": k / (k + mean)}]
+
+    def _off_edges(self, points: Array) -> Array:
+        return self._each(lambda domain, own: own.clip(max=domain.high - EDGE), points)
+
+    def _distance(self, p: Values, q: Values) -> Array | None:
+        if "k" not in self.fixed:
+            return None
+        first, second = (completed(own["p"][..., None])[..., ::-1] for own in (p, q))
+        return negative_distance(first, second, p["k"])
+
+
+class Geometric(NegativeBinomial):
+    """Failures before the first success: probabilities ``p (1 - p)^x`` for x from 0.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.families.Geometric().fit([2, 4])
+        {'p': 0.25}
+    """
+
+    def __init__(self, p: float | None = None) -> None:
+        super().__init__(1, p)
