@@ -24,6 +24,8 @@ PATH_LINKS = 256
 class Space(Protocol):
     """A manifold in coordinates. Chains have shape (count, links + 1, d)."""
 
+    slack: float  # the share of its energy that a relaxed chain may still promise to lose
+
     @property
     def width(self) -> int:
         """Cells in one evaluation."""
@@ -49,6 +51,7 @@ class RootSpace:
     probabilities: Callable[[Array], Array]
     inside: Callable[[Array, Array | float], Array]
     width: int
+    slack = 1e-8
 
     def squares(self, chains: Array) -> Array:
         links = np.diff(np.sqrt(self.probabilities(chains)), axis=1)
@@ -86,6 +89,7 @@ class MetricSpace:
 
     metric: Callable[[Array], Array]
     width: int
+    slack = 1e-5  # the Hessian is exact, so the last step squares this
 
     def inside(self, points: Array, margin: Array | float) -> Array:
         return points
@@ -163,7 +167,12 @@ def _extrapolated(space: Space, chains: Array) -> Array:
 def _doubled(space: Space, chains: Array) -> Array:
     chains = space.inside(chains, 0)
     finer = np.repeat(chains, 2, axis=1)[:, :-1]
-    finer[:, 1::2] += (chains[:, 1:] - chains[:, :-1]) / 2
+    links = chains[:, 1:] - chains[:, :-1]
+    turns = links[:, 1:] - links[:, :-1]
+    turns = np.concatenate([turns[:, :1], turns, turns[:, -1:]], axis=1)
+    # Cubic interpolation, held back at a corner, where it would overshoot.
+    bulge = ((turns[:, 1:] + turns[:, :-1]) / 16).clip(-np.abs(links) / 4, np.abs(links) / 4)
+    finer[:, 1::2] += links / 2 - bulge
     return finer
 
 
@@ -187,7 +196,7 @@ def _relaxed(space: Space, chains: Array) -> Array:
     chains = chains.copy()
     reach = np.linalg.norm(chains[:, -1:] - chains[:, :1], axis=2, keepdims=True)
     chains[:, 1:-1] = space.inside(chains[:, 1:-1], 0.1 * reach / chains.shape[1])
-    return descend(energy, propose, chains, tolerance=1e-8, floor=1e-16)[0]
+    return descend(energy, propose, chains, tolerance=space.slack, floor=1e-16)[0]
 
 
 def _solve_chains(diagonal: Array, upper: Array, sides: Array) -> Array:

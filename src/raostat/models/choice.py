@@ -18,7 +18,7 @@ def choose_model(within: Any, *inputs: Any) -> Model:
             return any_density(inputs)
         return Simplex()
     if hasattr(within, "shapes") and is_distribution(within):
-        from raostat.models.families import FromSciPy
+        from raostat.models.families.custom import FromSciPy
 
         return FromSciPy(within)
     if not isinstance(within, Model):

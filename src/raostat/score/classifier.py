@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from raostat.core.limits import fraction
 from raostat.core.parallel import map_threads, serial_blas
 from raostat.score import tuning
 from raostat.score.conventions import TableEstimator, input_errors
-from raostat.score.individuals import Individuals
+from raostat.score.individuals import Individuals, Levels
 from raostat.score.normal_classes import Closeness, fit_moments
 from raostat.score.standardise import Standardiser
 
@@ -68,6 +69,10 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
         array([False, False,  True])
     """
 
+    _prepare: Callable[[Individuals], Array]
+    _standardise: Callable[[Array], Array]
+    _populations: Any
+
     def __init__(
         self,
         rule: str = "posterior",
@@ -93,7 +98,10 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
         self.classes_, labels = _coded_labels(y, len(rows.cells))
         shares = normalised(np.bincount(labels) if self.rule == "posterior" else np.ones(len(self.classes_)))
         self.priors_ = shares if self.priors is None else _priors(self.priors, self.classes_)
-        self._fit_normal(rows, labels, np.log(shares))
+        if self.within is None:
+            self._fit_normal(rows, labels, np.log(shares))
+        else:
+            self._fit_families(rows, labels)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -124,11 +132,12 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
 
     def _fit_normal(self, rows: Individuals, labels: Array, log_priors: Array) -> None:
         classes = len(self.classes_)
-        self._levels, self._standardise = rows.levels, Standardiser.of(rows)
-        values = self._standardise(rows.cells)
+        standardise = Standardiser.of(rows)
+        self._prepare, self._standardise = partial(_recoded, rows.levels), standardise
+        values = standardise(rows.cells)
         self._freedom = values.shape[1]
         notes = []
-        if unused := [n for c, n in enumerate(rows.labels) if c not in self._standardise.used]:
+        if unused := [n for c, n in enumerate(rows.labels) if c not in standardise.used]:
             notes.append(f"Set aside, as constant or as unique to each row: {listed(unused)}.")
         poolings = _choices(self.pooling, "pooling", tuning.POOLINGS, most=1)
         shrinkages = _choices(self.shrinkage, "shrinkage", tuning.SHRINKAGES, most=1)
@@ -160,19 +169,41 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
         ]
         self._usual = tuning.Usual(np.sort(np.concatenate([[], *usual])))
 
+    def _fit_families(self, rows: Individuals, labels: Array) -> None:
+        from raostat.score.columns import Population
+        from raostat.score.family_classes import FamilyClasses
+
+        whole = Population.fit(rows, self.within)
+        cells = whole.cells(rows)
+        self._prepare, self._standardise = whole.cells, np.asarray
+        self._freedom = sum(len(part.vector) for part in whole.parts)
+        self._populations = FamilyClasses.fit(whole, cells, labels)
+        self.pooling_, self.shrinkage_, self.notes_ = 0.0, 0.0, whole.notes
+        self.temperature_ = float(_choices(self.temperature, "temperature", [1])[0])
+        usual = []
+        for fold in tuning.held_out_folds(labels):
+            rest = FamilyClasses.fit(whole, np.delete(cells, fold, 0), np.delete(labels, fold))
+            usual.append(tuning.strangeness(rest.closeness(cells[fold]), self._freedom))
+        self._usual = tuning.Usual(np.sort(np.concatenate([[], *usual])))
+
     def _log_weights(self, closeness: Closeness) -> Array:
         discriminants = tuning.RULES[self.rule](closeness)[0]
         with np.errstate(divide="ignore"):
             return tuning.log_weights(discriminants, self.temperature_, np.log(self.priors_))
 
     def _each_block(self, X: Any, summary: Callable[[Closeness], Array]) -> Array:
-        cells = self._read(X).recoded(self._levels).cells
+        rows = self._read(X)
+        cells = self._prepare(rows)
 
         def work(block: slice) -> Array:
             return summary(self._populations.closeness(self._standardise(cells[block])))
 
         width = min(self._freedom + len(self.classes_), 1024)
         return np.concatenate(map_threads(work, row_blocks(len(cells), width, 2**17)))
+
+
+def _recoded(levels: Levels, rows: Individuals) -> Array:
+    return rows.recoded(levels).cells
 
 
 def _coded_labels(y: Any, rows: int) -> tuple[Array, Array]:

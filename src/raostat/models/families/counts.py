@@ -6,17 +6,28 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln, xlog1py, xlogy
 
 from raostat.core.arrays import Array, completed
+from raostat.geometry.geodesics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
 from raostat.models.families.parametric import Parametric, Values
 
 TRIALS = Interval(1, whole=True)
+ORTHOGONAL = np.array([[1, 1], [0, -1]])  # its own inverse
 EDGE = 1e-4  # how far inside its range a search starts, when the estimate is on an end
 
 
 def negative_distance(p: Array, q: Array, k: float) -> Array:
     """Between negative multinomials, given all their probabilities with the stopping one last."""
     return 4 * np.sqrt(k) * np.arcsinh(hellinger(p, q) / (4 * (p[..., -1] * q[..., -1]) ** 0.25))
+
+
+def _dispersion_information(k: Any, failure: Any) -> Array:
+    """On k at a fixed mean: Fisher's (1941) series, as an integral that does not cancel."""
+    times = np.exp(np.arange(-20, 4, 0.3))
+    shares = -np.expm1(-times / np.expand_dims(k, -1))
+    y = np.expand_dims(failure, -1) * shares
+    series = y * y * (1 / 2 + y * (1 / 3 + y * (1 / 4 + y * (1 / 5 + y * (1 / 6 + y / 7)))))
+    return np.where(y < 0.01, series, -np.log1p(-y) - y) / shares @ (0.3 * times / np.exp(times)) / k
 
 
 class Poisson(Parametric):
@@ -52,8 +63,8 @@ class Poisson(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"mean": samples.mean(axis=1)}]
 
-    def _off_edges(self, points: Array) -> Array:
-        return points.clip(EDGE)
+    def _search_from(self, points: Array) -> Array:
+        return self.to_free(points.clip(EDGE))
 
     def _distance(self, p: Values, q: Values) -> Array:
         return 2 * np.abs(np.sqrt(p["mean"]) - np.sqrt(q["mean"]))
@@ -97,9 +108,9 @@ class Binomial(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"p": samples.mean(axis=1) / self.fixed["trials"]}]
 
-    def _off_edges(self, points: Array) -> Array:
+    def _search_from(self, points: Array) -> Array:
         edge = EDGE / self.fixed["trials"]
-        return points.clip(edge, 1 - edge)
+        return self.to_free(points.clip(edge, 1 - edge))
 
     def _chord(self, p: Values, q: Values) -> Array:
         return hellinger(completed(p["p"][..., None]), completed(q["p"][..., None]))
@@ -132,8 +143,30 @@ class NegativeBinomial(Parametric):
     def _score(self, x: Array, k: Any, p: Any) -> list[Array]:
         return [digamma(x + k) - digamma(k) + np.log(p), k / p - x / (1 - p)]
 
-    def _information(self, k: Any, p: Any) -> list[list[Any]] | None:
-        return [[np.nan] * 2, [np.nan, k / (p * p * (1 - p))]] if "k" in self.fixed else None
+    def _information(self, k: Any, p: Any) -> list[list[Any]]:
+        on_k = np.nan if "k" in self.fixed else _dispersion_information(k, 1 - p) + (1 - p) / k
+        return [[on_k, -1 / p], [-1 / p, k / (p * p * (1 - p))]]
+
+    def _space(self, points: Array) -> MetricSpace:
+        if self.fixed:
+            return super()._space(points)
+
+        # By way of the information in k and p, the small direction would be lost to rounding.
+        def metric(free: Array) -> Array:
+            k, mean = np.moveaxis(np.exp(free), -1, 0)
+            failure = mean / (k + mean)
+            diagonal = np.stack([k * k * _dispersion_information(k, failure), k * failure], axis=-1)
+            return diagonal[..., None] * np.eye(2)
+
+        return MetricSpace(metric, 128)
+
+    def to_free(self, points: Array) -> Array:
+        """With both parameters free, the logarithms of k and of the mean, which are orthogonal."""
+        free = super().to_free(points)
+        return free if self.fixed else free @ ORTHOGONAL
+
+    def from_free(self, free: Array) -> Array:
+        return super().from_free(free if self.fixed else free @ ORTHOGONAL)
 
     def _draw(self, rng: np.random.Generator, size: Any, k: Any, p: Any) -> Array:
         return rng.negative_binomial(k, p, size)
@@ -147,8 +180,19 @@ class NegativeBinomial(Parametric):
         k = self.fixed.get("k", k)
         return [{"k": k, "p": k / (k + mean)}]
 
-    def _off_edges(self, points: Array) -> Array:
-        return self._each(lambda domain, own: own.clip(max=domain.high - EDGE), points)
+    def _search_from(self, points: Array) -> Array:
+        points = self._each(lambda domain, own: own.clip(max=domain.high - EDGE), points)
+        if self.fixed:
+            return self.to_free(points)
+        odds = 1 / points[:, 1] - 1
+        return np.column_stack([np.log(points[:, 0] * odds), np.arcsinh(np.sqrt(odds + 0.01))])
+
+    def _searched(self, free: Array) -> Array:
+        if self.fixed:
+            return self.from_free(free)
+        # Counts that vary less than a Poisson's would send k to infinity: they stop near that limit.
+        odds = EDGE + np.sinh(free[..., 1]) ** 2
+        return np.stack([np.exp(free[..., 0]) / odds, 1 / (1 + odds)], axis=-1)
 
     def _distance(self, p: Values, q: Values) -> Array | None:
         if "k" not in self.fixed:

@@ -160,7 +160,8 @@ class FromSciPy(Custom):
         return f"{self.distribution.name}({shown(self.fixed)})"
 
     def _draw(self, rng: np.random.Generator, size: Any, /, **values: Any) -> Array:
-        return self.distribution.rvs(size=size, random_state=rng, **values)
+        whole = {name: int(value) for name, value in values.items() if value % 1 == 0}
+        return self.distribution.rvs(size=size, random_state=rng, **values | whole)
 
 
 def _shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[str, Interval]:

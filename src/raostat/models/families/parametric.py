@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from raostat.core.arrays import Array
 from raostat.core.errors import ConvergenceError, InputError, listed
 from raostat.geometry.differences import natural_units
 from raostat.geometry.geodesics import MetricSpace, geodesic_lengths, geodesic_points, straight
+from raostat.geometry.interpolate import tabulated
 from raostat.geometry.optimise import minimise
 from raostat.models.families import numerical, quadrature
 from raostat.models.families.family import Family, Point, shown
@@ -21,6 +23,7 @@ from raostat.models.families.smoothing import Roots, frequencies, kernel_estimat
 
 Values = dict[str, Any]
 MOST_SOLVED_PARAMETERS = 27
+MANY_PAIRS = 10
 
 
 class Parametric(Family):
@@ -158,6 +161,8 @@ class Parametric(Family):
         return self.values.clipped(self._draw(rng, shape, **self.unpack(vector)).astype(float))
 
     def _each(self, change: Callable[[Interval, Array], Array], points: Array) -> Array:
+        if len(domains := {self.domains[name] for name in self.free}) == 1:
+            return change(domains.pop(), points)
         values = self.unpack(points)
         return self.pack({name: change(self.domains[name], values[name]) for name in self.free})
 
@@ -188,7 +193,7 @@ class Parametric(Family):
             return starts[0]
 
         def loss(free: Array, rows: Array) -> Array:
-            return -self.log_densities(samples[rows], self.from_free(free)).mean(axis=-1)
+            return -self.log_densities(samples[rows], self._searched(free)).mean(axis=-1)
 
         return self._best(loss, starts, samples[0].size)
 
@@ -196,7 +201,7 @@ class Parametric(Family):
         nodes, weights = self._estimate(samples)
 
         def loss(free: Array, rows: Array) -> Array:
-            roots = np.exp(self.log_densities(nodes[rows], self.from_free(free)) / 2)
+            roots = np.exp(self.log_densities(nodes[rows], self._searched(free)) / 2)
             return -4 * np.log(np.einsum("...n,...n->...", roots, weights[rows]))
 
         return self._best(loss, self._robust_starts(samples), nodes[0].size)
@@ -214,16 +219,20 @@ class Parametric(Family):
         fits = []
         for start in starts:
             with np.errstate(all="ignore"):
-                free = self.to_free(self._off_edges(start))
+                free = self._search_from(start)
                 units = natural_units(lambda at: loss(at, slice(None)), free)
             fits.append(minimise(loss, free, width, self.capped(units)))
         found, losses = map(np.array, zip(*fits, strict=True))
         if not np.isfinite(losses.min(axis=0)).all():
             raise ConvergenceError(f"No member of {self!r} was found that could give the sample.")
-        return self.from_free(found[losses.argmin(axis=0), np.arange(losses.shape[1])])
+        return self._searched(found[losses.argmin(axis=0), np.arange(losses.shape[1])])
 
-    def _off_edges(self, points: Array) -> Array:
-        return points
+    def _search_from(self, points: Array) -> Array:
+        """Where a fit starts, in the coordinates that it moves."""
+        return self.to_free(points)
+
+    def _searched(self, free: Array) -> Array:
+        return self.from_free(free)
 
     def capped(self, units: Array) -> Array:
         """A logarithm has a scale of its own, however little the fit depends on it."""
@@ -249,6 +258,8 @@ class Parametric(Family):
         if closed is not None:
             return closed
         space, starts, ends = self._space(first), self.to_free(first), self.to_free(second)
+        if len(first) > MANY_PAIRS and self._information(**self.unpack(first)) is None:
+            space = replace(space, metric=tabulated(space.metric, np.vstack([starts, ends])))
         links, found = _links(space, starts, ends), np.empty(len(starts))
         for count in np.unique(links).tolist():
             rows = links == count

@@ -42,9 +42,6 @@ class OfVector(Parametric):
     def size(self, variables: int) -> int:
         return super().size(variables) * variables
 
-    def _each(self, change: Any, points: Array) -> Array:
-        return change(self.domains[self.free[0]], points)
-
 
 class Dirichlet(OfVector):
     """Shares that sum to 1, with density proportional to ``prod x^(alpha - 1)``.
@@ -113,8 +110,8 @@ class OfProbabilities(OfVector):
         points = self.from_free(free)
         return _diagonal(points) - points[..., None] * points[..., None, :]
 
-    def _off_edges(self, points: Array) -> Array:
-        return normalised(completed(points).clip(EDGE))[..., :-1]
+    def _search_from(self, points: Array) -> Array:
+        return self.to_free(normalised(completed(points).clip(EDGE))[..., :-1])
 
     def _solved(self) -> bool:
         return True
