@@ -89,11 +89,7 @@ class Asymptotic(Calibration):
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         from scipy.special import chdtrc
 
-        freedom = trial.scorer.freedom
-        if freedom is None:
-            raise InputError(
-                "This statistic has no chi-squared limit: use MonteCarlo() or Exact()."
-            )
+        freedom = freedom_of(trial)
         scaled = np.maximum(trial.scorer.chi_squared(tails.values), 0)
         tails.pvalue[:] = chdtrc(freedom, scaled) if freedom else 1
         tails.method[:] = ASYMPTOTIC
@@ -194,6 +190,13 @@ class Automatic(Sequential):
             Asymptotic().fill(tails, trial, plan, seed)
         else:
             super().fill(tails, trial, plan, seed)
+
+
+def freedom_of(trial: Trial) -> int:
+    """The degrees of freedom of the statistic's chi-squared limit."""
+    if trial.scorer.freedom is None:
+        raise InputError("This statistic has no chi-squared limit: use MonteCarlo() or Exact().")
+    return trial.scorer.freedom
 
 
 def choose_method(method: Any) -> Calibration:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raostat.core.arrays import Array, normalised, row_blocks
+from raostat.core.errors import ConvergenceError
 from raostat.core.parallel import serial_blas
 from raostat.inference.divergences import power_divergence
 from raostat.inference.trials import group_equal
@@ -72,7 +74,7 @@ class Explanation:
     def summary(self) -> tuple[Array, Array, list[tuple[Driver, ...]]]:
         """For every sample: the effect size, where the evidence lies, and the drivers."""
         count, model = len(self.samples), self.model
-        effects, evidence = np.empty(count), np.full(count, None)
+        effects, evidence = np.full(count, np.nan), np.full(count, None)
         drivers: list[tuple[Driver, ...]] = [()] * count
         counted = isinstance(model, CountModel)
         # Measurements stack only at equal sizes.
@@ -84,7 +86,9 @@ class Explanation:
                     rows = group[part]
                     batch = self.samples.batch(rows)
                     points = model.effect_estimate(batch)
-                    effects[rows] = model.effect_size(points, self.baseline.points(model, rows))
+                    # An effect size that cannot be found must not cost the user their p-value.
+                    with suppress(ConvergenceError):
+                        effects[rows] = model.effect_size(points, self.baseline.points(model, rows))
                     if isinstance(model, CountModel):
                         evidence[rows], found = self._read(batch, model.probabilities(points), rows)
                         for row, own in zip(rows, found, strict=True):

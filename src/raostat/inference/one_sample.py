@@ -56,7 +56,7 @@ def one_sample_test(
     def trial(rows: Array) -> Trial:
         size = int(samples.sizes[rows[0]])
         scorer = chosen.one_sample(models[folds[rows[0]]], baseline.distribution, size)
-        return Trial(baseline.law(size), scorer, key=size)
+        return Trial(model.support.law(baseline.distribution, size), scorer, key=size)
 
     plan = Plan(group_equal(samples.sizes, folds), trial, samples.batch)
     tails = calibrate(plan, choose_method(method), seed)

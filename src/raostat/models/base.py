@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from raostat.core.arrays import Array, normalised, safe_log
 from raostat.core.errors import InputError
-from raostat.core.laws import Law, Split
+from raostat.core.laws import Law, Multinomial, Split
 from raostat.core.measurements import Measurements
 from raostat.core.tables import Table
 from raostat.core.ties import RELATIVE_TOLERANCE
@@ -30,13 +29,11 @@ class Null:
 
     Attributes:
         distribution: Probabilities over the categories, or a family's parameter vector.
-        law: The law of a sample of a given size.
         description: Completes "the sample comes from ...".
         notes: What was assumed in reading it.
     """
 
     distribution: Array
-    law: Callable[[int], Law]
     description: str
     notes: tuple[str, ...] = ()
 
@@ -65,6 +62,13 @@ class Support(ABC):
     @abstractmethod
     def distributions(self, **given: Any) -> list[Table]:
         """Each named input as rows in the form of `Null.distribution`, on common columns."""
+
+    def law(self, distribution: Array, size: int) -> Law:
+        """Of a sample from one such row."""
+        return Multinomial(distribution, size)
+
+    def check_null(self, null: Any, size: int) -> None:  # noqa: B027
+        """Refuse a null that `distributions` would rescale but a test would not."""
 
 
 class Model(ABC):

@@ -1,7 +1,6 @@
 """Counts over categories: reading samples and nulls, and matching their labels."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from raostat.core.arrays import Array, dense, normalised
 from raostat.core.errors import InputError, listed
 from raostat.core.labels import aligned, comparable, positions, union
-from raostat.core.laws import Hypergeometric, Multinomial, Split
+from raostat.core.laws import Hypergeometric, Split
 from raostat.core.tables import Labels, Table, as_counts, as_table
 from raostat.models.base import Null, Support
 
@@ -56,6 +55,9 @@ class Categories(Support):
             tables = list(self._common(tables[0], tables[1], (names[0], names[1])))
         return [replace(table, values=normalised(dense(table.values))) for table in tables]
 
+    def check_null(self, null: Any, size: int) -> None:
+        null_of(as_table(null, "the null"), np.array([size]))
+
     def _own(self, table: Table, name: str) -> Table:
         return aligned(table, name, self.labels, self.width, "the model") if self.width else table
 
@@ -99,4 +101,4 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
         notes += (f"The null sums to {total:g}: it was read as {scales[scale]} and rescaled to 1.",)
     probabilities = values / total
     shown = ", ".join(f"{p:.3g}" for p in probabilities[:8]) + (", ..." if len(values) > 8 else "")
-    return Null(probabilities, partial(Multinomial, probabilities), f"the null ({shown})", notes)
+    return Null(probabilities, f"the null ({shown})", notes)

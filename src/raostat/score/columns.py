@@ -146,7 +146,7 @@ def _by_column(rows: Individuals, within: Any) -> tuple[Individuals, list[Part],
         else:
             parts.append(Part(name, family, [column], np.empty(0)))
     if not parts:
-        raise InputError("No column varies, so there are no distances.")
+        raise InputError(f"No column varies over the {len(rows.cells):,} sample rows.")
     notes = [f"Families inferred for the columns: {', '.join(inferred)}."] * bool(inferred)
     notes += [f"Set aside, as constant or as names: {listed(unused)}."] * bool(unused)
     return rows, parts, notes
@@ -183,7 +183,8 @@ def _inferred(rows: Individuals, column: int) -> Family | None:
         count = len(rows.levels[column])
         is_name = count > MOST_LEVELS or (count == len(values) and count > 5)
         return None if is_name else Categorical(count)
-    # Whole numbers such as years and grams are counts only if they vary as counts do.
-    if Poisson.values.holds(values).all() and 0.5 < values.var() / values.mean() < 2:
+    # Years and grams are whole numbers too: counts are small, and vary as counts do.
+    small = Poisson.values.holds(values).all() and values.mean() <= 50
+    if small and 0.5 < values.var() / values.mean() < 2:
         return Poisson()
     return Normal()

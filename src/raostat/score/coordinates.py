@@ -20,8 +20,8 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
     Args:
         within: A family of vectors, for whole rows; a family of one variable, for every column;
             or a dict from columns to families or to "category". Any other column is inferred:
-            categorical for text, Poisson for whole numbers whose variance is within a factor of
-            2 of their mean, and otherwise normal.
+            categorical for text, Poisson for whole numbers with a mean up to 50 and a variance
+            within a factor of 2 of it, and otherwise normal.
         at: The population's parameters, by column where columns have their own families. By
             default, the maximum likelihood estimate.
 

@@ -61,8 +61,8 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     likelihoods = problem.own.log_likelihood(copies, points)
     if isinstance(problem, OfFamily):
         # A search that ends against the limit of its reach was on its way to infinity.
-        fall = problem.own.log_likelihood(copies, starts) - likelihoods
-        norms[~(fall < 0.9 * REACH * batch.shape[1])] = np.inf
+        floors = problem.own.log_likelihood(copies, starts) - 0.9 * REACH * batch.shape[1]
+        norms[~(likelihoods > floors)] = np.inf
     if np.isinf(norms.min()):
         raise ConvergenceError("The expected distance only falls towards the edge of the family.")
     best = np.flatnonzero(norms <= norms.min() * (1 + 1e-7) + 1e-9)
@@ -77,7 +77,7 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
 
 def _starts(problem: Restriction, batch: Array) -> Array:
     """The most likely point, and others spread over the sample's range."""
-    model = problem.own
+    model: Any = problem.own
     if isinstance(model, Submodel):
         return np.vstack([model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))])
     sample = batch[0]
@@ -88,7 +88,7 @@ def _starts(problem: Restriction, batch: Array) -> Array:
         widths = np.array([[0.5], [0.25]]) * (abs(sample[0]) or 1)
         return model.maximum_likelihood(sample[0] + widths * [-1, 1])
     ordered, count = np.sort(sample), problem.sizes(batch)[1]
-    if count == 1 and not getattr(model, "values").whole:
+    if count == 1 and not model.values.whole:
         lone = np.quantile(ordered, np.linspace(0, 1, STARTS))[:, None]
         others = model.maximum_likelihood(lone[np.abs(lone[:, 0]) > 0])
     else:

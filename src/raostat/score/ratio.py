@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,8 @@ def score_ratio_test(
     """Test a hypothesis by the ratio of least expected squared score distances.
 
     The statistic is ``(k + min S under the null) / (k + min S)``, with S and k as in
-    `score_estimate`. A composite null is simulated at its most likely member. That is exact
-    where the statistic does not depend on the other parameters, as for a location or a scale.
+    `score_estimate`. For a composite null the p-value is the largest at its most likely member
+    and at others a few standard errors away. In location-scale families it is the same at all.
 
     Args:
         observed: One sample, or one in each row: observations of a family, or counts.
@@ -72,18 +73,23 @@ def score_ratio_test(
 
     scorer = Scorer(excess, lambda values: 1 + values / whole, whole - own, tolerance=1e-7)
 
-    def trial(rows: Array) -> Trial:
-        fitted = problem.own.maximum_likelihood(samples.batch(rows))[0]
-        return Trial(problem.law(fitted, int(samples.sizes[rows[0]])), scorer, key=int(rows[0]))
+    groups = list(np.arange(len(samples))[:, None])
+    members = np.array([problem.plausible(samples.batch(rows)) for rows in groups])
 
-    plan = Plan(list(np.arange(len(samples))[:, None]), trial, samples.batch)
+    def trial(nulls: Array, rows: Array) -> Trial:
+        law = problem.law(nulls[rows[0]], int(samples.sizes[rows[0]]))
+        return Trial(law, scorer, key=int(rows[0]))
+
+    plans = [Plan(groups, partial(trial, nulls), samples.batch) for nulls in members.swapaxes(0, 1)]
+    tails, *others = (calibrate(plan, choose_method(method), seed) for plan in plans)
+    tails.pvalue = np.max([own.pvalue for own in (tails, *others)], axis=0)
     return TestResult.of(
-        calibrate(plan, choose_method(method), seed),
+        tails,
         samples,
         hypothesis=f"the sample comes from {problem.description}",
         model=problem.whole,
         statistic_name=_SimpleRatio.name,
         seed=seed,
         notes=(),
-        simulate=plan.simulator(seed),
+        simulate=plans[0].simulator(seed),
     )

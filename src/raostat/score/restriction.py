@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array
 from raostat.core.errors import InputError
-from raostat.core.laws import Independent, Law, Multinomial
+from raostat.core.laws import Law
 from raostat.geometry.differences import natural_units
 from raostat.geometry.optimise import minimise
 from raostat.inference.divergences import power_divergence
 from raostat.models.base import Model, Samples
 from raostat.models.families.family import Family, shown
+from raostat.models.families.location import LocationScale
+from raostat.models.families.multinormal import MultivariateNormal
 from raostat.models.simplex import Simplex
 from raostat.models.submodels.submodel import Submodel
 from raostat.score.distance import as_family
@@ -33,6 +34,7 @@ class Restriction(ABC):
     whole: Model
     own: Model
     description: str
+    reaches: tuple[float, ...] = (2,)
 
     @abstractmethod
     def samples(self, data: Any) -> Samples:
@@ -53,6 +55,20 @@ class Restriction(ABC):
     @abstractmethod
     def law(self, point: Array, size: int) -> Law:
         """Of samples from one member."""
+
+    @abstractmethod
+    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        """Maps to and from coordinates that have no constraints."""
+
+    def plausible(self, batch: Array) -> Array:
+        """One sample's most likely point, and others some standard errors to each side."""
+        there, back = self.search()
+        with np.errstate(all="ignore"):
+            fit = self.own.maximum_likelihood(batch)
+            errors = natural_units(lambda at: -self.own.log_likelihood(batch, back(at)), there(fit))
+        axes = np.diag(errors[0].clip(max=0.3))  # the cap is for a flat likelihood
+        steps = np.vstack([reach * axes for reach in self.reaches])
+        return np.vstack([fit, back(there(fit) + np.vstack([steps, -steps]))])
 
     def least_anywhere(self, batch: Array) -> Array:
         """The least S in the whole model."""
@@ -90,19 +106,27 @@ class OfFamily(Restriction):
         size, floors = batch.shape[1], self.own.log_likelihood(batch, starts) - REACH * batch.shape[1]
 
         def loss(free: Array, rows: Any) -> Array:
-            points = self.own.from_free(free)
+            points = self.own.from_search(free)
             near = self.own.log_likelihood(batch[rows], points) >= floors[rows]
             return np.where(near, self.norm(batch[rows], points) / size, np.nan)
 
         with np.errstate(all="ignore"):
-            free = self.own.to_free(starts)
-            units = natural_units(lambda at: -self.own.log_likelihood(batch, self.own.from_free(at)) / size, free)
-        found, losses = minimise(loss, free, batch[0].size, units)
+            free = self.own.to_search(starts)
+            units = natural_units(lambda at: -self.own.log_likelihood(batch, self.own.from_search(at)) / size, free)
+        found, losses = minimise(loss, free, batch[0].size, units.clip(max=10 * batch.std() + 2))
         # S is undefined on the edge of a family, but tends to 0 where the likelihood peaks there.
-        return self.own.from_free(found), size * np.where(np.isfinite(losses), losses, 0)
+        return self.own.from_search(found), size * np.where(np.isfinite(losses), losses, 0)
+
+    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        return self.own.to_search, self.own.from_search
+
+    def plausible(self, batch: Array) -> Array:
+        # In these families the statistic's law is the same at every member.
+        pivotal = isinstance(self.own, LocationScale | MultivariateNormal)
+        return self.own.maximum_likelihood(batch) if pivotal else super().plausible(batch)
 
     def law(self, point: Array, size: int) -> Law:
-        return Independent(partial(self.own.draw, point), size, self.own.variables(point))
+        return self.own.support.law(point, size)
 
     def least_anywhere(self, batch: Array) -> Array:
         everywhere = OfFamily(self.whole, self.whole, "")
@@ -117,6 +141,7 @@ class OfCounts(Restriction):
     """A submodel of the multinomial family, in which S is Pearson's statistic."""
 
     own: Submodel
+    reaches = (0.7, 1.4, 2.1, 3, 4)  # a tail of counts is jagged in the parameter
 
     def __init__(self, submodel: Submodel) -> None:
         self.whole, self.own = Simplex(submodel.support), submodel
@@ -142,8 +167,11 @@ class OfCounts(Restriction):
         found, losses = minimise(loss, domain.free(starts), batch.shape[1])
         return domain.parameters(found), totals * losses
 
+    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        return self.own.domain.free, self.own.domain.parameters
+
     def law(self, point: Array, size: int) -> Law:
-        return Multinomial(self.own.probabilities(point), size)
+        return self.own.support.law(self.own.probabilities(point), size)
 
 
 def restriction_of(within: Any, restriction: Any) -> Restriction:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from raostat.core.arrays import Array, normalised
 from raostat.core.errors import InputError
-from raostat.core.laws import Multinomial, Split
+from raostat.core.laws import Split
 from raostat.core.limits import check_shape
 from raostat.core.measurements import as_measurements
 from raostat.core.tables import Labels, Table
@@ -105,7 +105,7 @@ class Cells(Support):
                 f"Most of the null lies in one cell, {self.labels[masses.argmax()]}, "
                 "inside which no departure can show."
             )
-        baseline = Null(masses, partial(Multinomial, masses), law.description, tuple(notes))
+        baseline = Null(masses, law.description, tuple(notes))
         return self._counted(cells % self.width, raw, "the sample"), baseline
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:

@@ -12,7 +12,6 @@ from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
 from raostat.models.families.parametric import Parametric, Values
 
 TRIALS = Interval(1, whole=True)
-ORTHOGONAL = np.array([[1, 1], [0, -1]])  # its own inverse
 EDGE = 1e-4  # how far inside its range a search starts, when the estimate is on an end
 
 
@@ -63,7 +62,7 @@ class Poisson(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"mean": samples.mean(axis=1)}]
 
-    def _search_from(self, points: Array) -> Array:
+    def to_search(self, points: Array) -> Array:
         return self.to_free(points.clip(EDGE))
 
     def _distance(self, p: Values, q: Values) -> Array:
@@ -108,7 +107,7 @@ class Binomial(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"p": samples.mean(axis=1) / self.fixed["trials"]}]
 
-    def _search_from(self, points: Array) -> Array:
+    def to_search(self, points: Array) -> Array:
         edge = EDGE / self.fixed["trials"]
         return self.to_free(points.clip(edge, 1 - edge))
 
@@ -153,20 +152,27 @@ class NegativeBinomial(Parametric):
 
         # By way of the information in k and p, the small direction would be lost to rounding.
         def metric(free: Array) -> Array:
-            k, mean = np.moveaxis(np.exp(free), -1, 0)
-            failure = mean / (k + mean)
-            diagonal = np.stack([k * k * _dispersion_information(k, failure), k * failure], axis=-1)
-            return diagonal[..., None] * np.eye(2)
+            failure = -np.expm1(-free[..., 1])
+            k = np.exp(free[..., 0]) / np.expm1(free[..., 1])
+            slopes = np.stack([k, -k / failure], axis=-1)
+            matrix = slopes[..., None] * slopes[..., None, :]
+            matrix *= _dispersion_information(k, failure)[..., None, None]
+            matrix[..., 0, 0] += k * failure
+            return matrix
 
         return MetricSpace(metric, 128)
 
     def to_free(self, points: Array) -> Array:
-        """With both parameters free, the logarithms of k and of the mean, which are orthogonal."""
-        free = super().to_free(points)
-        return free if self.fixed else free @ ORTHOGONAL
+        """With both free, the log mean and -log p, in which the Poisson limit is no obstacle."""
+        if self.fixed:
+            return super().to_free(points)
+        k, p = np.moveaxis(points, -1, 0)
+        return np.stack([np.log(k * (1 - p) / p), -np.log(p)], axis=-1)
 
     def from_free(self, free: Array) -> Array:
-        return super().from_free(free if self.fixed else free @ ORTHOGONAL)
+        if self.fixed:
+            return super().from_free(free)
+        return np.stack([np.exp(free[..., 0]) / np.expm1(free[..., 1]), np.exp(-free[..., 1])], -1)
 
     def _draw(self, rng: np.random.Generator, size: Any, k: Any, p: Any) -> Array:
         return rng.negative_binomial(k, p, size)
@@ -180,14 +186,14 @@ class NegativeBinomial(Parametric):
         k = self.fixed.get("k", k)
         return [{"k": k, "p": k / (k + mean)}]
 
-    def _search_from(self, points: Array) -> Array:
+    def to_search(self, points: Array) -> Array:
         points = self._each(lambda domain, own: own.clip(max=domain.high - EDGE), points)
         if self.fixed:
             return self.to_free(points)
         odds = 1 / points[:, 1] - 1
         return np.column_stack([np.log(points[:, 0] * odds), np.arcsinh(np.sqrt(odds + 0.01))])
 
-    def _searched(self, free: Array) -> Array:
+    def from_search(self, free: Array) -> Array:
         if self.fixed:
             return self.from_free(free)
         # Counts that vary less than a Poisson's would send k to infinity: they stop near that limit.

@@ -12,7 +12,7 @@ import numpy as np
 
 from raostat.core.arrays import Array
 from raostat.core.errors import InputError
-from raostat.core.laws import Independent, Permutation, Split
+from raostat.core.laws import Independent, Law, Permutation, Split
 from raostat.core.limits import MAX_CELLS, whole_number
 from raostat.core.measurements import Measurements, as_measurements
 from raostat.core.seeds import Seed
@@ -124,12 +124,12 @@ class Family(Model):
         """Observations of one member."""
 
     @abstractmethod
-    def to_free(self, points: Array) -> Array:
-        """Coordinates that a solver may move without constraints."""
+    def to_search(self, points: Array) -> Array:
+        """Where a search starts, in coordinates that it may move without constraints."""
 
     @abstractmethod
-    def from_free(self, free: Array) -> Array:
-        """The inverse of `to_free`."""
+    def from_search(self, free: Array) -> Array:
+        """The inverse of `to_search`."""
 
     def whitened_scores(self, x: Array, vector: Array) -> Array:
         """Scores of observations, shape (n, parameters), with the identity as their covariance."""
@@ -192,9 +192,11 @@ class Observations(Support):
     def against(self, observed: Any, null: Any) -> tuple[Measurements, Null]:
         vector = self.family.vector(null)
         samples = self.samples(observed, "the sample", vector)
-        draw = partial(self.family.draw, vector)
-        law = partial(Independent, draw, variables=samples.variables)
-        return samples, Null(vector, law, f"{self.family!r} at {shown(self.family.parameters(vector))}")
+        return samples, Null(vector, f"{self.family!r} at {shown(self.family.parameters(vector))}")
+
+    def law(self, distribution: Array, size: int) -> Law:
+        draw = partial(self.family.draw, distribution)
+        return Independent(draw, size, self.family.variables(distribution))
 
     def together(
         self, first: Any, second: Any, names: tuple[str, str]

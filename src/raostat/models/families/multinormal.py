@@ -20,6 +20,10 @@ def _lower(matrices: Array) -> Array:
     return matrices[(..., *np.tril_indices(matrices.shape[-1]))]
 
 
+def _unit(matrices: Array) -> Array:
+    return np.eye(matrices.shape[-1])
+
+
 def _halves(dim: int) -> Array:
     """For the lower triangle: a half on the diagonal, which appears only once in a matrix."""
     return _lower(1 - np.eye(dim) / 2)
@@ -167,6 +171,21 @@ class MultivariateNormal(Parametric):
             )
         gaps = samples - self.fixed.get("mean", mean[:, None])
         return [{"mean": mean, "cov": gaps.mT @ gaps / samples.shape[1]}]
+
+    def to_search(self, points: Array) -> Array:
+        """The covariance as ``U D² U'``, by log D and the unit triangle U."""
+        values = self.unpack(points)
+        factor = _factor(values["cov"])
+        scales = np.diagonal(factor, axis1=-2, axis2=-1)[..., None, :]
+        return self.pack(values | {"cov": np.where(_unit(factor), np.log(scales), factor / scales)})
+
+    def from_search(self, free: Array) -> Array:
+        values = self.unpack(free)
+        if "cov" in self.free:
+            scales = np.exp(np.diagonal(values["cov"], axis1=-2, axis2=-1))[..., None, :]
+            factor = (np.tril(values["cov"], -1) + _unit(values["cov"])) * scales
+            values["cov"] = factor @ factor.mT
+        return self.pack(values)
 
     def _estimate(self, samples: Array) -> Roots:
         return joint_kernel_estimate(samples)

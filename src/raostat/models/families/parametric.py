@@ -167,6 +167,7 @@ class Parametric(Family):
         return self.pack({name: change(self.domains[name], values[name]) for name in self.free})
 
     def to_free(self, points: Array) -> Array:
+        """Coordinates for geodesics and for differences."""
         return self._each(Interval.to_line, points)
 
     def from_free(self, free: Array) -> Array:
@@ -193,7 +194,7 @@ class Parametric(Family):
             return starts[0]
 
         def loss(free: Array, rows: Array) -> Array:
-            return -self.log_densities(samples[rows], self._searched(free)).mean(axis=-1)
+            return -self.log_densities(samples[rows], self.from_search(free)).mean(axis=-1)
 
         return self._best(loss, starts, samples[0].size)
 
@@ -201,7 +202,7 @@ class Parametric(Family):
         nodes, weights = self._estimate(samples)
 
         def loss(free: Array, rows: Array) -> Array:
-            roots = np.exp(self.log_densities(nodes[rows], self._searched(free)) / 2)
+            roots = np.exp(self.log_densities(nodes[rows], self.from_search(free)) / 2)
             return -4 * np.log(np.einsum("...n,...n->...", roots, weights[rows]))
 
         return self._best(loss, self._robust_starts(samples), nodes[0].size)
@@ -219,19 +220,18 @@ class Parametric(Family):
         fits = []
         for start in starts:
             with np.errstate(all="ignore"):
-                free = self._search_from(start)
+                free = self.to_search(start)
                 units = natural_units(lambda at: loss(at, slice(None)), free)
             fits.append(minimise(loss, free, width, self.capped(units)))
         found, losses = map(np.array, zip(*fits, strict=True))
         if not np.isfinite(losses.min(axis=0)).all():
             raise ConvergenceError(f"No member of {self!r} was found that could give the sample.")
-        return self._searched(found[losses.argmin(axis=0), np.arange(losses.shape[1])])
+        return self.from_search(found[losses.argmin(axis=0), np.arange(losses.shape[1])])
 
-    def _search_from(self, points: Array) -> Array:
-        """Where a fit starts, in the coordinates that it moves."""
+    def to_search(self, points: Array) -> Array:
         return self.to_free(points)
 
-    def _searched(self, free: Array) -> Array:
+    def from_search(self, free: Array) -> Array:
         return self.from_free(free)
 
     def capped(self, units: Array) -> Array:

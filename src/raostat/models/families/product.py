@@ -142,11 +142,11 @@ class Product(Family):
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return np.hstack(self._on_points("geodesic", start, end, times=times))
 
-    def to_free(self, points: Array) -> Array:
-        return np.concatenate(self._on_points("to_free", points), axis=-1)
+    def to_search(self, points: Array) -> Array:
+        return np.concatenate(self._on_points("to_search", points), axis=-1)
 
-    def from_free(self, free: Array) -> Array:
-        return np.concatenate(self._on_points("from_free", free), axis=-1)
+    def from_search(self, free: Array) -> Array:
+        return np.concatenate(self._on_points("from_search", free), axis=-1)
 
 
 def _joint(squares: Array) -> Array:

@@ -110,7 +110,7 @@ class OfProbabilities(OfVector):
         points = self.from_free(free)
         return _diagonal(points) - points[..., None] * points[..., None, :]
 
-    def _search_from(self, points: Array) -> Array:
+    def to_search(self, points: Array) -> Array:
         return self.to_free(normalised(completed(points).clip(EDGE))[..., :-1])
 
     def _solved(self) -> bool:

@@ -1,0 +1,69 @@
+"""How many observations a test needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from raostat.core.errors import InputError
+from raostat.core.limits import fraction
+from raostat.core.seeds import Seed
+from raostat.inference.calibration import Calibration
+from raostat.inference.statistics import Statistic
+from raostat.models.base import CountModel, Model
+from raostat.planning.design import design_of
+from raostat.planning.power import power_of
+
+MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """The result of `sample_size`: the size, the power there, and the seed of the search."""
+
+    n: int
+    power: float
+    seed: int
+
+
+def sample_size(
+    alternatives: Any,
+    null: Any,
+    *,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    within: Model | None = None,
+    statistic: str | Statistic = "auto",
+    method: Calibration | None = None,
+    randomized: bool = False,
+    rng: Seed = None,
+) -> SampleSize:
+    """The size at which the power, averaged over the alternatives, reaches ``power``.
+
+    Found by bisection, to within 1%. Unless the test is randomised, power is a sawtooth in n, so
+    a slightly larger sample can have slightly less. Other arguments are those of `power`.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.sample_size([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], within=rs.hardy_weinberg()).n
+        24
+    """
+    design, table = design_of(alternatives, null, 1, alpha, within, statistic, method, randomized, rng)
+    wanted, found = fraction(power, "The power"), {}
+    counted = isinstance(design.model, CountModel)
+    most = MOST_COUNTED if counted else MOST_MEASURED
+
+    def enough(size: int) -> bool:
+        found[size] = float(power_of(design, table.values, size).power.mean())
+        return found[size] >= wanted
+
+    low = 0 if counted else table.width  # a family needs more observations than parameters
+    high = low + 8
+    if (table.values == design.null).all():
+        raise InputError("The alternative is the null itself, so no sample is large enough.")
+    while not enough(high):
+        if high >= most:
+            raise InputError(f"The power is only {found[high]:.3g} at the limit of n = {most:,}.")
+        low, high = high, min(high * (8 if found[high] < 2 * alpha else 2), most)
+    while high - low > max(1, high // 100):
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return SampleSize(high, found[high], design.seed)
