@@ -1,1 +1,5 @@
-"""The raostat command."""
+"""The command. Numerical libraries load only once a subcommand runs."""
+
+from raostat.cli.app import main
+
+__all__ = ["main"]

@@ -1,12 +1,18 @@
 """Labelled lines, as objects show themselves in a terminal and in a notebook."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
 
+def printable(text: str) -> str:
+    """Without the control characters by which a label could move a terminal's cursor."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
+
+
 def as_text(lines: Iterable[tuple[str, str]]) -> str:
     """One line for each pair of a label and its text."""
-    return "\n".join(f"{label + ':':<14}{text}" for label, text in lines)
+    return "\n".join(f"{label + ':':<14}{printable(text)}" for label, text in lines)
 
 
 def as_html(lines: Iterable[tuple[str, str]]) -> str:

@@ -4,27 +4,33 @@ from typing import Any
 
 import numpy as np
 
-LEVEL = 0.05
+from raostat.core.arrays import Array
+from raostat.inference.adjust import ADJUSTMENTS
 
 
-def summary_lines(result: Any) -> list[tuple[str, str]]:
+def ranking(result: Any) -> Array:
+    """The samples from most unusual to least: by p-value, and then by statistic."""
+    return np.lexsort((-np.atleast_1d(result.statistic), np.atleast_1d(result.pvalue)))
+
+
+def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
     """Pairs of a label and its text."""
     lines = [("Null", result.hypothesis), ("Alternatives", result.model.description)]
-    lines += _sample_lines(result) if result.single else _screen_lines(result)
+    lines += _sample_lines(result, alpha) if result.single else _screen_lines(result, alpha, adjust)
     return lines + [("Note", note) for note in result.notes]
 
 
-def _sample_lines(result: Any) -> list[tuple[str, str]]:
+def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     lines = [
         ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {result.size:,})"),
         ("p-value", f"{result.pvalue:.3g} ({_calibration(result)})"),
     ]
-    if result.effect_size is not None:
+    if result.effect_size is not None and not np.isnan(result.effect_size):
         lines.append(("Effect size", f"{result.effect_size:.3g} (information distance)"))
     # Without evidence of a departure, its direction would be a description of noise.
-    if result.pvalue <= LEVEL and result.evidence:
+    if result.pvalue <= alpha and result.evidence:
         lines.append(("Evidence", f"{result.evidence} the family"))
-    if result.pvalue <= LEVEL and result.drivers:
+    if result.pvalue <= alpha and result.drivers:
         parts = (
             f"{d.category} ({d.observed:,} seen, {d.expected:,.1f} expected)"
             for d in result.drivers[:3]
@@ -33,16 +39,16 @@ def _sample_lines(result: Any) -> list[tuple[str, str]]:
     return lines
 
 
-def _screen_lines(result: Any) -> list[tuple[str, str]]:
-    best = int(result.pvalue.argmin())
+def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str]]:
+    best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
     return [
         ("Statistic", result.statistic_name),
         ("p-values", _calibration(result)),
         (
             "Samples",
-            f"{len(result.samples):,}, of which {(result.pvalue <= LEVEL).sum():,} have p <= {LEVEL}",
+            f"{len(result.samples):,}, of which {(result.pvalue <= alpha).sum():,} have p <= {alpha}",
         ),
-        ("Discoveries", f"{(result.adjusted() <= LEVEL).sum():,} at false discovery rate {LEVEL}"),
+        ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
         ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),
     ]
 

@@ -20,6 +20,10 @@ from raostat.io.options import Names, as_list
 Columns = Sequence[int]
 
 
+class UnknownColumn(InputError):
+    """An option names a column that this file lacks."""
+
+
 @dataclass(eq=False)
 class Frame:
     """The part of a grid that is the table. Rows and columns are indices into the grid.
@@ -95,7 +99,7 @@ class Frame:
         if name.count(":") == 1:
             first, last = sorted(self.select_one(end, option) for end in name.split(":"))
             return [column for column in self.names if first <= column <= last]
-        raise InputError(
+        raise UnknownColumn(
             f"The `{option}` option names {name!r}, but the columns of {self.grid.name} are "
             f"{self.titles(list(self.names), 20)}. If those are wrong, set the `header` option."
         )

@@ -15,7 +15,7 @@ from raostat.core.limits import MAX_TOTAL, check_shape
 from raostat.core.measurements import Measurements
 from raostat.core.tables import Table, as_labels
 from raostat.io import words
-from raostat.io.frame import Frame
+from raostat.io.frame import Frame, UnknownColumn
 from raostat.io.grid import Grid
 from raostat.io.locate import locate
 from raostat.io.long import is_long, read_long, settle_labels
@@ -93,7 +93,8 @@ def read_tables(
             parsed once, so that standard input can serve several roles.
         each: Options for single roles. They replace the common ones, but filters add up.
         like: Categories known from elsewhere, such as a saved manifold.
-        **options: Options for every role, as in `read_table`.
+        **options: Options for every role, as in `read_table`. rows, category, count and drop
+            apply to the files that have those columns.
 
     Returns:
         A table for each role, with its categories in its own file's order.
@@ -114,6 +115,7 @@ def read_tables(
             if key not in grids:
                 grids[key] = load(source, *storage)
             inputs[role] = grids[key], merged
+        inputs = _where_they_apply(inputs)
         labels = () if like is None else as_labels(like)
         if labels or len(inputs) == 1:
             return {role: _interpret(*parts, labels) for role, parts in inputs.items()}
@@ -221,6 +223,27 @@ def read_records(
         frame.note(f"values are missing in {_many(int(incomplete.sum()), 'row')}")
     size = f"{_many(len(table), 'row')} and {_many(len(data), 'column')}"
     return Records(table, (f"Read {size} from {frame.grid.name}.", *frame.notes))
+
+
+def _where_they_apply(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, tuple[Grid, Options]]:
+    """Options that lay out one file are not held against another that has no such column."""
+    if len({id(grid) for grid, _ in inputs.values()}) == 1:
+        return inputs
+    kept = {role: (grid, options.copy()) for role, (grid, options) in inputs.items()}
+    for option in ("rows", "category", "count", "drop"):
+        lacking = []
+        for role, (grid, options) in inputs.items():
+            if (names := options.get(option)) not in (None, "none"):
+                try:
+                    locate(grid, options, padded=True).select(names, option)  # type: ignore[arg-type]
+                except UnknownColumn:
+                    lacking.append(role)
+                except InputError:
+                    continue  # raised again, with the other inputs' labels to help
+        if len(lacking) < len(inputs):
+            for role in lacking:
+                del kept[role][1][option]  # type: ignore[misc]
+    return kept
 
 
 def _interpret(grid: Grid, options: Options, like: Sequence[str]) -> Table:

@@ -38,25 +38,43 @@ class Categories(Support):
             if (found < 0).any():
                 absent = listed(np.array(self.labels)[found < 0])
                 raise InputError(f"The null gives no probability for the model's {absent}.")
+        self._check_order(samples, weights)
         weights = self._own(weights, "the null")
         samples = aligned(samples, "the sample", weights.columns, weights.width, "the null")
         return samples, null_of(weights, samples.sizes)
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
-        return self._common(as_counts(first, names[0]), as_counts(second, names[1]), names)
+        tables = as_counts(first, names[0]), as_counts(second, names[1])
+        self._check_order(*tables)
+        return self._common(*tables, names)
 
     def split(self, first: Array, second: Array) -> tuple[Split, Array]:
         return Hypergeometric(first + second, int(first.sum())), first[None]
 
     def distributions(self, **given: Any) -> list[Table]:
         names = list(given)
-        tables = [self._own(as_table(data, name), name) for name, data in given.items()]
+        tables = [as_table(data, name) for name, data in given.items()]
+        self._check_order(*tables)
+        tables = [self._own(table, name) for table, name in zip(tables, names, strict=True)]
         if len(tables) == 2:
             tables = list(self._common(tables[0], tables[1], (names[0], names[1])))
         return [replace(table, values=normalised(dense(table.values))) for table in tables]
 
     def check_null(self, null: Any, size: int) -> None:
         null_of(as_table(null, "the null"), np.array([size]))
+
+    def _check_order(self, *tables: Table) -> None:
+        """An input with no labels could follow either of two that list them in different orders."""
+        if not self.labels or all(table.columns for table in tables):
+            return
+        for table in tables:
+            if table.columns and table.width == self.width and comparable(table.columns, self.labels):
+                found = positions(table.columns, self.labels)
+                if found.min() >= 0 and (np.diff(found) != 1).any():
+                    raise InputError(
+                        "One input has no labels, and the others list the categories in different "
+                        f"orders ({listed(table.columns, 3)}; {listed(self.labels, 3)}). Label it."
+                    )
 
     def _own(self, table: Table, name: str) -> Table:
         return aligned(table, name, self.labels, self.width, "the model") if self.width else table

@@ -1,0 +1,195 @@
+"""From flags to the library's inputs."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import isqrt
+from typing import Any
+
+import numpy as np
+
+import raostat as rs
+from raostat.cli.options import FAMILIES
+from raostat.cli.output import Flags, say
+from raostat.core.errors import InputError
+from raostat.core.tables import Table
+from raostat.io.options import FileOptions, Options
+
+NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
+ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
+MAY_BE_TYPED = ("null", "alternatives", "region")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was given for each role, the model, and the notes from reading."""
+
+    given: dict[str, Any]
+    model: Any
+    notes: tuple[str, ...]
+
+
+def at_most_one(flags: Flags, *names: str) -> str | None:
+    """Which of some rival flags was given."""
+    given = [name for name in names if flags.get(name) is not None and flags[name] is not False]
+    if len(given) > 1:
+        raise InputError(f"Give only one of --{' and --'.join(given)}.".replace("_", "-"))
+    return given[0] if given else None
+
+
+def file_options(flags: Flags, known: type = FileOptions) -> dict[str, Any]:
+    """The reading flags that were given."""
+    return {name: flags[name] for name in known.__annotations__ if flags.get(name) not in (None, ())}
+
+
+def read_inputs(flags: Flags, *roles: str) -> Inputs:
+    """The roles' files, read together with the reference, and the model that the flags name."""
+    at_most_one(flags, "reference", "manifold", "model")
+    if (flags.get("model") == "mixture") != bool(flags.get("profiles")):
+        raise InputError("--model mixture and --profiles go together.")
+    saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
+    named = {role: flags[role] for role in (*roles, "reference", "profiles") if flags.get(role)}
+    measured = bool(flags["value"] or flags.get("model") in FAMILIES or (saved and saved.support.ordered))
+    typed = {
+        role: found
+        for role in MAY_BE_TYPED
+        if role in named and (found := _typed(named[role], role, flags, measured)) is not None
+    }
+    paths = {role: path for role, path in named.items() if role not in typed}
+    each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
+    if measured:
+        given = {role: _measurements(path, flags, each[role]["where"]) for role, path in paths.items()}
+    else:
+        own = [table.columns for table in typed.values() if isinstance(table, Table)]
+        like = saved.reference.columns if saved else next(filter(None, own), None)
+        given = rs.read_tables(paths, each=each, like=like, **file_options(flags, Options)) if paths else {}
+    notes = tuple(dict.fromkeys(note for data in given.values() for note in data.notes))
+    say(*notes)
+    given |= typed
+    if given.get("null") == "uniform":
+        other = saved.reference if saved else next((d for d in given.values() if d != "uniform"), None)
+        if other is None:
+            raise InputError("--null uniform needs another input to say what the categories are.")
+        other = given.get("reference", other)
+        given["null"] = Table(np.full((1, other.width), 1 / other.width), None, other.columns, True)
+    return Inputs(given, saved or _model(flags, given), notes)
+
+
+def learnt(reference: Any, flags: Flags) -> Any:
+    """The manifold of a reference, by the recipe that the flags give."""
+    rules = {"neighbors": rs.Nearest, "radius": rs.Radius, "centroid": rs.Centroid, "projection": rs.Projection}
+    names = at_most_one(flags, "neighbors", "radius"), at_most_one(flags, "centroid", "projection")
+    graph, placement = (name and rules[name](flags[name]) for name in names)
+    return rs.learn_manifold(
+        reference, dim=flags["dim"], graph=graph, placement=placement, weights=flags["weights"] or "equal"
+    )
+
+
+def family_named(name: str) -> Any:
+    """The family that ``--model`` names."""
+    return getattr(rs.families, name.title().replace("-", ""))()
+
+
+def _model(flags: Flags, given: dict[str, Any]) -> Any:
+    if "reference" in given:
+        return learnt(given["reference"], flags)
+    for flag in ("dim", "neighbors", "radius", "centroid", "projection", "weights"):
+        if flags.get(flag) is not None:
+            raise InputError(f"--{flag} shapes the learning of a --reference, and there is none.")
+    name = flags.get("model")
+    if name is None or name in FAMILIES:
+        return name and family_named(name)
+    if name == "mixture":
+        return rs.mixture(given["profiles"])
+    if not given:
+        raise InputError("--model needs an input to say what the categories are.")
+    first = given.get("null", next(iter(given.values())))
+    if name == "spherical":
+        return _spherical(first, flags)
+    alleles = (isqrt(8 * first.width + 1) - 1) // 2
+    if alleles * (alleles + 1) != 2 * first.width or alleles < 2:
+        raise InputError(f"Genotypes number 3, 6, 10 and so on, not {first.width}.")
+    labels = next((table.columns for table in given.values() if table.columns), None)
+    return rs.hardy_weinberg(alleles, categories=_genotypes(labels))
+
+
+def _genotypes(labels: tuple[str, ...] | None) -> list[str] | None:
+    """Labels such as aa, Aa and AA in the model's order. Any others must be in it already."""
+    pairs = [tuple(re.split("[/|]", own)) if len(own) > 2 else tuple(own) for own in labels or ()]
+    alleles = [pair[0] for pair in pairs if len(pair) == 2 and pair[0] == pair[1]]
+    by_alleles = dict(zip(map(frozenset, pairs), labels or (), strict=True))
+    wanted = [frozenset((a, b)) for at, a in enumerate(alleles) for b in alleles[at:]]
+    if labels and set(wanted) == by_alleles.keys():
+        return [by_alleles[pair] for pair in wanted]
+    say("Genotypes are taken to be in the order 11, 12, ..., 22, 23, ...")
+    return None
+
+
+def _spherical(null: Table, flags: Flags) -> Any:
+    if not flags.get("null"):
+        return rs.spherical()
+    shares = np.asarray(replace(null, single=True)) / null.sizes[0]
+    say("The last three categories are free, and the others stay as in the null.")
+    return rs.spherical(shares[:-3], 3, categories=null.columns)
+
+
+def _measurements(path: str, flags: Flags, where: tuple[str, ...] | None) -> Any:
+    options = file_options(flags) | {"where": [*flags["where"], *(where or ())]}
+    return rs.read_measurements(path, value=flags["value"], rows=flags["rows"], **options)
+
+
+def _typed(text: str, role: str, flags: Flags, measured: bool) -> Any:
+    """Values written on the command line, or None for the name of a file."""
+    if measured and role != "region":
+        return _distribution(text, role, by_parameters=flags.get("model") in FAMILIES)
+    if text == "-" or os.path.exists(text):
+        return None
+    if text == "uniform" and role == "null":
+        return text
+    entries = _entries(text, ":" if ":" in text else ",")
+    if entries is None or len(entries) < 2:
+        raise InputError(
+            f"{text!r} is neither a file nor values such as 0.2,0.8 or 3:1 or red=0.2,blue=0.8."
+        )
+    labels, numbers = zip(*entries, strict=True)
+    values = np.array(numbers)
+    if measured:
+        return values
+    if any(labels) and not all(labels):
+        raise InputError(f"In {text!r}, label every value or none.")
+    if ":" in text and role != "region" and values.sum() > 0:
+        values = values / values.sum()
+    return Table(values[None], None, labels if all(labels) else None, single=True)
+
+
+def _entries(text: str, separator: str) -> list[tuple[Any, float]] | None:
+    matches = [ENTRY.fullmatch(part) for part in text.split(separator)]
+    try:
+        return [(match[1], float(Fraction(match[2]))) for match in matches]  # type: ignore[index]
+    except (TypeError, ZeroDivisionError, OverflowError):
+        return None
+
+
+def _distribution(text: str, role: str, by_parameters: bool) -> Any:
+    if by_parameters:
+        entries = _entries(text, ",")
+        if not entries or not all(label for label, _ in entries):
+            raise InputError(f"With a family, the {role} is parameters, such as mean=0,sd=1.")
+        return dict(entries)
+    import scipy.stats
+
+    call = re.fullmatch(r"\s*([a-z]\w*)\s*(?:\((.*)\))?\s*", text)
+    source = getattr(scipy.stats, call[1], None) if call else None
+    entries = _entries(call[2], ",") if call and call[2] else []
+    if entries is None or not isinstance(source, scipy.stats.rv_continuous | scipy.stats.rv_discrete):
+        raise InputError(
+            f"For measurements, the {role} is a SciPy distribution, such as 'norm(10, 2)' or "
+            f"'gamma(2, scale=3)', not {text!r}. To compare with a file, use --versus."
+        )
+    try:
+        return source(*(v for label, v in entries if not label), **{k: v for k, v in entries if k})
+    except TypeError as error:
+        raise InputError(f"{text!r} has the wrong parameters: {error}.") from None

@@ -1,0 +1,65 @@
+"""Results to standard output or a file, and notes to standard error."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from raostat.core.errors import InputError
+from raostat.core.files import atomic_write
+from raostat.core.lines import printable
+from raostat.display.tables import Columns, as_aligned, as_csv, as_json, records
+
+Flags = dict[str, Any]
+INPUTS = "samples null versus controls reference manifold profiles alternatives region table training new"
+
+
+def say(*notes: str) -> None:
+    """Notes for the person, which a pipeline does not see."""
+    for note in dict.fromkeys(notes):
+        click.echo(printable(note), err=True)
+
+
+def check_targets(flags: Flags) -> None:
+    """Refuse, before any work, an output that could not be written or would replace an input."""
+    taken = [flags[name] for name in INPUTS.split() if flags.get(name)]
+    for name in ("output", "report"):
+        if path := flags.get(name):
+            if os.path.realpath(path) in map(os.path.realpath, taken):
+                raise InputError(f"--{name} would overwrite {path}, which this run also uses.")
+            if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+                raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
+            taken.append(path)
+
+
+def write(path: str, text: str) -> None:
+    """All of the text, or nothing."""
+    with atomic_write(path) as file:
+        file.write(f"{text}\n".encode(errors="replace"))
+
+
+def emit(flags: Flags, **forms: Callable[[], str]) -> None:
+    """The one of ``table``, ``csv`` and ``json`` that was asked for."""
+    suffix = Path(flags["output"] or "").suffix.lower()[1:]
+    text = forms[flags["format"] or (suffix if suffix in forms else "table")]()
+    if flags["output"]:
+        write(flags["output"], text)
+    else:
+        click.echo(text)
+
+
+def emit_columns(flags: Flags, columns: Columns, table: str | None = None, **about: Any) -> None:
+    """One row for each result. JSON also carries ``about``; ``table`` replaces the aligned text."""
+    emit(
+        flags,
+        table=lambda: table or as_aligned(list(columns), rows_of(columns)),
+        csv=lambda: as_csv(list(columns), rows_of(columns)),
+        json=lambda: as_json({"results": records(columns), **about}),
+    )
+
+
+def rows_of(columns: Columns) -> Iterable[Sequence[Any]]:
+    """The same values by row."""
+    return zip(*columns.values(), strict=True)

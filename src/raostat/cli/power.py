@@ -1,0 +1,107 @@
+"""``raostat power``."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+from click import option
+
+import raostat as rs
+from raostat.cli import options
+from raostat.cli.output import Flags, check_targets, emit_columns, say
+from raostat.core.errors import InputError
+
+Columns = dict[str, Any]
+
+
+@click.command(short_help="Power, sample size, critical and confidence regions.")
+@click.argument("alternatives", required=False)
+@option("--null", metavar="FILE|VALUES", help="As in `raostat test`.")
+@option("--n", "-n", type=int, multiple=True, help="A sample size; repeat it for a curve.")
+@option("--target", type=options.PROBABILITY, metavar="POWER", help="Without --n. [default: 0.8]")
+@option("--randomized", is_flag=True, help="Randomise on the boundary, to size exactly alpha.")
+@option("--check-reference", is_flag=True, help="How much does the reference gain over Pearson?")
+@option("--region", metavar="FILE|COUNTS", help="This sample's confidence region, at 1 - alpha.")
+@options.models
+@options.output
+@options.inference
+@options.tables
+@options.filters("alternatives", "null", "region", "reference")
+@options.recipe
+def power(**flags: Any) -> None:
+    """Plan a study against ALTERNATIVES: a file with one in each row, or values.
+
+    \b
+    Power:              raostat power 0.25,0.5,0.25 --null 0.09,0.42,0.49 --n 20 --n 40
+    Sample size:        raostat power 1:2:1 --null 0.09,0.42,0.49 --model hardy-weinberg
+    Critical region:    raostat power --null 9:3:3:1 --n 30 --randomized
+    Does a table help?  raostat power --check-reference --reference past.csv --n 30
+    Confidence region:  raostat power --region sample.csv --reference past.csv
+    """
+    from raostat.cli.inputs import at_most_one, read_inputs
+    from raostat.cli.running import settings, workers
+
+    check_targets(flags)
+    job = at_most_one(flags, "alternatives", "check_reference", "region")
+    at_most_one(flags | {"n": flags["n"] or None}, "n", "target", "region")
+    if job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
+        raise InputError("Give --null, with alternatives or --n or both. See raostat power --help.")
+    chosen, inputs = settings(flags), read_inputs(flags, "alternatives", "null", "region")
+    work = {"region": _confidence, "check_reference": _gain, "alternatives": _power, None: _critical}
+    with workers(flags):
+        columns, sentence = work[job](inputs.given, flags, {"within": inputs.model, **chosen})
+    say(f"Seed: {chosen['rng']}")
+    emit_columns(flags, columns, sentence, alpha=flags["alpha"], seed=chosen["rng"], notes=inputs.notes)
+
+
+def _by_column(rows: list[dict[str, Any]]) -> Columns:
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
+    import numpy as np
+
+    pair = given["alternatives"], given["null"]
+    test |= {"alpha": flags["alpha"], "randomized": flags["randomized"]}
+    if not flags["n"]:
+        found = rs.sample_size(*pair, power=flags["target"] or 0.8, **test)
+        sentence = f"A sample of {found.n:,} gives power {found.power:.3f} at level {flags['alpha']:g}."
+        return {"n": [found.n], "power": [found.power]}, sentence
+    rows = []
+    for size in flags["n"]:
+        result = rs.power(*pair, n=size, **test)
+        values = np.column_stack([result.power, result.standard_error]).tolist()
+        names = getattr(pair[0], "rows", None) or map(str, range(len(values)))
+        rows += [
+            {"alternative": name, "n": size, "power": own, "standard_error": error, "size": result.size}
+            for name, (own, error) in zip(names, values, strict=True)
+        ]
+    return _by_column(rows), None
+
+
+def _critical(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
+    test |= {"alpha": flags["alpha"], "randomized": flags["randomized"]}
+    regions = [rs.critical_region(given["null"], n=size, **test) for size in flags["n"]]
+    names = "critical_value", "gamma", "size", "n_resamples"
+    return {"n": flags["n"], **{name: [getattr(own, name) for own in regions] for name in names}}, None
+
+
+def _gain(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
+    if not isinstance(test["within"], rs.Manifold):
+        raise InputError("--check-reference needs --reference or --manifold.")
+    found = [
+        rs.reference_gain(test["within"], given.get("null"), n=size, alpha=flags["alpha"], rng=test["rng"])
+        for size in flags["n"] or [None]
+    ]
+    rows = [asdict(gain) | {"gains": gain.gains} for gain in found]
+    return _by_column(rows), "\n".join(map(repr, found))
+
+
+def _confidence(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
+    region = rs.confidence_region(given["region"], level=1 - flags["alpha"], **test)
+    low, high = region.bounds
+    say("These are the ranges over the distributions that the test does not reject.")
+    if isinstance(low, dict):
+        return {"parameter": list(low), "low": list(low.values()), "high": list(high.values())}, None
+    labels = region.labels or list(map(str, range(len(low))))
+    return {"category": labels, "low": low.tolist(), "high": high.tolist()}, None

@@ -1,0 +1,113 @@
+"""Pictures of results and of power."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from raostat.core.errors import InputError
+from raostat.display.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, legend, prepared, short
+from raostat.inference.results import TestResult
+
+
+def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes:
+    """The statistic's distribution under the null, and the value observed in one row.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.plots.null_distribution(rs.one_sample_test([9, 3, 8], [1 / 3] * 3)).get_ylabel()
+        'Share'
+    """
+    values = result.null_distribution(row)
+    observed, pvalue = np.atleast_1d(result.statistic)[row], np.atleast_1d(result.pvalue)[row]
+    ax = prepared(ax, "The statistic if the null is true", result.statistic_name, "Share")
+    values = values[np.isfinite(values)]
+    low, high = np.quantile(values, [0, 0.999]) if len(values) else (0, 1)
+    span = (high - low) or 1
+    # A far value would squeeze the histogram into one bar.
+    shown = np.clip(observed, low - span, high + span / 2)
+    weights = np.full(len(values), 1 / max(len(values), 1))
+    ax.hist(values, 40, (low, low + span), weights=weights, color=SKY, label="under the null")
+    label = f"observed {observed:.3g}{', off the scale' * bool(shown != observed)} (p = {pvalue:.2g})"
+    ax.axvline(shown, color=ORANGE, linewidth=2, linestyle="-" if shown == observed else ":", label=label)
+    legend(ax)
+    return ax
+
+
+def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes:
+    """Observed and expected counts of the categories that drive the result in one row.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.plots.drivers(rs.one_sample_test([19, 3, 8], [1 / 3] * 3)).get_xlabel()
+        'Count'
+    """
+    found = result.drivers if result.single else result.drivers[row]
+    ax = prepared(ax, "What drives the result", "Count")
+    places = np.arange(len(found))
+    ax.barh(places - 0.2, [d.observed for d in found], 0.4, color=ORANGE, label="observed")
+    expected = [d.expected for d in found]
+    ax.barh(places + 0.2, expected, 0.4, color="white", edgecolor=BLUE, hatch="//", label="expected")
+    ax.set_yticks(places, [short(d.category) for d in found], parse_math=False)
+    ax.set_ylim(max(len(found), 3) - 0.4, -0.6)
+    legend(ax)
+    return ax
+
+
+def screen(
+    result: TestResult, *, alpha: float = 0.05, adjust: str = "bh", ax: Axes | None = None
+) -> Axes:
+    """Each sample's p-value against its effect size, with the discoveries marked.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.plots.screen(rs.one_sample_test([[10, 10], [18, 2]], [0.5, 0.5])).get_ylabel()
+        'p-value'
+    """
+    ax = prepared(ax, "All samples", "Effect size (information distance)", "p-value")
+    pvalues, effects = np.atleast_1d(result.pvalue), np.atleast_1d(result.effect_size).astype(float)
+    if np.isnan(effects).all():
+        effects = np.atleast_1d(result.statistic)
+        ax.set_xlabel(result.statistic_name)
+    # A few astronomically small values would flatten the rest.
+    heights = np.maximum(pvalues, 1e-12)
+    found = np.atleast_1d(result.adjusted(adjust)) <= alpha
+    for chosen, color, marker, name in ((~found, GREY, "o", "others"), (found, ORANGE, "^", "discoveries")):
+        label = f"{name} ({chosen.sum():,})"
+        many = len(pvalues) > 2000
+        ax.scatter(effects[chosen], heights[chosen], 16, color, marker=marker, label=label, rasterized=many, linewidths=0)
+    ax.axhline(alpha, color=BLUE, linestyle="--", linewidth=1, label=f"p = {alpha:g}")
+    ax.set(yscale="log", ylim=(1.3, min(heights.min(), alpha) / 2))
+    legend(ax)
+    return ax
+
+
+def power_curves(
+    x: Any,
+    powers: Mapping[str, Any],
+    *,
+    xlabel: str = "Sample size",
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """One curve of power against ``x`` for each named test.
+
+    Examples:
+        >>> import raostat as rs
+        >>> sizes = [10, 20, 40]
+        >>> found = [rs.power([0.7, 0.3], [0.5, 0.5], n=n).power for n in sizes]
+        >>> rs.plots.power_curves(sizes, {"Pearson": found}).get_ylabel()
+        'Power'
+    """
+    if any(np.shape(curve) != np.shape(x) for curve in powers.values()):
+        raise InputError("Each curve must have one power for each value of x.")
+    ax = prepared(ax, "Chance of rejecting the null", xlabel, "Power")
+    styles = zip(cycle((BLUE, ORANGE, GREEN, PINK, SKY)), cycle(("-", "--", "-.", ":")), strict=False)
+    for (name, curve), (color, line) in zip(powers.items(), styles, strict=False):
+        ax.plot(x, curve, line, color=color, label=short(name))
+    ax.axhline(alpha, color=GREY, linewidth=1)
+    ax.set_ylim(0, 1.02)
+    legend(ax)
+    return ax

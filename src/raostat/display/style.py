@@ -1,0 +1,35 @@
+"""What the plots share. Matplotlib's own settings are left alone."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from raostat.core.lines import printable
+
+# From Okabe and Ito's palette, which survives colour blindness. Shapes differ too.
+BLUE, ORANGE, GREEN, SKY, PINK, GREY = "#0072B2", "#D55E00", "#009E73", "#56B4E9", "#CC79A7", "#8A8A8A"
+
+
+def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str = "") -> Axes:
+    """The given axes, or those of a new figure, labelled."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set_title(title, loc="left", parse_math=False)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def short(label: Any, most: int = 28) -> str:
+    """A user's label, cut to fit."""
+    text = printable(str(label))
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def legend(ax: Axes) -> None:
+    """Under the axes, where it hides no data."""
+    below = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False)
+    for text in below.get_texts():
+        text.set_parse_math(False)

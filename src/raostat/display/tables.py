@@ -1,0 +1,69 @@
+"""Columns of results as aligned text, CSV and JSON."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from raostat.core.lines import printable
+
+Columns = Mapping[str, Sequence[Any]]
+FORMULA = re.compile(r"""(^|;)([\s"]*[-=+@])""")
+
+
+def cell_text(value: Any) -> str:
+    """One value, for reading."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.4g}"
+    return "" if value is None else printable(str(value))
+
+
+def as_aligned(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Text to the left of its column and numbers to the right."""
+    body = list(rows)
+    texts = [[cell_text(value) for value in row] for row in (header, *body)]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    sides = [str.ljust if isinstance(value, str | None) else str.rjust for value in body[0]]
+    return "\n".join(
+        "  ".join(side(text, width) for text, width, side in zip(row, widths, sides, strict=True)).rstrip()
+        for row in texts
+    )
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """With an apostrophe before text that a spreadsheet would run as a formula."""
+
+    def safe(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        # A spreadsheet that splits at semicolons would start a cell inside the text.
+        return FORMULA.sub(r"\1'\2", printable(value))
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(safe, header))
+    writer.writerows(map(safe, row) for row in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def as_json(content: Any) -> str:
+    """Strict JSON, in which an infinite or undefined number is null."""
+    return json.dumps(_finite(content), allow_nan=False, ensure_ascii=True)
+
+
+def records(columns: Columns) -> list[dict[str, Any]]:
+    """One dict for each row."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _finite(content: Any) -> Any:
+    if isinstance(content, float):
+        return content if math.isfinite(content) else None
+    if isinstance(content, dict):
+        return {key: _finite(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_finite(value) for value in content]
+    return _finite(content.tolist()) if hasattr(content, "tolist") else content

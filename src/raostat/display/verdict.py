@@ -1,0 +1,28 @@
+"""A result in plain words that claim no more than the test shows."""
+
+import numpy as np
+
+from raostat.inference.adjust import ADJUSTMENTS
+from raostat.inference.results import TestResult
+
+
+def rejections(result: TestResult, alpha: float, adjust: str) -> int:
+    """How many samples are rejected, once their number is allowed for."""
+    return int(np.count_nonzero(np.atleast_1d(result.adjusted(adjust)) <= alpha))
+
+
+def verdict(result: TestResult, alpha: float, adjust: str) -> str:
+    """One or two sentences."""
+    count, found = len(result.samples), rejections(result, alpha, adjust)
+    claim = f"the hypothesis that {result.hypothesis}"
+    if count == 1:
+        level = f"at level {alpha:g} (p = {np.min(result.pvalue):.3g})"
+        if found:
+            return f"There is evidence, {level}, against {claim}."
+        return f"There is not enough evidence, {level}, against {claim}. That does not prove it."
+    alone = int((result.pvalue <= alpha).sum())
+    return (
+        f"For {found:,} of {count:,} samples there is evidence against {claim}, after the "
+        f"{ADJUSTMENTS[adjust]} adjustment at level {alpha:g}. Unadjusted, {alone:,} have "
+        f"p <= {alpha:g}, where chance alone would give up to about {alpha * count:.3g}."
+    )
