@@ -42,7 +42,7 @@ def filters(*roles: str) -> Callable[[Command], Command]:
 
 files = together(
     option("--rows", metavar="COLUMNS", help="The columns that name a row, or none."),
-    option("--columns", metavar="COLUMNS", help="The columns to use: a,b or first:last or #3."),
+    option("--columns", metavar="COLUMNS", help="The columns to use: a,b or a:z or n_* or #3."),
     option("--drop", metavar="COLUMNS", help="Columns to leave out."),
     option("--where", multiple=True, metavar="FILTER", help="Keep rows: site=a,b or year>=2020."),
     option("--totals", type=click.Choice(["keep", "drop"]), help="For what may be a total."),

@@ -65,8 +65,8 @@ class Report:
             rows=[[(columns[n][row], cell_text(columns[n][row])) for n in HEADINGS] for row in order],
             total=len(result.samples),
             gain=manifold and self._gain(manifold),
-            family=manifold.summary() if manifold else [],
-            notes=self.notes,
+            family=[line for line in manifold.summary() if line[0] != "Note"] if manifold else [],
+            notes=(*self.notes, *(manifold.map.notes if manifold else ())),
             settings={**self.settings, "Python": platform.python_version(), **versions},
         )
 

@@ -15,6 +15,7 @@ from raostat.core.parallel import serial_blas
 from raostat.inference.divergences import power_divergence
 from raostat.inference.trials import group_equal
 from raostat.models.base import CountModel, Model, Points
+from raostat.models.cells.support import Cells
 from raostat.models.simplex import Simplex
 
 MOST_DRIVERS = 5
@@ -98,8 +99,24 @@ class Explanation:
     def _read(
         self, counts: Array, fitted: Array, rows: Array
     ) -> tuple[Any, list[tuple[Driver, ...]]]:
-        totals = counts.sum(axis=1, keepdims=True)
+        totals, support = counts.sum(axis=1, keepdims=True), self.model.support
         expected, fitted = totals * self.baseline.shares(counts, rows), totals * fitted
+        if not isinstance(support, Cells):
+            labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
+            return self._compare(counts, expected, fitted, labels)
+        # Fine cells hold too few observations each to say anything.
+        evidence, drivers = [], []
+        for own in zip(counts, expected, fitted, strict=True):
+            groups, labels = support.coarsened(own[1])
+            seen, usual, fit = (np.bincount(groups, part)[None] for part in own)
+            where, found = self._compare(seen, usual, fit, labels)
+            evidence.append(None if where is None else where[0])
+            drivers += found
+        return evidence, drivers
+
+    def _compare(
+        self, counts: Array, expected: Array, fitted: Array, labels: tuple[str, ...]
+    ) -> tuple[Any, list[tuple[Driver, ...]]]:
         gained = power_divergence(counts, expected, 0)
         along = np.ones(len(counts), bool)
         if restricted := not isinstance(self.model, Simplex):
@@ -111,7 +128,6 @@ class Explanation:
         weights = np.where(
             along[:, None] & restricted, residuals * _root_gap(shown, expected), gained
         )
-        labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
         drivers = [
             tuple(
                 Driver(labels[j], int(counts[i, j]), float(expected[i, j]), float(residuals[i, j]))

@@ -74,7 +74,7 @@ class Frame:
         return [column for column in columns if pattern.match(self.names[column])]
 
     def select(self, names: Names | None, option: str) -> list[int]:
-        """Columns by name, position (``#3``), range (``first:last``) or a list with commas."""
+        """Columns by name, position (``#3``), range (``a:z``), pattern (``n_*``) or list."""
         return list(dict.fromkeys(c for name in as_list(names) for c in self._find(name, option)))
 
     def select_one(self, name: str, option: str) -> int:
@@ -96,6 +96,10 @@ class Frame:
             return [int(name[1:]) - 1]
         if "," in name:
             return self.select(name.split(","), option)
+        if "*" in name:
+            pattern = ".*".join(map(re.escape, key.split("*", 4)))
+            if found := [c for c, own in self.names.items() if re.fullmatch(pattern, label_key(own))]:
+                return found
         if name.count(":") == 1:
             first, last = sorted(self.select_one(end, option) for end in name.split(":"))
             return [column for column in self.names if first <= column <= last]

@@ -21,7 +21,7 @@ PERCENT = 64
 
 _LONGEST = 40
 _EXACT_DIGITS = 15
-_MARKERS = b"na n/a n.a. #n/a <na> nan null - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
+_MARKERS = b"na n/a n.a. #n/a <na> nan - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
 _SPACE = rb"(?: |\xc2\xa0|\xe2\x80[\xaf\x89])"
 _SPELLING = re.compile(
     rb"(?P<sign>[-+]|\xe2\x88\x92)?(?=[.,]?9)"
@@ -72,7 +72,9 @@ def _read(chars: Array) -> Iterator[tuple[Array | slice, int, Array | int]]:
         rest = np.flatnonzero(~plain)
         others = chars.take(rest, axis=1)
         if markers := [marker for marker in _MARKERS if len(marker) == size]:
-            yield rest[np.isin(_joined(_LOWER.take(others)), markers)], MISSING, 0
+            # A database writes NULL, but "null" names the row of a null hypothesis.
+            missing = np.isin(_joined(_LOWER.take(others)), markers) | (_joined(others) == b"NULL")
+            yield rest[missing], MISSING, 0
         shapes = _SHAPES.take(others)
         possible = np.flatnonzero((shapes != ord("x")).all(axis=0))
         names = _joined(shapes.take(possible, axis=1))

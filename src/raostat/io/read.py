@@ -46,8 +46,8 @@ def read_table(
     Args:
         source: A local file, or "-" for standard input.
         like: The categories of the other inputs, from which the orientation follows.
-        **options: For what the file leaves open. Columns are given by name, position ("#3") or
-            range ("red:blue"), in a list or joined by commas.
+        **options: For what the file leaves open. Columns are given by name, position ("#3"),
+            range ("red:blue") or pattern ("n_*"), in a list or joined by commas.
 
             - encoding, separator, sheet: How the file is stored. Text is UTF-8 by default.
             - header: The line of column names, a range such as "3-5", or "none".

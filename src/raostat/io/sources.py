@@ -100,7 +100,7 @@ def _workbook(content: bytes, name: str, sheet: str | None) -> Grid:
             raise InputError(f"There is no sheet {sheet!r} in {name}: {listed(book.sheet_names)}.")
         ranks: dict[str, int] = {}
         for title in titles:
-            cells = book.get_sheet_by_name(title).to_python(skip_empty_area=False, **_ERRORS)
+            cells = book.get_sheet_by_name(title).to_python(skip_empty_area=False, preserve_errors=True)
             if (rank := _promise(cells)) > max(ranks.values(), default=-1):
                 chosen, rows = title, cells
             ranks[title] = rank
@@ -135,9 +135,6 @@ def _workbook(content: bytes, name: str, sheet: str | None) -> Grid:
     )
 
 
-_ERRORS: dict[str, Any] = {}
-
-
 def _check_workbook(archive: Any, name: str) -> None:
     """Refuse from the sizes that the archive declares, since a sheet is loaded as a full block."""
     _check_bytes(sum(member.file_size for member in archive.infolist()), name)
@@ -165,6 +162,8 @@ def _promise(rows: list[list[Any]]) -> int:
 def _spelt(cell: Any) -> Any:
     if type(cell) is float and cell.is_integer():
         return int(cell)
+    if type(cell).__name__ == "CellError":
+        return cell.value
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date()
     return cell

@@ -26,6 +26,8 @@ from raostat.models.choice import holds_distributions, is_distribution
 RULED_OUT = "outside the null's values"
 # Distributions that are not a null are integrated finely enough for a sample of this size.
 NOMINAL_SIZE = 200
+# Along each variable, by their number: the ranges in which a result is explained.
+GROUPS = {1: 5, 2: 3, 3: 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,17 @@ class Cells(Support):
         """Along each variable, the totals of a row of a table."""
         grid, axes = masses[:-1].reshape(self.shape), set(range(self.variables))
         return [grid.sum(axis=tuple(axes - {axis})) for axis in range(self.variables)]
+
+    def coarsened(self, masses: Array) -> tuple[Array, Labels]:
+        """A few broad ranges of about equal mass: each cell's range, and their labels."""
+        count, codes, kept = GROUPS[self.variables], np.zeros((), int), []
+        for margin, cuts in zip(map(normalised, self.margins(masses)), self.edges, strict=True):
+            groups = (count * (margin.cumsum() - margin / 2)).astype(int).clip(max=count - 1)
+            changes = np.diff(groups) > 0
+            changes[len(cuts) // 2] |= not changes.any()
+            kept.append(cuts[changes])
+            codes = np.add.outer(codes * (changes.sum() + 1), np.append(0, changes.cumsum()))
+        return np.append(codes, codes.max() + 1), Cells(tuple(kept)).labels
 
     def contrasts(self, masses: Array, degree: int, tails: float = 1) -> tuple[Array, Array]:
         """Polynomials of the cells, orthonormal and of mean 0 under ``masses``, and their degrees.

@@ -14,8 +14,6 @@ from raostat.models.cells.support import Cells
 from raostat.models.choice import holds_distributions
 from raostat.models.simplex import Simplex
 
-# Along each variable, by their number: the groups of cells on which an effect is measured.
-GROUPS = {1: 5, 2: 3, 3: 2}
 
 
 @dataclass(eq=False)
@@ -27,16 +25,11 @@ class AnyDensity(Simplex):
 
     def effect_size(self, first: Array, second: Array) -> Array:
         # Over many fine cells, the distance would mostly measure which ones happen to be empty.
-        pair = np.stack(np.broadcast_arrays(first, second))[..., :-1]
-        grids = pair.reshape(*pair.shape[:2], *self.support.shape)
-        count = GROUPS[self.support.variables]
-        for _ in self.support.shape:
-            margin = grids.mean(axis=0).reshape(*grids.shape[1:3], -1).sum(axis=2)
-            groups = (count * (margin.cumsum(axis=1) - margin / 2)).astype(int)
-            grids = np.einsum("pri...,rig->pr...g", grids, groups[..., None] == np.arange(count))
-        grouped = grids.reshape(*pair.shape[:2], -1)
-        rest = np.maximum(1 - grouped.sum(axis=2, keepdims=True), 0).round(12)
-        return self.information_distance(*np.concatenate([grouped, rest], axis=2))
+        found = []
+        for pair in np.stack(np.broadcast_arrays(first, second), axis=1):
+            groups = self.support.coarsened(pair.mean(axis=0))[0]
+            found.append(self.information_distance(*(np.bincount(groups, own) for own in pair)))
+        return np.array(found)
 
 
 def any_density(inputs: Sequence[Any]) -> AnyDensity:
