@@ -135,9 +135,10 @@ def guarded(
 
 def _doubt(cloud: Cloud, chart: Chart, spread: float) -> float:
     """The guard's weight: its fixed share, or as much of the rows' spread as is not understood."""
-    return float(
-        np.clip(chart.unexplained + (2 * cloud.error / max(spread, 1e-100)) ** 2, GUARD_SHARE, 1)
-    )
+    noise = (2 * cloud.error / max(spread, 1e-100)) ** 2
+    # Rows that each need a dimension of their own do not show where the next would lie.
+    novelty = min(chart.dim / max(len(chart.neighbors), 1), 0.6)
+    return float(np.clip(chart.unexplained + noise + 2 * novelty**2, GUARD_SHARE, 1))
 
 
 def _softened(roots: Array, centre: Array, radius: float) -> Array:

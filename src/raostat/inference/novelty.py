@@ -6,6 +6,7 @@ from raostat.core.arrays import Array, normalised, safe_log
 from raostat.core.thinning import thinned
 from raostat.inference.averaged import GUARD_SHARE, MOST_ROWS, Mixture, cloud_of, guarded
 from raostat.inference.controls import Controls
+from raostat.inference.divergences import power_divergence
 from raostat.inference.scoring import Scorer
 from raostat.learning.cloud import Cloud
 from raostat.models.base import Model
@@ -25,13 +26,15 @@ def unlike_controls(model: Model, controls: Controls, size: int, guard: bool) ->
     like_controls = _log_profiles(controls.cloud, rows, floor)
     weights = np.full(len(rows), 1 / len(rows))
     nearest = Mixture(like_controls, weights)
-    usual = _usual_misfits(controls.reference.batch(rows), like_controls, size)
-    # Cube roots of deviances are near normal.
-    middle, spread = np.cbrt(usual).mean(), max(np.cbrt(usual).std(), 0.1)
+    own = _at_most(controls.reference.batch(rows), size)
+    usual = _usual_misfits(own, like_controls)
+    usual_remoteness = _remoteness(own, controls.centre)
 
     def misfit(counts: Array) -> Array:
-        deviations = (np.cbrt(2 * (_saturated(counts) - nearest(counts))) - middle) / spread
-        return DEVIATIONS * deviations - DEVIATIONS**2 / 2
+        # A sample may lie in a gap among the controls, or beyond them beside a stray one.
+        alone = _surprise(2 * (_saturated(counts) - nearest(counts)), usual)
+        remote = _surprise(_remoteness(counts, controls.centre), usual_remoteness)
+        return np.logaddexp(alone, remote) - np.log(2)
 
     if guard and isinstance(model, Simplex):
         return Scorer(misfit)
@@ -60,14 +63,29 @@ def _saturated(counts: Array) -> Array:
     return np.einsum("ij,ij->i", counts, safe_log(normalised(counts)))
 
 
-def _usual_misfits(counts: Array, log_profiles: Array, size: int) -> Array:
-    """Each control's deviance from the others, at the sample's total or as near as it has."""
-    from scipy.special import logsumexp
+def _remoteness(counts: Array, centre: Array) -> Array:
+    return power_divergence(counts, counts.sum(axis=1, keepdims=True) * centre, 1).sum(axis=1)
 
+
+def _surprise(misfits: Array, usual: Array) -> Array:
+    """The log likelihood ratio of a shift, on the cube root scale where misfits are near normal."""
+    low, middle, high = np.cbrt(np.quantile(usual, [0.16, 0.5, 0.84]))
+    return DEVIATIONS * ((np.cbrt(misfits) - middle) / max((high - low) / 2, 0.1) - DEVIATIONS / 2)
+
+
+def _at_most(counts: Array, size: int) -> Array:
+    """Controls at the sample's total, or as near as they have."""
     larger = counts.sum(axis=1) > size
     if larger.any():
         counts[larger] = thinned(counts[larger], size, np.random.default_rng(0))
+    return counts
+
+
+def _usual_misfits(counts: Array, log_profiles: Array) -> Array:
+    """Each control's deviance from the others."""
     likelihoods = counts @ log_profiles
     if len(counts) > 1:
         np.fill_diagonal(likelihoods, -np.inf)
-    return 2 * (_saturated(counts) - logsumexp(likelihoods, axis=1, b=1 / max(len(counts) - 1, 1)))
+    top = likelihoods.max(axis=1)
+    mean = np.exp((likelihoods - top[:, None]).clip(-50)).sum(axis=1) / max(len(counts) - 1, 1)
+    return 2 * (_saturated(counts) - top - np.log(mean))

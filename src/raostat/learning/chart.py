@@ -11,6 +11,7 @@ from raostat.core.arrays import Array
 from raostat.learning.cloud import Cloud
 
 LEAST_NEIGHBORS = 8
+CENTRE_ROWS = 8
 MOST_NEIGHBORS = 256
 MOST_DIMENSIONS = 12
 MOST_DIRECTIONS = 256
@@ -109,10 +110,20 @@ def fit_chart(cloud: Cloud, root: Array, radius: float) -> Chart:
 
 
 def chart_at_row(cloud: Cloud, row: int, radius: float) -> Chart:
-    """The chart centred on one reference row."""
-    return cloud.remembered(
-        (row, radius), lambda: fit_chart(cloud, cloud.roots(np.array([row]))[0], radius)
-    )
+    """The chart centred on one reference row, once its neighbors have corrected its noise."""
+
+    def fit() -> Chart:
+        root = cloud.roots(np.array([row]))[0]
+        return fit_chart(cloud, _onto_family(cloud, root) if cloud.noisy else root, radius)
+
+    return cloud.remembered((row, radius), fit)
+
+
+def _onto_family(cloud: Cloud, root: Array) -> Array:
+    """A chart through a point off the family would have to spend its dimensions on that error."""
+    squares = ((cloud.coordinates - cloud.basis @ root) ** 2).sum(axis=1)
+    near = cloud.roots(np.argsort(squares, kind="stable")[:CENTRE_ROWS]).mean(axis=0)
+    return near / np.linalg.norm(near)
 
 
 def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) -> Chart:
