@@ -1,4 +1,4 @@
-"""Power on hidden families of densities: ``python -m benchmarks.power.continuous [NAME ...]``.
+"""Power on hidden families of densities: ``python -m benchmarks.power continuous``.
 
 raostat is shown 60 members of a family as SciPy distributions, or 150 as raw samples of about
 100 observations. Alternatives lie on the family where the decision is hard: n times the squared
@@ -6,8 +6,7 @@ Hellinger distance from the null is between 7 and 13. The oracle is the likeliho
 is told the family. Every test is at level 0.05.
 """
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +21,6 @@ SIZES = (20, 100, 500)
 DRAWS = 3000
 EXACT_ROWS, RAW_ROWS, RAW_SIZE = 60, 150, 100
 MEMBERS = 1500  # over which the oracle maximises
-TARGET = 0.9
 
 
 @dataclass(frozen=True)
@@ -171,14 +169,8 @@ def references(family: Any, rng: np.random.Generator) -> tuple[list[Any], list[A
     return exact, [family.draw(rng.uniform(size=(1, len(family.null))), n, rng)[0] for n in sizes]
 
 
-def main(names: list[str]) -> int:
-    columns = ["Family", "n", "KS", "AD", "No reference", "Oracle"]
-    columns += ["From distributions", "Share", "Size", "From raw samples", "Share", "Size", "Remark"]
-    print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 2)}---|")
-    short = 0
+def rows() -> Iterator[dict[str, Any]]:
     for seed, family in enumerate(FAMILIES):
-        if names and family.name not in names:
-            continue
         rng = np.random.default_rng(seed)
         manifolds = [rs.learn_manifold(reference) for reference in references(family, rng)]
         null = family.member(np.array(family.null))
@@ -190,19 +182,14 @@ def main(names: list[str]) -> int:
                 test = rs.one_sample_test(stacked, null, within=model, method=rs.MonteCarlo(), rng=n)
                 rates.append((test.pvalue <= LEVEL).reshape(2, -1).mean(axis=1))
             power, size = np.transpose(rates)
-            faults = {
-                "**under the target**": power[1:].min() < TARGET * oracle,
-                "**under KS or AD**": (power[1:].min() < classic).any(),
-                "**size**": size.max() > LEVEL + 3 * np.sqrt(LEVEL / DRAWS),
+            yield {
+                "Family": family.name,
+                "n": n,
+                "Told the family": oracle,
+                "KS's share": classic[0] / oracle,
+                "AD's share": classic[1] / oracle,
+                "No reference": power[0] / oracle,
+                "From distributions": power[1] / oracle,
+                "From raw samples": power[2] / oracle,
+                "Largest size": size.max(),
             }
-            figures = [*classic, power[0], oracle]
-            figures += [value for i in (1, 2) for value in (power[i], power[i] / oracle, size[i])]
-            cells = ["" if np.isnan(value) else f"{value:.3f}" for value in figures]
-            remark = ", ".join(name for name, found in faults.items() if found)
-            print(f"| {family.name} | {n} | {' | '.join(cells)} | {remark} |", flush=True)
-            short += bool(remark)
-    return 1 if short else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

@@ -11,7 +11,7 @@ from raostat.core.arrays import Array
 from raostat.learning.cloud import Cloud
 
 LEAST_NEIGHBORS = 8
-CENTRE_ROWS = 8
+CENTRE_ROWS = 24  # or a twentieth of a small table, whose mean would cut across its curve
 MOST_NEIGHBORS = 256
 MOST_DIMENSIONS = 12
 MOST_DIRECTIONS = 256
@@ -122,7 +122,8 @@ def chart_at_row(cloud: Cloud, row: int, radius: float) -> Chart:
 def _onto_family(cloud: Cloud, root: Array) -> Array:
     """A chart through a point off the family would have to spend its dimensions on that error."""
     squares = ((cloud.coordinates - cloud.basis @ root) ** 2).sum(axis=1)
-    near = cloud.roots(np.argsort(squares, kind="stable")[:CENTRE_ROWS]).mean(axis=0)
+    count = min(CENTRE_ROWS, 1 + len(squares) // 20)
+    near = cloud.roots(np.argsort(squares, kind="stable")[:count]).mean(axis=0)
     return near / np.linalg.norm(near)
 
 
