@@ -1,8 +1,9 @@
+from . import families as families
+from . import plots as plots
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import InputError as InputError
 from .core.measurements import Measurements as Measurements
 from .core.tables import Table as Table
-from . import plots as plots
 from .inference.calibration import Asymptotic as Asymptotic
 from .inference.calibration import Exact as Exact
 from .inference.calibration import MonteCarlo as MonteCarlo
@@ -21,10 +22,9 @@ from .learning.graph import Nearest as Nearest
 from .learning.graph import Radius as Radius
 from .learning.learn import learn_manifold as learn_manifold
 from .learning.manifold import Manifold as Manifold
-from .learning.storage import load_manifold as load_manifold
 from .learning.placement import Centroid as Centroid
 from .learning.placement import Projection as Projection
-from . import families as families
+from .learning.storage import load_manifold as load_manifold
 from .models.distances import geodesic as geodesic
 from .models.distances import hellinger_distance as hellinger_distance
 from .models.distances import information_distance as information_distance

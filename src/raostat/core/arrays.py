@@ -14,7 +14,8 @@ BLOCK_CELLS = 2**18
 
 def normalised(weights: Array) -> Array:
     """Weights scaled to sum to 1 along the last axis."""
-    return weights / weights.sum(axis=-1, keepdims=True)
+    # einsum adds short rows several times faster than sum does.
+    return weights / np.einsum("...k->...", weights)[..., None]
 
 
 def completed(shares: Array) -> Array:

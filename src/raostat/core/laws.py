@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Law(ABC):
         raise InputError("Measurements cannot be enumerated: use MonteCarlo() instead of Exact().")
 
     def impossible(self, batch: Array) -> Array:
-        """Which cells of a batch could not have been seen, shape (count, cells)."""
+        """For each cell that cannot be seen, whether it was: shape (count, such cells)."""
         return np.zeros((len(batch), 0), bool)
 
 
@@ -75,7 +75,7 @@ class Multinomial(Law):
         return multinomial_outcomes(self.probabilities, self.total)
 
     def impossible(self, batch: Array) -> Array:
-        return (batch > 0) & (self.probabilities == 0)
+        return batch[:, self.probabilities == 0] > 0
 
 
 @dataclass(frozen=True, eq=False)

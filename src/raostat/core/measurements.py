@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.tables import Labels, as_labels
 

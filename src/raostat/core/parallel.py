@@ -34,7 +34,8 @@ def worker_count() -> int:
 
 def map_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """``function`` of each item, in order, on this process's threads. For shared memory."""
-    return list(_on_threads(function, list(items)))
+    work = list(items)
+    return [function(work[0])] if len(work) == 1 else list(_on_threads(function, work))
 
 
 def map_tasks(

@@ -6,12 +6,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, dense
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError, listed
 from raostat.core.limits import MAX_TOTAL, check_shape
 
@@ -126,8 +126,9 @@ def as_table(data: Any, name: str) -> Table:
     if table.values.dtype not in (np.int64, np.float64):
         whole = table.values.dtype.kind in "ib"
         table = replace(table, values=table.values.astype(np.int64 if whole else np.float64))
-    table.refuse(lambda cells: ~np.isfinite(cells), name, "every value must be a finite number")
-    table.refuse(lambda cells: cells < 0, name, "values cannot be negative")
+    if not 0 <= table.stored.min(initial=0) <= table.stored.max(initial=0) < np.inf:
+        table.refuse(lambda cells: ~np.isfinite(cells), name, "every value must be a finite number")
+        table.refuse(lambda cells: cells < 0, name, "values cannot be negative")
     if not table.sizes.all():
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")

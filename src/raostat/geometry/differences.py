@@ -23,17 +23,18 @@ def stencil_size(dim: int) -> int:
 def expansion(function: Function, points: Array, units: Array | float = 1.0) -> tuple[Array, ...]:
     """The value, the gradient (d, ...) and the Hessian (d, d, ...)."""
     offsets, first, second = _stencil(points.shape[-1])
-    steps = STEP * np.broadcast_to(units, points.shape)
+    steps = STEP * units * np.ones(points.shape)
     values = function(points + _leading(offsets, points) * steps)
-    changes, scale = values[1:] - values[0], _per_axis(steps, values)
-    gradient = np.tensordot(first, changes, 1) / scale
-    return values[0], gradient, np.tensordot(second, changes, 1) / scale / scale[:, None]
+    changes = (values[1:] - values[0]).reshape(len(values) - 1, -1)
+    scale, shape = _per_axis(steps, values), (len(first), *values.shape[1:])
+    bends = (second @ changes).reshape(len(first), *shape) / scale / scale[:, None]
+    return values[0], (first @ changes).reshape(shape) / scale, bends
 
 
 def slopes(function: Function, points: Array, units: Array | float = 1.0) -> Array:
     """The gradient alone, shape (d, ...), to about twelve digits."""
     dim = points.shape[-1]
-    steps = 10 * STEP * np.broadcast_to(units, points.shape)
+    steps = 10 * STEP * units * np.ones(points.shape)
     offsets = np.vstack([reach * np.eye(dim) for reach in (1, -1, 2, -2)])
     values = function(points + _leading(offsets, points) * steps)
     up, down, far_up, far_down = np.split(values, 4)
@@ -60,7 +61,7 @@ def _leading(offsets: Array, points: Array) -> Array:
 
 
 def _per_axis(steps: Array, values: Array) -> Array:
-    moved = np.moveaxis(steps, -1, 0)
+    moved = steps.transpose(-1, *range(steps.ndim - 1))
     return moved.reshape(moved.shape + (1,) * (values.ndim - moved.ndim))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from raostat.core.arrays import Array, row_blocks
 from raostat.core.errors import ConvergenceError
 from raostat.geometry.differences import expansion, stencil_size
-from raostat.geometry.optimise import descend
+from raostat.geometry.optimise import LONGEST_STEP, descend
 from raostat.geometry.sphere import arc_length
 
 TOLERANCE = 1e-6  # between successive extrapolations, the later of which is far better
@@ -89,7 +89,8 @@ class MetricSpace:
 
     metric: Callable[[Array], Array]
     width: int
-    slack = 1e-5  # the Hessian is exact, so the last step squares this
+    logarithmic: bool = False  # then the metric changes over steps of about 1
+    slack = 1e-4  # the Hessian is exact, so the last step squares this
 
     def inside(self, points: Array, margin: Array | float) -> Array:
         return points
@@ -105,18 +106,21 @@ class MetricSpace:
     def springs(self, chains: Array) -> tuple[Array, Array, Array]:
         links = chains[:, 1:] - chains[:, :-1]
         middles = chains[:, 1:] - links / 2
-        units = np.diagonal(self.metric(middles), axis1=2, axis2=3) ** -0.5
+        units = 1.0 if self.logarithmic else self.metric(middles).diagonal(0, 2, 3) ** -0.5
         metric, slopes, bends = expansion(self.metric, middles, units)
         cross = np.einsum("kcnij,cnj->cnki", slopes, links)
         stretch = 2 * np.einsum("cnij,cnj->cni", metric, links)
         drift = np.einsum("cnki,cni->cnk", cross, links) / 2
         bend = np.einsum("klcnij,cnij->cnkl", bends, links[..., None] * links[:, :, None]) / 4
         both, either = 2 * metric + bend, cross + cross.mT
-        return (
-            (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:],
-            (both + either)[:, :-1] + (both - either)[:, 1:],
-            (bend - 2 * metric + cross - cross.mT)[:, 1:-1],
-        )
+        gradient = (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:]
+        # Less its Christoffel term, which vanishes at a solution, the Hessian leads downhill from afar.
+        at_nodes, turning = metric[:, 1:] + metric[:, :-1], slopes[:, :, 1:] + slopes[:, :, :-1]
+        uphill = np.linalg.solve(at_nodes + 1e-300 * np.eye(len(slopes)), gradient[..., None])[..., 0]
+        twist = np.einsum("icnjl,cnl->cnij", turning, uphill)
+        christoffel = (twist + twist.mT - np.einsum("lcnij,cnl->cnij", turning, uphill)) / 2
+        diagonal = (both + either)[:, :-1] + (both - either)[:, 1:] - christoffel
+        return gradient, diagonal, (bend - 2 * metric + cross - cross.mT)[:, 1:-1]
 
 
 def straight(starts: Array, ends: Array, links: int) -> Array:
@@ -187,6 +191,9 @@ def _relaxed(space: Space, chains: Array) -> Array:
             diagonal += stiffness[..., None] * np.eye(own.shape[2])
             steps[part, 1:-1] = -_solve_chains(diagonal, upper, gradient)
             promised[part] = -(steps[part, 1:-1] * gradient).sum(axis=(1, 2))
+            # A far step could find a place where a link's midpoint understates its length.
+            moves = np.einsum("cni,cnij,cnj->cn", steps[part, 1:-1], diagonal, steps[part, 1:-1])
+            steps[part] /= np.sqrt(np.abs(moves).max(axis=1) / 4).clip(LONGEST_STEP)[:, None, None] / LONGEST_STEP
         return steps, promised
 
     def energy(own: Array, _: Array) -> Array:

@@ -35,6 +35,11 @@ def descend(
             new = objective(moved, active)
             slack = tolerance * (np.abs(old) + floor)
             settled = (np.abs(promised) <= slack) & (held <= 1e-3)
+            # A shorter step costs far less than new derivatives.
+            for share in (0.4, 0.1):
+                if len(retry := np.flatnonzero(~(new < old) & ~settled & (promised > 0))):
+                    moved[retry] = points[active[retry]] + share * steps[retry]
+                    new[retry] = objective(moved[retry], active[retry])
             better = np.isfinite(new) & ((new < old) | (settled & (new <= old + slack)))
             points[active[better]], values[active[better]] = moved[better], new[better]
             damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)

@@ -15,6 +15,7 @@ from raostat.core.arrays import Array, normalised, row_blocks, safe_log
 from raostat.core.errors import InputError
 from raostat.core.laws import Split
 from raostat.inference.guard import guard_against, guard_between
+from raostat.inference.kernels import log_mean_exp
 from raostat.inference.scoring import Scorer
 from raostat.learning.chart import Chart, chart_at_row, fit_chart
 from raostat.learning.cloud import Cloud
@@ -37,15 +38,7 @@ class Mixture:
     def __call__(self, counts: Array) -> Array:
         values = np.empty(len(counts))
         for rows in row_blocks(len(counts), len(self.weights), 2**16):
-            ratios = counts[rows] @ self.slopes
-            with np.errstate(over="ignore", divide="ignore"):
-                values[rows] = np.log(np.exp(ratios, out=ratios) @ self.weights)
-        # Shifting by the largest term doubles the cost, and only extreme samples need it.
-        extreme = np.flatnonzero(~(np.abs(values) < 600))
-        for rows in row_blocks(len(extreme), len(self.weights)):
-            ratios = counts[extreme[rows]] @ self.slopes
-            top = ratios.max(axis=1)
-            values[extreme[rows]] = top + np.log(np.exp(ratios - top[:, None]) @ self.weights)
+            log_mean_exp(counts[rows] @ self.slopes, self.weights, values[rows])
         return values
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -211,11 +212,10 @@ def choose_method(method: Any) -> Calibration:
 
 def calibrate(plan: Plan, method: Calibration, seed: int) -> Tails:
     """The statistic and p-value of every sample of a plan."""
-    with serial_blas():
+    # One exact test uses no BLAS, and takes little longer than setting the limit would.
+    with nullcontext() if isinstance(method, Exact) else serial_blas():
         parts = list(_map_groups(_calibrate_group, (plan, method, seed), plan.groups))
-        order = np.argsort(np.concatenate(plan.groups))
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails))
-        tails = Tails(*(np.concatenate(column)[order] for column in columns))
+        tails = parts[0] if len(parts) == 1 else _merged(parts, plan.groups)
         method.refine(tails, plan, seed)
     tails.pvalue = np.where(tails.impossible, 0, tails.pvalue.clip(SMALLEST_PVALUE, 1))
     return tails
@@ -225,6 +225,12 @@ def unfilled(values: Array, statistic: Array) -> Tails:
     """The tails of these statistics, before any calibration."""
     ones, zeros = np.ones(len(values)), np.zeros(len(values), np.int64)
     return Tails(values, statistic, ones, zeros, zeros.copy(), ones.copy(), zeros.copy(), zeros > 0)
+
+
+def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
+    order = np.argsort(np.concatenate(groups))
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails))
+    return Tails(*(np.concatenate(column)[order] for column in columns))
 
 
 def _calibrate_group(job: tuple[Plan, Calibration, int], rows: Array) -> Tails:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from raostat.core.arrays import Array, normalised
+from raostat.core.caching import cached_property
 from raostat.core.tables import Table
 from raostat.learning.cloud import Cloud
 from raostat.learning.denoise import denoise

@@ -33,9 +33,10 @@ def exact_tail(trial: Trial, floors: Array) -> Array:
     if _is_sum(trial):
         from raostat.inference.sum_tail import sum_tail, sum_tail_seconds
 
-        if sum_tail_seconds(*_sum_problem(trial), floors) > MOST_SECONDS:
+        problem = _sum_problem(trial)
+        if sum_tail_seconds(*problem, floors) > MOST_SECONDS:
             raise too_large(trial)
-        return sum_tail(*_sum_problem(trial), floors)
+        return sum_tail(*problem, floors)
     if trial.law.n_outcomes > MOST_OUTCOMES:
         raise too_large(trial)
     order = np.argsort(floors)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from raostat.core.arrays import Array, normalised, row_blocks
+from raostat.core.caching import cached_property
 from raostat.core.errors import ConvergenceError
 from raostat.core.parallel import serial_blas
 from raostat.inference.divergences import power_divergence

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.limits import MAX_DRAWS, whole_number
 from raostat.core.lines import as_html, as_text

@@ -1,10 +1,9 @@
 """Statistics that are sums over categories, by table look-up where that is quicker."""
 
-from functools import cached_property
-
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.caching import cached_property
 from raostat.inference.scoring import Term
 
 MOST_TABLE_CELLS = 2**20
@@ -14,19 +13,22 @@ class CategorySum:
     """``sum_j term(x_j, j)`` for batches of counts that mostly lie near ``expected``."""
 
     def __init__(self, term: Term, expected: Array, most: Array | int) -> None:
-        self.term = term
-        reach = 6 * np.sqrt(expected) + 6
-        self.lows = np.maximum(expected - reach, 0).astype(np.int64)
-        self.sizes = np.minimum(expected + reach, most).astype(np.int64) - self.lows + 1
-        self.cells = int(self.sizes.sum())
+        self.term, self.expected, self.most = term, expected, most
+
+    @cached_property
+    def _windows(self) -> tuple[Array, Array]:
+        """Each category's first tabulated count, and how many there are."""
+        reach = 6 * np.sqrt(self.expected) + 6
+        lows = np.maximum(self.expected - reach, 0).astype(np.int64)
+        return lows, np.minimum(self.expected + reach, self.most).astype(np.int64) - lows + 1
 
     def __call__(self, counts: Array) -> Array:
-        if self.cells > min(MOST_TABLE_CELLS, counts.size):
+        if len(counts) < 4 or self._windows[1].sum() > min(MOST_TABLE_CELLS, counts.size):
             return self._direct(counts)
         from raostat.inference.kernels import sum_from_table
 
         sums = np.empty(len(counts))
-        sum_from_table(np.ascontiguousarray(counts), self.lows, self.sizes, self._table, sums)
+        sum_from_table(np.ascontiguousarray(counts), *self._windows, self._table, sums)
         missed = np.isnan(sums)
         if missed.any():
             sums[missed] = self._direct(counts[missed])
@@ -37,6 +39,7 @@ class CategorySum:
 
     @cached_property
     def _table(self) -> Array:
-        columns = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        shifts = np.cumsum(self.sizes) - self.sizes - self.lows
-        return self.term((np.arange(self.cells) - shifts[columns]).astype(float), columns)
+        lows, sizes = self._windows
+        columns = np.repeat(np.arange(len(sizes)), sizes)
+        shifts = np.cumsum(sizes) - sizes - lows
+        return self.term((np.arange(len(columns)) - shifts[columns]).astype(float), columns)

@@ -17,6 +17,7 @@ from raostat.core.ties import count_at_least
 from raostat.inference.scoring import Scorer
 
 MOST_BLOCK_ROWS = 2**14
+LEAST_BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Trial:
         """``summary`` of the statistic on each block of draws. Each stage has its own draws."""
         most = max(1, min(MOST_BLOCK_ROWS, BLOCK_CELLS // self.law.width))
         # Four blocks or more share evenly between cores, unless they would be too small to pay.
-        size = min(most, max(-(-draws // 4), 2048))
+        size = min(most, max(-(-draws // 4), LEAST_BLOCK_CELLS // self.law.width))
         blocks = range(0, draws, size)
         return map_tasks(_simulate_block, (self, seed, stage, blocks, summary), blocks)
 

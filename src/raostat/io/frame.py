@@ -124,7 +124,7 @@ class Frame:
     def numeric(self, columns: Columns) -> list[int]:
         """The columns with so many numbers that any text in them is a fault."""
         kinds = self.kinds(columns)
-        numbers, texts = (kinds >= NUMBER).sum(axis=0), (kinds == TEXT).sum(axis=0)
+        numbers, texts = (_column_sums(which) for which in (kinds >= NUMBER, kinds == TEXT))
         return [c for c, n, t in zip(columns, numbers, texts, strict=True) if n and 3 * n >= t]
 
     def first(self, which: Array, columns: Columns) -> tuple[int, int]:
@@ -231,6 +231,10 @@ def spans(grid: Grid, rows: Array) -> str:
     shown = listed(grid.lines[rows[:5]]).replace("'", "")
     rest = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
     return f"{grid.line(rows[0]).split()[0]}s {shown}{rest}"
+
+
+def _column_sums(which: Array) -> Array:
+    return np.einsum("ij->j", which.view(np.uint8), dtype=np.int32)
 
 
 def _as_slice(indices: Array) -> Array | slice:

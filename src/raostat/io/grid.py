@@ -8,11 +8,11 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from raostat.core.arrays import Array, row_blocks
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.limits import MAX_FILE_CELLS, MAX_ROWS
 from raostat.io.numbers import parse

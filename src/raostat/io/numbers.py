@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from raostat.core.arrays import Array, row_blocks
+from raostat.core.parallel import map_threads
 
 BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
 POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
@@ -48,7 +49,8 @@ def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The kind and the number of every cell."""
     shape, starts, lengths = starts.shape, starts.ravel(), lengths.ravel()
     kinds, values = (lengths > 0).view(np.uint8), np.zeros(len(starts))
-    for block in row_blocks(len(starts), 4):
+
+    def fill(block: slice) -> None:
         sizes = np.minimum(lengths[block], _LONGEST + 1).astype(np.uint8)
         for size in range(max(1, sizes.min()), min(sizes.max(), _LONGEST) + 1):
             cells = np.flatnonzero(sizes == size)
@@ -59,6 +61,8 @@ def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
             for which, kind, numbers in _read(np.ascontiguousarray(chars.T)):
                 kinds[block][cells[which]] = kind
                 values[block][cells[which]] = numbers
+
+    map_threads(fill, row_blocks(len(starts), 1))
     return kinds.reshape(shape), values.reshape(shape)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
+from raostat.core.arrays import row_blocks
 from raostat.core.errors import InputError, listed
 from raostat.core.limits import MAX_TOTAL, check_shape
 from raostat.core.measurements import Measurements
@@ -335,7 +336,8 @@ def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    return bool((np.rint(values) == values).all() and np.abs(values).max(initial=0) < 2**53)
+    blocks = (values[rows] for rows in row_blocks(len(values), values[:1].size, 2**15))
+    return all((np.rint(own) == own).all() and np.abs(own).max() < 2**53 for own in blocks)
 
 
 def _many(count: int, noun: str) -> str:

@@ -41,7 +41,7 @@ def read_wide(
     names = _row_names(frame, keys)
     if names and choice != "keep":
         texts = frame.texts(keys[-1]) if len(keys) > 1 else names
-        summary = np.array([len(t) < 15 and bool(words.TOTAL.match(t)) for t in texts])
+        summary = words.are_totals(texts)
         frame.set_aside(summary, "totals")
         names = _row_names(frame, keys) if summary.any() else names
     before = frame.body

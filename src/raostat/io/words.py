@@ -51,6 +51,14 @@ DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d\Z|\d\d? \w{3,9} \d{
 ERROR = re.compile(r"#[A-Z/0_]+[!?]?\Z|###+|Err:\d+|[-+]?(?i:inf|infinity)\Z")
 
 
+def are_totals(labels: Sequence[str]) -> Array:
+    """Which labels are a word for a total. Most tables have none, which one search can show."""
+    text = "\n".join(labels).lower()
+    if not any(stem in text for stem in ("tota", "sum", "gesamt", "mean", "average", "合", "итого")):
+        return np.zeros(len(labels), bool)
+    return np.array([bool(TOTAL.match(label)) for label in labels])
+
+
 def shared(labels: Sequence[str], others: Sequence[str]) -> int:
     """How many of the labels are among the others."""
     return int((positions(tuple(labels), tuple(others)) >= 0).sum()) if others else 0

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, row_blocks
+from raostat.core.caching import cached_property
 
 SKETCH_ROWS = 2048
 MEMORY_CATEGORIES = 30_000  # summed over remembered items, each up to 512 distributions

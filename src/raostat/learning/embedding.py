@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from raostat.core.arrays import Array, row_blocks
+from raostat.core.caching import cached_property
 from raostat.core.errors import ConvergenceError
 from raostat.core.jit import kernel
 from raostat.core.parallel import map_threads
 
 # A pair's weight is its path length to minus this power.
 WEIGHTS = {"equal": 0, "sammon": 1, "relative": 2}
-PIVOTS = 128
+PIVOTS = 64
 MAJORIZATIONS = 2
-MEMORY = 6
+MEMORY = 4
 MOST_STEPS = 20_000
 # The share of the stress that another step may still promise. Small maps can afford every digit.
 FINE, COARSE, FINE_ROWS = 1e-11, 1e-5, 200
@@ -61,7 +61,7 @@ class Stress:
             scratch = np.empty(size, np.float32)
             _pull(single, self.paths, weights, rows.start, rows.stop, scratch, sums, pulls)
 
-        map_threads(block, row_blocks(size, size, 2**21))
+        map_threads(block, row_blocks(size, size, 2**19))
         return float(sums @ self.copies) / 2, 2 * pulls * self.copies
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, normalised
+from raostat.core.caching import cached_property
 from raostat.core.lines import as_html, as_text
 from raostat.core.parallel import serial_blas
 from raostat.core.tables import Table
@@ -121,7 +121,7 @@ class Manifold(CountModel):
         return (*self.reference.notes, *self.map.notes)
 
     def stress_by_dimension(self) -> dict[int, float]:
-        """The unweighted stress of up to 128 evenly spread rows, in each dimension."""
+        """The unweighted stress of up to 64 evenly spread rows, in each dimension."""
         dims = range(1, min(max(self.dim + 3, 5), max(SURVEYED_DIMENSIONS, self.dim)) + 1)
         return {dim: least_stress(self.map.pivot_paths, dim) for dim in dims}
 

@@ -13,13 +13,14 @@ from raostat.core.jit import kernel
 from raostat.core.parallel import map_threads
 from raostat.learning.neighbors import products, squared_norms
 
-LANES = 64
+LANES = 128
+FAR = 2**30
 
 
 def compact_order(points: Any) -> Array:
     """An order of the rows in which each run of `LANES` lies together."""
     size = points.shape[0]
-    if size <= 2 * LANES:
+    if size <= LANES:
         return np.arange(size)
     features = products(points, points[:: size // 12])
 
@@ -37,29 +38,28 @@ def compact_order(points: Any) -> Array:
 def shortest_paths(graph: Any, points: Any) -> Array:
     """Path lengths in float32, shape (m, m). Quickest for rows in `compact_order`."""
     size, norms = points.shape[0], squared_norms(points)
-    edges = graph.indptr.astype(np.uint32), graph.indices.astype(np.uint32)
-    lengths = graph.data.astype(np.float32)
+    # Whole numbers relax twice as fast as floats. No path is longer than every vertex's longest edge.
+    unit = (np.maximum.reduceat(graph.data, graph.indptr[:-1]).sum() or 1) / (FAR - size)
+    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.uint32)
+    lengths = np.rint(graph.data / unit).astype(np.int32)
     paths = np.empty((size, size), np.float32)
     firsts = np.arange(0, size, LANES)
     remoteness = norms - 2 * products(points[(firsts + LANES // 2).clip(max=size - 1)], points)
 
     def block(first: int) -> None:
         sources = np.arange(first, min(first + LANES, size))
-        best = np.full((size, LANES), np.inf, np.float32)
+        best, own = np.full((size, LANES), FAR, np.int32), np.full(LANES, FAR, np.int32)
         best[sources, sources - first] = 0
         order = np.argsort(remoteness[first // LANES]).astype(np.uint32)
-        _relax(*edges, lengths, order, best, np.ones(size, np.uint8), np.empty(LANES, np.float32))
-        paths[:, first : first + LANES] = best[:, : len(sources)]
+        _relax(*edges, lengths, order, best, np.ones(size, np.uint8), own)
+        out = paths[:, first : first + LANES]
+        np.multiply(best[:, : len(sources)], unit, out=out, dtype=np.float32)
 
-    if size <= 4 * LANES:  # less work than starting threads
-        for first in firsts.tolist():
-            block(first)
-    else:
-        map_threads(block, firsts.tolist())
+    map_threads(block, firsts.tolist())
     return paths
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@kernel()
 def _relax(
     starts: Array, ends: Array, lengths: Array, order: Array, best: Array, stale: Array, own: Array
 ) -> None:
@@ -70,20 +70,22 @@ def _relax(
             vertex = order[len(order) - 1 - turn if sweep % 3 == 1 else turn]
             if not stale[vertex]:
                 continue
-            for lane in range(len(own)):
-                own[lane] = best[vertex, lane]
-            for edge in range(starts[vertex], starts[vertex + 1]):
-                other, length = ends[edge], lengths[edge]
+            last = starts[vertex + 1] - 1
+            for one in range(starts[vertex], last + 1, 4):  # four edges to each pass over the lanes
+                two, three, four = min(one + 1, last), min(one + 2, last), min(one + 3, last)
+                a, b, c, d = ends[one], ends[two], ends[three], ends[four]
+                to_a, to_b, to_c, to_d = lengths[one], lengths[two], lengths[three], lengths[four]
                 for lane in range(len(own)):
-                    through = best[other, lane] + length
-                    own[lane] = through if through < own[lane] else own[lane]
-            improved = False
+                    first = min(np.int32(best[a, lane] + to_a), np.int32(best[b, lane] + to_b))
+                    second = min(np.int32(best[c, lane] + to_c), np.int32(best[d, lane] + to_d))
+                    own[lane] = min(own[lane], min(first, second))
+            improved = np.int32(0)
             for lane in range(len(own)):
-                improved |= own[lane] < best[vertex, lane]
-                best[vertex, lane] = own[lane]
+                improved = np.int32(improved | np.int32(own[lane] < best[vertex, lane]))
+                best[vertex, lane], own[lane] = min(own[lane], best[vertex, lane]), FAR
             if improved:
                 busy = True
-                for edge in range(starts[vertex], starts[vertex + 1]):
+                for edge in range(starts[vertex], last + 1):
                     stale[ends[edge]] = 1
             stale[vertex] = 0
         sweep += 1

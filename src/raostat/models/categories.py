@@ -100,12 +100,14 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
     values = dense(weights.values)[0]
     total = float(values.sum())
     scales = {1.0: "probabilities", 100.0: "percentages"}
-    if np.ptp(sample_totals) == 0:
+    if (sample_totals == sample_totals[0]).all():
         scales.setdefault(float(sample_totals[0]), "expected counts")
     scale = min(scales, key=lambda scale: abs(total / scale - 1))
     # Each value may be off by half its last decimal, but counts from elsewhere are not rounding.
-    decimals = next((d for d in range(9) if np.array_equal(values, values.round(d))), 9)
-    slack = len(values) * 0.5 / 10**decimals if decimals or scale == 100 else 0
+    slack = 0.0
+    if abs(total - scale) > 1e-9:
+        decimals = next((d for d in range(9) if np.array_equal(values, values.round(d))), 9)
+        slack = len(values) * 0.5 / 10**decimals if decimals or scale == 100 else 0
     if abs(total - scale) > min(max(slack, 1e-6 * scale), MOST_ROUNDING * scale) * (1 + 1e-9):
         intent = (
             "A category may be missing or mistyped."
@@ -118,5 +120,5 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
     if abs(total - 1) > 1e-9:
         notes += (f"The null sums to {total:g}: it was read as {scales[scale]} and rescaled to 1.",)
     probabilities = values / total
-    shown = ", ".join(f"{p:.3g}" for p in probabilities[:8]) + (", ..." if len(values) > 8 else "")
+    shown = ", ".join(f"{p:.3g}" for p in probabilities[:8].tolist()) + (", ..." if len(values) > 8 else "")
     return Null(probabilities, f"the null ({shown})", notes)

@@ -82,7 +82,7 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
         parts = [
             (row, block) for row in range(len(laws)) for block in row_blocks(draws, laws[row].width)
         ]
-        step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
+        step = max(1, min(BLOCK_CELLS // 2 // (draws * laws[0].width), 64))
         tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
         rejections = np.concatenate(list(map_tasks(_rejections, (region, laws), tasks)))
     shares = np.bincount([row for row, _ in parts], rejections) / draws
@@ -91,10 +91,8 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
 
 def _rejections(job: tuple[CriticalRegion, list[Law]], parts: list[tuple[int, slice]]) -> Array:
     region, laws = job
-    batches = [
-        laws[row].draw(block.stop - block.start, stream(region.seed, row, block.start))
-        for row, block in parts
-    ]
+    rng = stream(region.seed, parts[0][0], parts[0][1].start)
+    batches = [laws[row].draw(block.stop - block.start, rng) for row, block in parts]
     starts = np.cumsum([0, *map(len, batches[:-1])])
     return np.add.reduceat(region.rejects(np.concatenate(batches)), starts)
 

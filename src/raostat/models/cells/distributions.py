@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.tables import Labels, as_labels
 from raostat.models.choice import entries, is_distribution

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, normalised
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.laws import Split
 from raostat.core.limits import check_shape

@@ -15,7 +15,6 @@ from raostat.models.choice import holds_distributions
 from raostat.models.simplex import Simplex
 
 
-
 @dataclass(eq=False)
 class AnyDensity(Simplex):
     """Any distribution of the measured variables."""

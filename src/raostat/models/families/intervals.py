@@ -52,7 +52,7 @@ class Interval:
     def from_line(self, line: Array) -> Array:
         """The inverse of `to_line`."""
         if self.high == np.inf:
-            return line if self.low == -np.inf else self.low + np.exp(line.clip(-700, 700))
+            return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, 700))
         fall = np.exp(-line.clip(-700, 700))
         if self.low == -np.inf:
             return self.high - fall

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -153,7 +154,7 @@ class Parametric(Family):
             return numerical.information(self, points)
         kept = [index for index, name in enumerate(self.domains) if name not in self.fixed]
         matrix = np.empty((*points.shape, len(kept)))
-        for row, column in np.ndindex(len(kept), len(kept)):
+        for row, column in product(range(len(kept)), repeat=2):
             matrix[..., row, column] = closed[kept[row]][kept[column]]
         return matrix
 
@@ -278,7 +279,8 @@ class Parametric(Family):
             slopes = self.free_slopes(free)
             return slopes.mT @ self.fisher_information(self.from_free(free)) @ slopes
 
-        return MetricSpace(metric, points.shape[-1] ** 2)
+        logarithmic = all(self.domains[name] != REAL for name in self.free)
+        return MetricSpace(metric, points.shape[-1] ** 2, logarithmic)
 
 
 def _links(space: MetricSpace, starts: Array, ends: Array) -> Array:

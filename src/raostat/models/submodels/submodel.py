@@ -1,12 +1,12 @@
 """A family of distributions over categories, given by a parametrisation."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from raostat.core.arrays import Array, normalised
+from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.limits import MAX_ROWS, whole_number
 from raostat.core.seeds import Seed

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from raostat.core.arrays import Array, row_blocks, safe_log
+from raostat.core.caching import cached_property
 from raostat.core.errors import ConvergenceError
 from raostat.geometry.geodesics import RootSpace, geodesic_lengths, geodesic_points, straight
 from raostat.geometry.optimise import minimise
