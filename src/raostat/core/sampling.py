@@ -46,7 +46,8 @@ def _too_large_for_tables(total: int, width: int) -> bool:
 
 def _aim(total: int, width: int) -> float:
     """The mean of the independent counts' sum: 0 where dealing everything is quicker."""
-    shortfall = 1.3 * np.sqrt(total)
+    # With few categories an overshoot is cheap to draw again.
+    shortfall = min(1.3, np.sqrt(width) / 4 - 0.2) * np.sqrt(total)
     return total - shortfall if total > 1.1 * width + shortfall else 0.0
 
 

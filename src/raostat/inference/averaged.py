@@ -7,7 +7,7 @@ distance where the decision is hard. None of them depends on the observed sample
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,18 @@ class Mixture:
     def __call__(self, counts: Array) -> Array:
         values = np.empty(len(counts))
         for rows in row_blocks(len(counts), len(self.weights), 2**16):
-            log_mean_exp(counts[rows] @ self.slopes, self.weights, values[rows])
+            log_mean_exp(_light(counts[rows]) @ self.slopes, self.weights, values[rows])
         return values
+
+
+def _light(counts: Array) -> Any:
+    """Counts in the form that multiplies sooner."""
+    if counts.shape[1] < 2000 or 10 * np.count_nonzero(counts[0]) > counts.shape[1]:
+        return counts
+    from scipy.sparse import csr_array
+
+    cells = np.flatnonzero(counts > 0)
+    return csr_array((counts.take(cells), np.divmod(cells, counts.shape[1])), counts.shape, float)
 
 
 class Alternatives(NamedTuple):
@@ -76,7 +86,7 @@ def alternatives(cloud: Cloud, null: Array, radius: float) -> Alternatives:
     weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
     log_ratios = safe_log(_softened(np.vstack(parts), null, radius)) - safe_log(null)
     spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
-    return Alternatives(Mixture(log_ratios.T, weights), _doubt(cloud, chart, spread))
+    return Alternatives(Mixture(np.ascontiguousarray(log_ratios.T), weights), _doubt(cloud, chart, spread))
 
 
 def against_null(model: Model, null: Array, size: int, guard: bool) -> Scorer:

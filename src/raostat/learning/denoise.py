@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raostat.core.arrays import Array, dense, normalised, row_blocks
-from raostat.core.parallel import serial_blas
+from raostat.core.parallel import map_threads, serial_blas
 from raostat.core.tables import Table
 from raostat.learning.cloud import Cloud
 
@@ -39,8 +39,8 @@ def denoise(table: Table) -> Cloud:
         values, basis = _principal_axes(roots(_spread_rows(len(table), table.width)))
         basis = basis[values > 1e-13 * values[0]]
         coordinates = np.empty((len(table), len(basis)))
-        for rows in row_blocks(len(table), table.width):
-            coordinates[rows] = roots(rows) @ basis.T
+        blocks = row_blocks(len(table), min(table.width, 2**12))
+        map_threads(lambda rows: np.matmul(roots(rows), basis.T, out=coordinates[rows]), blocks)
     if shrinkage is None:
         return Cloud(coordinates, basis, variances, np.empty((0, len(basis))), 0.0)
     blur = shrinkage.gains(np.median(variances))[:, None] * shrinkage.axes @ basis.T
@@ -125,6 +125,7 @@ def _implied_variances(shares: Any) -> Array:
 def _spectrum(shares: Any, weights: Array, mean: Array) -> tuple[Array, Array]:
     """Principal variances and axes of the rows in the Fisher metric at their mean."""
     scaled = shares * _inverse(np.sqrt(mean)) * np.sqrt(weights)[:, None]
+    scaled = scaled if isinstance(scaled, np.ndarray) else scaled.tocsr()
     # The root of the mean is an uncentred axis of variance 1, so dropping it centres the rows.
     return _principal_axes(scaled, without=np.sqrt(mean))
 

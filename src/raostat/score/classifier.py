@@ -157,7 +157,11 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
                 total += tuning.brier_scores(found, labels[fold], temperatures, log_priors)
             return total
 
-        losses = np.array(map_threads(loss, poolings))
+        # From the simplest model on, while it pays. Half a mistake's worth of gain may be luck.
+        tried = [loss(poolings[0]) - 1]
+        while len(tried) < len(poolings) and tried[-1].min() <= np.min(tried) + 1:
+            tried.append(loss(poolings[len(tried)]))
+        losses = np.array(tried)
         pooling, temperature, shrinkage = np.unravel_index(losses.argmin(), losses.shape)
         self.pooling_, self.shrinkage_ = float(poolings[pooling]), float(shrinkages[shrinkage])
         self.temperature_, self.notes_ = float(temperatures[temperature]), tuple(notes)

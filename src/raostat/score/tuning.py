@@ -53,8 +53,9 @@ def brier_scores(
     It is smoother than the count of errors, and unlike log loss it is not ruled by one outlier.
     """
     scores = np.empty((len(temperatures), len(discriminants)))
-    for index, temperature in enumerate(temperatures):
-        weights = log_weights(discriminants, temperature, log_priors)
+    gaps = (discriminants - discriminants.min(axis=1, keepdims=True)).clip(max=1e30).astype(np.float32)
+    for index, temperature in enumerate(temperatures.tolist()):
+        weights = log_weights(gaps, temperature, log_priors)
         # Exponentials that underflow are slow.
         chances = np.exp(np.maximum(weights, -50, out=weights), out=weights)
         chances /= chances.sum(axis=1, keepdims=True)
