@@ -36,7 +36,10 @@ def main() -> None:
         for index, row in enumerate(PARTS[part]()):
             if not index:
                 print(f"| {' | '.join(row)} |\n|---|{'--:|' * (len(row) - 1)}")
-            cells = (f"{v:.3f}".replace("nan", "") if isinstance(v, float) else str(v) for v in row.values())
+            cells = (
+                f"{v:.3f}".replace("nan", "") if isinstance(v, float) else str(v)
+                for v in row.values()
+            )
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -23,5 +23,8 @@ def rows() -> Iterator[dict[str, Any]]:
             "QDA": QuadraticDiscriminantAnalysis(reg_param=0.1 * (name == "digits"), tol=1e-12),
         }
         with warnings.catch_warnings(action="ignore"):
-            scores = {key: cross_val_score(own, *data, cv=folds).mean() for key, own in classifiers.items()}
+            scores = {
+                key: cross_val_score(own, *data, cv=folds).mean()
+                for key, own in classifiers.items()
+            }
         yield {"Data": name.replace("_", " "), **scores}

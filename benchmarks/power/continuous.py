@@ -56,7 +56,9 @@ class Univariate:
 
     def features(self, samples: Array) -> Array:
         cuts = self.cuts()
-        return np.array([np.bincount(c, minlength=len(cuts) + 1) for c in cuts.searchsorted(samples)])
+        return np.array(
+            [np.bincount(c, minlength=len(cuts) + 1) for c in cuts.searchsorted(samples)]
+        )
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,9 @@ def trials(family: Any, n: int, rng: np.random.Generator) -> tuple[Array, Array,
         return samples, nulls, oracle, np.full(2, np.nan)
     ranks = np.sort(family.member(null[0]).cdf(samples)).clip(1e-15, 1 - 1e-15)
     uniform = np.sort(rng.uniform(size=nulls.shape))
-    classic = [rejected(test(uniform), test(ranks)) for test in (kolmogorov_smirnov, anderson_darling)]
+    classic = [
+        rejected(test(uniform), test(ranks)) for test in (kolmogorov_smirnov, anderson_darling)
+    ]
     return samples, nulls, oracle, np.array(classic)
 
 
@@ -179,7 +183,9 @@ def rows() -> Iterator[dict[str, Any]]:
             stacked = np.concatenate([samples, nulls[:DRAWS]])
             rates = []
             for model in (None, *manifolds):
-                test = rs.one_sample_test(stacked, null, within=model, method=rs.MonteCarlo(), rng=n)
+                test = rs.one_sample_test(
+                    stacked, null, within=model, method=rs.MonteCarlo(), rng=n
+                )
                 rates.append((test.pvalue <= LEVEL).reshape(2, -1).mean(axis=1))
             power, size = np.transpose(rates)
             yield {

@@ -14,7 +14,11 @@ SIZES = 10, 30, 200
 def models(rng: np.random.Generator) -> Iterator[tuple[str, Any, Any]]:
     """A name, a model, and a function that draws its members."""
     for width in (4, 20):
-        yield f"any on {width} categories", None, lambda count, k=width: rng.dirichlet(np.full(k, 2), count)
+        yield (
+            f"any on {width} categories",
+            None,
+            lambda count, k=width: rng.dirichlet(np.full(k, 2), count),
+        )
     for name, model in {
         "Hardy-Weinberg, 2 alleles": rs.hardy_weinberg(),
         "Hardy-Weinberg, 4 alleles": rs.hardy_weinberg(4),
@@ -35,5 +39,10 @@ def rows() -> Iterator[dict[str, Any]]:
             strength = n * rs.hellinger_distance(others, null) ** 2
             hard = others[np.argsort(np.abs(strength - 10))[:400:20]]
             options = {"n": n, "within": model, "method": rs.MonteCarlo(2000), "randomized": True}
-            found.append([rs.power(hard, null, statistic=s, rng=n, **options).power.mean() for s in STATISTICS])
+            found.append(
+                [
+                    rs.power(hard, null, statistic=s, rng=n, **options).power.mean()
+                    for s in STATISTICS
+                ]
+            )
         yield {"Model": name, **dict(zip(STATISTICS, np.mean(found, axis=0), strict=True))}

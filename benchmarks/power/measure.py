@@ -50,7 +50,10 @@ def one_sample(case: Scenario, tables: int = 2, draws: int = 3000) -> dict[str, 
         table = case.table(rng)
         manifold = rs.learn_manifold(table)
         recipe = rs.learn_manifold(
-            np.vstack([null, table]), dim=len(case.null), graph=rs.Nearest(10), placement=rs.Centroid(3)
+            np.vstack([null, table]),
+            dim=len(case.null),
+            graph=rs.Nearest(10),
+            placement=rs.Centroid(3),
         )
         tests = [
             rs.one_sample_test(samples, null, within=recipe, statistic="information", rng=seed),

@@ -16,13 +16,17 @@ import raostat as rs
 from benchmarks.harness import Comparison, compare, timed
 
 ROOT = Path(__file__).parents[2]
-SAMPLE, NULL, REFERENCE = (ROOT / f"examples/example4/{n}.csv" for n in ("sample", "null", "reference"))
+SAMPLE, NULL, REFERENCE = (
+    ROOT / f"examples/example4/{n}.csv" for n in ("sample", "null", "reference")
+)
 EXAMPLE = "test", SAMPLE, "--null", NULL, "--reference", REFERENCE, "--format", "json"
 
 
 def python(*words, **environment):
     command = [sys.executable, *map(str, words)]
-    return subprocess.run(command, capture_output=True, check=True, env=os.environ | environment).stdout
+    return subprocess.run(
+        command, capture_output=True, check=True, env=os.environ | environment
+    ).stdout
 
 
 raostat = partial(python, "-m", "raostat")
@@ -33,8 +37,12 @@ def reading(folder):
     counts = np.random.default_rng(5).poisson(np.geomspace(1, 300, 30), (100_000, 30))
     frame = pd.DataFrame(counts, [f"s{i}" for i in range(100_000)], [f"c{j}" for j in range(30)])
     frame.to_csv(folder / "clean.csv")
-    frame.assign(Total=frame.sum(axis=1)).to_csv(folder / "untidy.csv", sep=";", lineterminator="\r\n")
-    (folder / "untidy.csv").write_bytes(b"Counts by site\r\n\r\n" + (folder / "untidy.csv").read_bytes())
+    frame.assign(Total=frame.sum(axis=1)).to_csv(
+        folder / "untidy.csv", sep=";", lineterminator="\r\n"
+    )
+    (folder / "untidy.csv").write_bytes(
+        b"Counts by site\r\n\r\n" + (folder / "untidy.csv").read_bytes()
+    )
     for name, options in (("clean", {}), ("untidy", {"sep": ";", "skiprows": 2})):
         yield compare(
             f"Read 100,000 rows by 30, {name}",
@@ -46,7 +54,9 @@ def reading(folder):
         )
     frame.iloc[:10_000].to_csv(folder / "screen.csv")
     frame.iloc[:1000].to_csv(folder / "small.csv")
-    frame.iloc[:10_000, :8].assign(kind=np.where(counts[:10_000, 7] > 4, "a", "b")).to_csv(folder / "rows.csv")
+    frame.iloc[:10_000, :8].assign(kind=np.where(counts[:10_000, 7] > 4, "a", "b")).to_csv(
+        folder / "rows.csv"
+    )
 
 
 def comparisons():
@@ -61,16 +71,35 @@ def comparisons():
     with tempfile.TemporaryDirectory() as name:
         folder, start = Path(name), time.perf_counter()
         raostat(*EXAMPLE, NUMBA_CACHE_DIR=name)
-        yield Comparison("The same, compiling", peer, time.perf_counter() - start, warm.peer_seconds, 0.1)
+        yield Comparison(
+            "The same, compiling", peer, time.perf_counter() - start, warm.peer_seconds, 0.1
+        )
         yield from reading(folder)
         null = ":".join(map(str, np.geomspace(1, 300, 30)))
         for work, words in {
             "raostat --help": ["--help"],
             "raostat test, with a report": [*EXAMPLE, "--report", folder / "report.html"],
-            "raostat test, 10,000 samples": ["test", folder / "screen.csv", "--null", null, "--format", "csv"],
-            "raostat learn, 100,000 rows": ["learn", folder / "clean.csv", "-o", folder / "saved.npz"],
+            "raostat test, 10,000 samples": [
+                "test",
+                folder / "screen.csv",
+                "--null",
+                null,
+                "--format",
+                "csv",
+            ],
+            "raostat learn, 100,000 rows": [
+                "learn",
+                folder / "clean.csv",
+                "-o",
+                folder / "saved.npz",
+            ],
             "raostat power, a sample size": ["power", "1:2:1", "--null", "9:42:49"],
             "raostat distance, 1,000 rows": ["distance", folder / "small.csv", "--format", "csv"],
-            "raostat classify, 10,000 rows": ["classify", *[folder / "rows.csv"] * 2, "--label", "kind"],
+            "raostat classify, 10,000 rows": [
+                "classify",
+                *[folder / "rows.csv"] * 2,
+                "--label",
+                "kind",
+            ],
         }.items():
             yield Comparison(work, "", timed(partial(raostat, *words))[0], None)

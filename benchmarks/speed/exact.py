@@ -29,12 +29,17 @@ cat(took[["elapsed"]], format(c(found$pChi, found$pLLR, found$pProb), digits = 1
 
 
 def pvalues(counts, null, statistics=STATISTICS):
-    return [rs.one_sample_test(counts, null, statistic=s, method=rs.Exact()).pvalue for s in statistics]
+    return [
+        rs.one_sample_test(counts, null, statistic=s, method=rs.Exact()).pvalue for s in statistics
+    ]
 
 
 def beside_xnomial():
     seconds, found = timed(partial(pvalues, *SEVEN))
-    work, script = "Three exact p-values, k = 7, n = 100", XNOMIAL.format(*(str(own)[1:-1] for own in SEVEN))
+    work, script = (
+        "Three exact p-values, k = 7, n = 100",
+        XNOMIAL.format(*(str(own)[1:-1] for own in SEVEN)),
+    )
     run = shutil.which("Rscript") and subprocess.run(["Rscript", "-e", script], capture_output=True)
     if not run or run.returncode:
         return Comparison(work, "XNomial", seconds, None, remark="skipped: R or XNomial is absent")

@@ -43,16 +43,22 @@ print(json.dumps(found))
 def distances():
     theirs = [(None, None)] * len(PAIRS)
     if python := os.environ.get("GEOMSTATS_PYTHON"):
-        run = subprocess.run([python, "-c", GEOMSTATS, json.dumps(PAIRS)], capture_output=True, check=True)
+        run = subprocess.run(
+            [python, "-c", GEOMSTATS, json.dumps(PAIRS)], capture_output=True, check=True
+        )
         theirs = json.loads(run.stdout.splitlines()[-1])
     for (name, a, b, known), (their_distance, took) in zip(PAIRS, theirs, strict=True):
         ends, family = (POINTS[name](*a), POINTS[name](*b)), getattr(rs.families, name)()
         seconds, found = timed(partial(rs.information_distance, *ends, within=family))
         remark = "skipped: GEOMSTATS_PYTHON is not set"
         if took:
-            remark = f"geomstats gives {their_distance:.3g}" * (abs(their_distance / known - 1) > 0.01)
+            remark = f"geomstats gives {their_distance:.3g}" * (
+                abs(their_distance / known - 1) > 0.01
+            )
         work = f"{name} distance of {known:.3g}"
-        yield Comparison(work, "geomstats", seconds, took, 10, abs(found / known - 1) < 1e-6, remark)
+        yield Comparison(
+            work, "geomstats", seconds, took, 10, abs(found / known - 1) < 1e-6, remark
+        )
 
 
 def comparisons():
@@ -75,6 +81,8 @@ def comparisons():
                 lambda ours, theirs: max(ours.pvalue, theirs.pvalue) < 0.01,
             )
     samples = [rng.gamma(shape, 1, rng.integers(50, 150)) for shape in rng.uniform(2, 5, 200)]
-    yield Comparison("Learn 200 raw samples", "", timed(partial(rs.learn_manifold, samples))[0], None)
+    yield Comparison(
+        "Learn 200 raw samples", "", timed(partial(rs.learn_manifold, samples))[0], None
+    )
     fit = partial(rs.estimate, rng.gamma(3, 1, 1000), within=rs.families.Gamma())
     yield Comparison("A minimum Hellinger fit of 1,000 values", "", timed(fit)[0], None)

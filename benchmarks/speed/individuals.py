@@ -12,7 +12,9 @@ from benchmarks.harness import Comparison, compare, timed
 
 def classify(rows, rng):
     labels = rng.integers(3, size=rows)
-    X = (rng.normal(size=(rows, 20)) + rng.normal(size=(3, 20))[labels] / 2) @ rng.normal(size=(20, 20))
+    X = (rng.normal(size=(rows, 20)) + rng.normal(size=(3, 20))[labels] / 2) @ rng.normal(
+        size=(20, 20)
+    )
     seconds, ours = timed(lambda: rs.ScoreDistanceClassifier().fit(X, labels).predict(X))
     took, theirs = timed(lambda: LinearDiscriminantAnalysis().fit(X, labels).predict(X))
     tracemalloc.start()
@@ -28,7 +30,10 @@ def comparisons():
     rng = np.random.default_rng(4)
     for rows in (200, 5000):
         X = rng.normal(size=(rows, 20)) @ rng.normal(size=(20, 20))
-        family, precision = rs.families.MultivariateNormal(cov=np.cov(X.T)), np.linalg.inv(np.cov(X.T))
+        family, precision = (
+            rs.families.MultivariateNormal(cov=np.cov(X.T)),
+            np.linalg.inv(np.cov(X.T)),
+        )
         yield compare(
             f"Pairwise distances of {rows:,} rows by 20",
             "SciPy's Mahalanobis cdist",

@@ -25,7 +25,9 @@ def section_7():
     model, times = rs.spherical(), np.arange(1, 100) * np.pi / 200
     first = np.column_stack([times, np.full(99, np.arctan(np.sqrt(2)))])
     arcs = model.probabilities(np.vstack([first, np.column_stack([np.full(99, np.pi / 4), times])]))
-    tables = [np.vstack([NULL, model.sample(m, rng=m + a)]) for m in (25, 100, 400) for a in range(5)]
+    tables = [
+        np.vstack([NULL, model.sample(m, rng=m + a)]) for m in (25, 100, 400) for a in range(5)
+    ]
 
     def ours():
         options = {"n": 30, "statistic": "information", "method": rs.MonteCarlo(1000), "rng": 1}
@@ -42,7 +44,9 @@ def section_7():
     def agree(first, second):
         return np.abs(np.subtract(first, second)).mean() < 0.04
 
-    return compare("The paper's Section 7 power study", "NumPy and scikit-learn", ours, theirs, agree, 5)
+    return compare(
+        "The paper's Section 7 power study", "NumPy and scikit-learn", ours, theirs, agree, 5
+    )
 
 
 def comparisons():
@@ -50,5 +54,7 @@ def comparisons():
         points = np.random.default_rng(rows).uniform(size=(rows, 2))
         for table in (rs.spherical().sample(rows, rng=rows), log_linear(40, 2, 1)(points)):
             work = f"Learn {rows:,} rows by {table.shape[1]}"
-            yield compare(work, PEER, partial(recipe, table), partial(Pipeline, table), no_more_stress, target)
+            yield compare(
+                work, PEER, partial(recipe, table), partial(Pipeline, table), no_more_stress, target
+            )
     yield section_7()

@@ -30,7 +30,10 @@ def sparse_words(rows):
 
     rng, family = np.random.default_rng(7), log_linear(20_000, 2, 10)
     blocks = (rng.multinomial(500, family(rng.uniform(size=(100, 2)))) for _ in range(rows // 100))
-    table, null = sparse.vstack([sparse.csr_array(b) for b in blocks]), family(np.full((1, 2), 0.5))[0]
+    table, null = (
+        sparse.vstack([sparse.csr_array(b) for b in blocks]),
+        family(np.full((1, 2), 0.5))[0],
+    )
     return lambda: learn_and_test(table, rng.multinomial(500, null), null)
 
 
@@ -73,5 +76,7 @@ def comparisons():
         for size in sizes:
             with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
                 seconds, memory = pool.submit(measured, prepare, size).result()
-            yield Comparison(work.format(size), "", seconds, None, remark=f"{memory:.2f} GiB at most")
+            yield Comparison(
+                work.format(size), "", seconds, None, remark=f"{memory:.2f} GiB at most"
+            )
     yield cluster()

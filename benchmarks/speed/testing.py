@@ -20,7 +20,9 @@ def pearson(width, n, rng, draws=500_000):
     sample = rng.multinomial(n, null)
 
     def ours():
-        return rs.one_sample_test(sample, null, statistic="pearson", method=rs.MonteCarlo(draws)).pvalue
+        return rs.one_sample_test(
+            sample, null, statistic="pearson", method=rs.MonteCarlo(draws)
+        ).pvalue
 
     def theirs():
         weights = 1 / (n * null)
@@ -40,7 +42,9 @@ def learnt(work, width, totals, target, rng):
     method = rs.MonteCarlo(9999) if len(totals) == 1 else None
 
     def ours():
-        return rs.one_sample_test(samples, null, within=rs.learn_manifold(table), method=method).pvalue
+        return rs.one_sample_test(
+            samples, null, within=rs.learn_manifold(table), method=method
+        ).pvalue
 
     def theirs():
         return Pipeline(np.vstack([null, table])).pvalues(samples, null)
@@ -84,7 +88,9 @@ def without_peers(rng):
         "One sample against 500 controls": partial(rs.control_test, days[0], days[100:]),
         "100 samples against 500 controls": partial(rs.control_test, days[:100], days[100:]),
         "A confidence region on a manifold": partial(rs.confidence_region, sample, within=manifold),
-        "A sample size on a manifold": partial(rs.sample_size, psi([0.4, 1]), null, within=manifold),
+        "A sample size on a manifold": partial(
+            rs.sample_size, psi([0.4, 1]), null, within=manifold
+        ),
         "The check of a reference table": partial(rs.reference_gain, days),
     }.items():
         yield Comparison(work, "", timed(run)[0], None)
@@ -96,7 +102,9 @@ def comparisons():
         yield pearson(width, n, rng)
     for width in (7, 29, 96):
         yield learnt(f"Learn 500 rows by {width}, then the default test", width, [200], 2, rng)
-    yield learnt("A screen of 10,000 samples, totals 100 to 400", 29, rng.integers(100, 401, 10_000), 10, rng)
+    yield learnt(
+        "A screen of 10,000 samples, totals 100 to 400", 29, rng.integers(100, 401, 10_000), 10, rng
+    )
     for width, n in ((3, 30), (7, 30), (29, 300), (96, 5000)):
         yield two_samples(width, n, rng)
     yield from without_peers(rng)

@@ -23,7 +23,9 @@ from raostat.core.errors import InputError, listed
 )
 @option("--pooling", type=float, help="From 0, a covariance per class, to 1. [default: chosen]")
 @option("--shrinkage", type=float, help="From 0 to 1, independent columns. [default: chosen]")
-@option("--alpha", type=options.PROBABILITY, default=0.01, metavar="LEVEL", help="For fits_no_class.")
+@option(
+    "--alpha", type=options.PROBABILITY, default=0.01, metavar="LEVEL", help="For fits_no_class."
+)
 @options.output
 @options.files
 @options.filters("training", "new")
@@ -42,21 +44,29 @@ def classify(**flags: Any) -> None:
     known, new = _read(flags, "training"), _read(flags, "new")
     label = _column(known, flags["label"])
     if label is None:
-        raise InputError(f"--label names {flags['label']!r}, but the columns are {listed(known, 20)}.")
+        raise InputError(
+            f"--label names {flags['label']!r}, but the columns are {listed(known, 20)}."
+        )
     if missing := int(known[label].isna().sum()):
         say(f"Set aside {missing:,} training rows that have no label.")
         known = known[known[label].notna()]
     features = known.drop(columns=label)
     matched = {name: _column(new, name) for name in features}
     if absent := [name for name, own in matched.items() if own is None]:
-        raise InputError(f"{flags['new']} has no column {listed(absent)}. See --columns and --drop.")
+        raise InputError(
+            f"{flags['new']} has no column {listed(absent)}. See --columns and --drop."
+        )
     tuning = {name: flags[name] for name in ("pooling", "shrinkage") if flags[name] is not None}
-    classifier = rs.ScoreDistanceClassifier(flags["rule"], **tuning).fit(features, _text(known[label]))
+    classifier = rs.ScoreDistanceClassifier(flags["rule"], **tuning).fit(
+        features, _text(known[label])
+    )
     say(*classifier.notes_)
     rows = new[list(matched.values())].set_axis(list(matched), axis=1)
     chances, typicality = classifier.predict_proba(rows), classifier.typicality(rows)
     classes = classifier.classes_[chances.argmax(axis=1)]
-    if (truth := _column(new, label)) is not None and (given := new[truth].notna().to_numpy()).any():
+    if (truth := _column(new, label)) is not None and (
+        given := new[truth].notna().to_numpy()
+    ).any():
         right = (classes == _text(new[truth]))[given]
         say(f"{right.sum():,} of {given.sum():,} agree with the labels in {flags['new']}.")
     numbered = type(new.index).__name__ == "RangeIndex"

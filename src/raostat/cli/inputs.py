@@ -42,7 +42,9 @@ def at_most_one(flags: Flags, *names: str) -> str | None:
 
 def file_options(flags: Flags, known: type = FileOptions) -> dict[str, Any]:
     """The reading flags that were given."""
-    return {name: flags[name] for name in known.__annotations__ if flags.get(name) not in (None, ())}
+    return {
+        name: flags[name] for name in known.__annotations__ if flags.get(name) not in (None, ())
+    }
 
 
 def read_inputs(flags: Flags, *roles: str) -> Inputs:
@@ -52,7 +54,9 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
         raise InputError("--model mixture and --profiles go together.")
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
     named = {role: flags[role] for role in (*roles, "reference", "profiles") if flags.get(role)}
-    measured = bool(flags["value"] or flags.get("model") in FAMILIES or (saved and saved.support.ordered))
+    measured = bool(
+        flags["value"] or flags.get("model") in FAMILIES or (saved and saved.support.ordered)
+    )
     typed = {
         role: found
         for role in MAY_BE_TYPED
@@ -61,16 +65,24 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     paths = {role: path for role, path in named.items() if role not in typed}
     each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
     if measured:
-        given = {role: _measurements(path, flags, each[role]["where"]) for role, path in paths.items()}
+        given = {
+            role: _measurements(path, flags, each[role]["where"]) for role, path in paths.items()
+        }
     else:
         own = [table.columns for table in typed.values() if isinstance(table, Table)]
         like = saved.reference.columns if saved else next(filter(None, own), None)
-        given = rs.read_tables(paths, each=each, like=like, **file_options(flags, Options)) if paths else {}
+        given = (
+            rs.read_tables(paths, each=each, like=like, **file_options(flags, Options))
+            if paths
+            else {}
+        )
     notes = tuple(dict.fromkeys(note for data in given.values() for note in data.notes))
     say(*notes)
     given |= typed
     if given.get("null") == "uniform":
-        other = saved.reference if saved else next((d for d in given.values() if d != "uniform"), None)
+        other = (
+            saved.reference if saved else next((d for d in given.values() if d != "uniform"), None)
+        )
         if other is None:
             raise InputError("--null uniform needs another input to say what the categories are.")
         other = given.get("reference", other)
@@ -80,11 +92,20 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
 
 def learnt(reference: Any, flags: Flags) -> Any:
     """The manifold of a reference, by the recipe that the flags give."""
-    rules = {"neighbors": rs.Nearest, "radius": rs.Radius, "centroid": rs.Centroid, "projection": rs.Projection}
+    rules = {
+        "neighbors": rs.Nearest,
+        "radius": rs.Radius,
+        "centroid": rs.Centroid,
+        "projection": rs.Projection,
+    }
     names = at_most_one(flags, "neighbors", "radius"), at_most_one(flags, "centroid", "projection")
     graph, placement = (name and rules[name](flags[name]) for name in names)
     return rs.learn_manifold(
-        reference, dim=flags["dim"], graph=graph, placement=placement, weights=flags["weights"] or "equal"
+        reference,
+        dim=flags["dim"],
+        graph=graph,
+        placement=placement,
+        weights=flags["weights"] or "equal",
     )
 
 
@@ -184,7 +205,9 @@ def _distribution(text: str, role: str, by_parameters: bool) -> Any:
     call = re.fullmatch(r"\s*([a-z]\w*)\s*(?:\((.*)\))?\s*", text)
     source = getattr(scipy.stats, call[1], None) if call else None
     entries = _entries(call[2], ",") if call and call[2] else []
-    if entries is None or not isinstance(source, scipy.stats.rv_continuous | scipy.stats.rv_discrete):
+    if entries is None or not isinstance(
+        source, scipy.stats.rv_continuous | scipy.stats.rv_discrete
+    ):
         raise InputError(
             f"For measurements, the {role} is a SciPy distribution, such as 'norm(10, 2)' or "
             f"'gamma(2, scale=3)', not {text!r}. To compare with a file, use --versus."

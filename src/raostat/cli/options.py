@@ -34,7 +34,12 @@ def filters(*roles: str) -> Callable[[Command], Command]:
     """A ``--where`` for each input alone."""
     return together(
         *(
-            option(f"--{role}-where", multiple=True, metavar="FILTER", help=f"For the {role} file only.")
+            option(
+                f"--{role}-where",
+                multiple=True,
+                metavar="FILTER",
+                help=f"For the {role} file only.",
+            )
             for role in roles
         )
     )

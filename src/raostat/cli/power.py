@@ -47,11 +47,18 @@ def power(**flags: Any) -> None:
     if job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
         raise InputError("Give --null, with alternatives or --n or both. See raostat power --help.")
     chosen, inputs = settings(flags), read_inputs(flags, "alternatives", "null", "region")
-    work = {"region": _confidence, "check_reference": _gain, "alternatives": _power, None: _critical}
+    work = {
+        "region": _confidence,
+        "check_reference": _gain,
+        "alternatives": _power,
+        None: _critical,
+    }
     with workers(flags):
         columns, sentence = work[job](inputs.given, flags, {"within": inputs.model, **chosen})
     say(f"Seed: {chosen['rng']}")
-    emit_columns(flags, columns, sentence, alpha=flags["alpha"], seed=chosen["rng"], notes=inputs.notes)
+    emit_columns(
+        flags, columns, sentence, alpha=flags["alpha"], seed=chosen["rng"], notes=inputs.notes
+    )
 
 
 def _by_column(rows: list[dict[str, Any]]) -> Columns:
@@ -65,7 +72,9 @@ def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None
     test |= {"alpha": flags["alpha"], "randomized": flags["randomized"]}
     if not flags["n"]:
         found = rs.sample_size(*pair, power=flags["target"] or 0.8, **test)
-        sentence = f"A sample of {found.n:,} gives power {found.power:.3f} at level {flags['alpha']:g}."
+        sentence = (
+            f"A sample of {found.n:,} gives power {found.power:.3f} at level {flags['alpha']:g}."
+        )
         return {"n": [found.n], "power": [found.power]}, sentence
     rows = []
     for size in flags["n"]:
@@ -73,7 +82,13 @@ def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None
         values = np.column_stack([result.power, result.standard_error]).tolist()
         names = getattr(pair[0], "rows", None) or map(str, range(len(values)))
         rows += [
-            {"alternative": name, "n": size, "power": own, "standard_error": error, "size": result.size}
+            {
+                "alternative": name,
+                "n": size,
+                "power": own,
+                "standard_error": error,
+                "size": result.size,
+            }
             for name, (own, error) in zip(names, values, strict=True)
         ]
     return _by_column(rows), None
@@ -83,14 +98,19 @@ def _critical(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | N
     test |= {"alpha": flags["alpha"], "randomized": flags["randomized"]}
     regions = [rs.critical_region(given["null"], n=size, **test) for size in flags["n"]]
     names = "critical_value", "gamma", "size", "n_resamples"
-    return {"n": flags["n"], **{name: [getattr(own, name) for own in regions] for name in names}}, None
+    return {
+        "n": flags["n"],
+        **{name: [getattr(own, name) for own in regions] for name in names},
+    }, None
 
 
 def _gain(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
     if not isinstance(test["within"], rs.Manifold):
         raise InputError("--check-reference needs --reference or --manifold.")
     found = [
-        rs.reference_gain(test["within"], given.get("null"), n=size, alpha=flags["alpha"], rng=test["rng"])
+        rs.reference_gain(
+            test["within"], given.get("null"), n=size, alpha=flags["alpha"], rng=test["rng"]
+        )
         for size in flags["n"] or [None]
     ]
     rows = [asdict(gain) | {"gains": gain.gains} for gain in found]
@@ -102,6 +122,10 @@ def _confidence(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str |
     low, high = region.bounds
     say("These are the ranges over the distributions that the test does not reject.")
     if isinstance(low, dict):
-        return {"parameter": list(low), "low": list(low.values()), "high": list(high.values())}, None
+        return {
+            "parameter": list(low),
+            "low": list(low.values()),
+            "high": list(high.values()),
+        }, None
     labels = region.labels or list(map(str, range(len(low))))
     return {"category": labels, "low": low.tolist(), "high": high.tolist()}, None

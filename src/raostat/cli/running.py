@@ -38,7 +38,11 @@ def _method(flags: Flags) -> Any:
     aim = flags["alpha"], flags.get("adjust", "bh")
     if name == "sequential":
         return rs.Sequential(*aim)
-    return None if aim == (0.05, "bh") or not flags.get("samples") or flags["controls"] else Automatic(*aim)
+    return (
+        None
+        if aim == (0.05, "bh") or not flags.get("samples") or flags["controls"]
+        else Automatic(*aim)
+    )
 
 
 @contextmanager

@@ -107,5 +107,8 @@ def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, 
             for own in value if isinstance(value, tuple) else [value]:
                 words += [flag.opts[0], str(own)]
     aim, repeat = (flags["alpha"], flags["adjust"]), {"Command": shlex.join(words)}
-    write(flags["report"], Report(result, given["samples"], given.get("null"), *aim, notes, repeat).html())
+    write(
+        flags["report"],
+        Report(result, given["samples"], given.get("null"), *aim, notes, repeat).html(),
+    )
     say(f"Wrote {flags['report']}.")

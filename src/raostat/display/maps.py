@@ -35,8 +35,12 @@ def manifold_map(
     spread, flat = manifold.embedding.var(axis=0), manifold.dim == 1
     title = "The learnt family"
     if manifold.dim > 2:
-        title += f" (2 of {manifold.dim} dimensions, {spread[:2].sum() / spread.sum():.0%} of spread)"
-    ax = prepared(ax, title, "Map coordinate 1 (information distance)", "Map coordinate 2" * (not flat))
+        title += (
+            f" (2 of {manifold.dim} dimensions, {spread[:2].sum() / spread.sum():.0%} of spread)"
+        )
+    ax = prepared(
+        ax, title, "Map coordinate 1 (information distance)", "Map coordinate 2" * (not flat)
+    )
 
     def draw(points: Array, line: int, **style: Any) -> None:
         points = np.atleast_2d(points)
@@ -52,7 +56,16 @@ def manifold_map(
         size, label = (90, "sample") if len(table) == 1 else (16, "samples")
         draw(fits, 2, s=size, color=ORANGE, marker="^", linewidths=0, label=label, zorder=3)
     if null is not None:
-        draw(manifold.place(null), 1, s=130, color=GREEN, marker="P", edgecolors="k", label="null", zorder=4)
+        draw(
+            manifold.place(null),
+            1,
+            s=130,
+            color=GREEN,
+            marker="P",
+            edgecolors="k",
+            label="null",
+            zorder=4,
+        )
     if flat:
         ax.set(yticks=[], ylim=(-0.8, 2.8))
         ax.spines["left"].set_visible(False)
@@ -86,4 +99,6 @@ def _outline(ax: Axes, positions: Array, label: str) -> None:
     if positions.shape[1] == 1:
         ax.axvspan(positions.min(), positions.max(), **style)
     elif len(positions) > 2:
-        ax.fill(*positions[ConvexHull(positions[:, :2], qhull_options="QJ").vertices, :2].T, **style)
+        ax.fill(
+            *positions[ConvexHull(positions[:, :2], qhull_options="QJ").vertices, :2].T, **style
+        )

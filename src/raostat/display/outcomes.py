@@ -30,8 +30,12 @@ def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = Non
     shown = np.clip(observed, low - span, high + span / 2)
     weights = np.full(len(values), 1 / max(len(values), 1))
     ax.hist(values, 40, (low, low + span), weights=weights, color=SKY, label="under the null")
-    label = f"observed {observed:.3g}{', off the scale' * bool(shown != observed)} (p = {pvalue:.2g})"
-    ax.axvline(shown, color=ORANGE, linewidth=2, linestyle="-" if shown == observed else ":", label=label)
+    label = (
+        f"observed {observed:.3g}{', off the scale' * bool(shown != observed)} (p = {pvalue:.2g})"
+    )
+    ax.axvline(
+        shown, color=ORANGE, linewidth=2, linestyle="-" if shown == observed else ":", label=label
+    )
     legend(ax)
     return ax
 
@@ -49,7 +53,9 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
     places = np.arange(len(found))
     ax.barh(places - 0.2, [d.observed for d in found], 0.4, color=ORANGE, label="observed")
     expected = [d.expected for d in found]
-    ax.barh(places + 0.2, expected, 0.4, color="white", edgecolor=BLUE, hatch="//", label="expected")
+    ax.barh(
+        places + 0.2, expected, 0.4, color="white", edgecolor=BLUE, hatch="//", label="expected"
+    )
     ax.set_yticks(places, [short(d.category) for d in found], parse_math=False)
     ax.set_ylim(max(len(found), 3) - 0.4, -0.6)
     legend(ax)
@@ -74,10 +80,22 @@ def screen(
     # A few astronomically small values would flatten the rest.
     heights = np.maximum(pvalues, 1e-12)
     found = np.atleast_1d(result.adjusted(adjust)) <= alpha
-    for chosen, color, marker, name in ((~found, GREY, "o", "others"), (found, ORANGE, "^", "discoveries")):
+    for chosen, color, marker, name in (
+        (~found, GREY, "o", "others"),
+        (found, ORANGE, "^", "discoveries"),
+    ):
         label = f"{name} ({chosen.sum():,})"
         many = len(pvalues) > 2000
-        ax.scatter(effects[chosen], heights[chosen], 16, color, marker=marker, label=label, rasterized=many, linewidths=0)
+        ax.scatter(
+            effects[chosen],
+            heights[chosen],
+            16,
+            color,
+            marker=marker,
+            label=label,
+            rasterized=many,
+            linewidths=0,
+        )
     ax.axhline(alpha, color=BLUE, linestyle="--", linewidth=1, label=f"p = {alpha:g}")
     ax.set(yscale="log", ylim=(1.3, min(heights.min(), alpha) / 2))
     legend(ax)
@@ -104,7 +122,9 @@ def power_curves(
     if any(np.shape(curve) != np.shape(x) for curve in powers.values()):
         raise InputError("Each curve must have one power for each value of x.")
     ax = prepared(ax, "Chance of rejecting the null", xlabel, "Power")
-    styles = zip(cycle((BLUE, ORANGE, GREEN, PINK, SKY)), cycle(("-", "--", "-.", ":")), strict=False)
+    styles = zip(
+        cycle((BLUE, ORANGE, GREEN, PINK, SKY)), cycle(("-", "--", "-.", ":")), strict=False
+    )
     for (name, curve), (color, line) in zip(powers.items(), styles, strict=False):
         ax.plot(x, curve, line, color=color, label=short(name))
     ax.axhline(alpha, color=GREY, linewidth=1)

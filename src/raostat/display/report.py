@@ -53,16 +53,24 @@ class Report:
     def html(self) -> str:
         """The page."""
         result, manifold = self.result, self._manifold
-        pages = jinja2.Environment(loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True)
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True
+        )
         versions = {name: version(name) for name in ("raostat", "numpy", "scipy", "numba")}
-        columns = result.columns() | {"adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()}
+        columns = result.columns() | {
+            "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
+        }
         order = ranking(result)[:MOST_ROWS] if len(result.samples) > 1 else []
         return pages.get_template("report.html").render(
             verdict=verdict(result, self.alpha, self.adjust),
-            summary=[line for line in summary_lines(result, self.alpha, self.adjust) if line[0] != "Note"],
+            summary=[
+                line for line in summary_lines(result, self.alpha, self.adjust) if line[0] != "Note"
+            ],
             figures=[(_picture(draw), caption) for draw, caption in self._figures()],
             headings=HEADINGS.values(),
-            rows=[[(columns[n][row], cell_text(columns[n][row])) for n in HEADINGS] for row in order],
+            rows=[
+                [(columns[n][row], cell_text(columns[n][row])) for n in HEADINGS] for row in order
+            ],
             total=len(result.samples),
             gain=manifold and self._gain(manifold),
             family=[line for line in manifold.summary() if line[0] != "Note"] if manifold else [],
@@ -77,33 +85,52 @@ class Report:
     def _gain(self, manifold: Manifold) -> str:
         size = int(np.median(self.result.size))
         try:
-            return repr(reference_gain(manifold, self.null, n=size, alpha=self.alpha, rng=self.result.seed))
+            return repr(
+                reference_gain(manifold, self.null, n=size, alpha=self.alpha, rng=self.result.seed)
+            )
         except InputError as error:
             return str(error)
 
     def _figures(self) -> Iterator[tuple[Callable[..., Any], str]]:
         result, row = self.result, int(ranking(self.result)[0])
-        which = "" if len(result.samples) == 1 else f" This is for {result.samples[row]}, which is the most unusual."
+        which = (
+            ""
+            if len(result.samples) == 1
+            else f" This is for {result.samples[row]}, which is the most unusual."
+        )
         if which:
             draw = partial(outcomes.screen, result, alpha=self.alpha, adjust=self.adjust)
             yield draw, "Higher is stronger evidence, and further right is a larger departure."
         draw = partial(outcomes.null_distribution, result, row=row)
         yield draw, f"The p-value is the share at or beyond the observed value.{which}"
         if result.drivers if result.single else result.drivers[row]:
-            yield partial(outcomes.drivers, result, row=row), f"The categories that weigh most.{which}"
+            yield (
+                partial(outcomes.drivers, result, row=row),
+                f"The categories that weigh most.{which}",
+            )
         if manifold := self._manifold:
             region = None
             if self.null is not None and not which:
-                region = confidence_region(self.samples, within=manifold, level=1 - self.alpha, rng=result.seed)
-            draw = partial(maps.manifold_map, manifold, null=self.null, samples=self.samples, region=region)
+                region = confidence_region(
+                    self.samples, within=manifold, level=1 - self.alpha, rng=result.seed
+                )
+            draw = partial(
+                maps.manifold_map, manifold, null=self.null, samples=self.samples, region=region
+            )
             yield draw, "Distributions that are hard to tell apart lie near each other."
-            yield partial(maps.stress_by_dimension, manifold), "Lower stress is a more faithful map."
+            yield (
+                partial(maps.stress_by_dimension, manifold),
+                "Lower stress is a more faithful map.",
+            )
 
 
 def _picture(draw: Callable[..., Any]) -> str:
     figure, image = Figure((5.2, 3.9), layout="constrained"), io.BytesIO()
     # Text stays text, for the browser to draw in fonts that Matplotlib may lack.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "raostat"}), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "raostat"}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph")
         draw(ax=figure.subplots())
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})

@@ -7,7 +7,14 @@ from matplotlib.axes import Axes
 from raostat.core.lines import printable
 
 # From Okabe and Ito's palette, which survives colour blindness. Shapes differ too.
-BLUE, ORANGE, GREEN, SKY, PINK, GREY = "#0072B2", "#D55E00", "#009E73", "#56B4E9", "#CC79A7", "#8A8A8A"
+BLUE, ORANGE, GREEN, SKY, PINK, GREY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#56B4E9",
+    "#CC79A7",
+    "#8A8A8A",
+)
 
 
 def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str = "") -> Axes:

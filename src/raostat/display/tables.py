@@ -28,7 +28,9 @@ def as_aligned(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     sides = [str.ljust if isinstance(value, str | None) else str.rjust for value in body[0]]
     return "\n".join(
-        "  ".join(side(text, width) for text, width, side in zip(row, widths, sides, strict=True)).rstrip()
+        "  ".join(
+            side(text, width) for text, width, side in zip(row, widths, sides, strict=True)
+        ).rstrip()
         for row in texts
     )
 

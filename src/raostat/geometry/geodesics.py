@@ -116,7 +116,9 @@ class MetricSpace:
         gradient = (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:]
         # Less its Christoffel term, which vanishes at a solution, the Hessian leads downhill from afar.
         at_nodes, turning = metric[:, 1:] + metric[:, :-1], slopes[:, :, 1:] + slopes[:, :, :-1]
-        uphill = np.linalg.solve(at_nodes + 1e-300 * np.eye(len(slopes)), gradient[..., None])[..., 0]
+        uphill = np.linalg.solve(at_nodes + 1e-300 * np.eye(len(slopes)), gradient[..., None])[
+            ..., 0
+        ]
         twist = np.einsum("icnjl,cnl->cnij", turning, uphill)
         christoffel = (twist + twist.mT - np.einsum("lcnij,cnl->cnij", turning, uphill)) / 2
         diagonal = (both + either)[:, :-1] + (both - either)[:, 1:] - christoffel
@@ -187,13 +189,16 @@ def _relaxed(space: Space, chains: Array) -> Array:
             gradient, diagonal, upper = space.springs(own[part])
             stiffness = np.abs(np.diagonal(diagonal, axis1=2, axis2=3))
             stiffness += 1e-6 * stiffness.mean(axis=1, keepdims=True) + 1e-100
-            stiffness *= (damping[part, None, None] / own.shape[1] + 1e-12)
+            stiffness *= damping[part, None, None] / own.shape[1] + 1e-12
             diagonal += stiffness[..., None] * np.eye(own.shape[2])
             steps[part, 1:-1] = -_solve_chains(diagonal, upper, gradient)
             promised[part] = -(steps[part, 1:-1] * gradient).sum(axis=(1, 2))
             # A far step could find a place where a link's midpoint understates its length.
             moves = np.einsum("cni,cnij,cnj->cn", steps[part, 1:-1], diagonal, steps[part, 1:-1])
-            steps[part] /= np.sqrt(np.abs(moves).max(axis=1) / 4).clip(LONGEST_STEP)[:, None, None] / LONGEST_STEP
+            steps[part] /= (
+                np.sqrt(np.abs(moves).max(axis=1) / 4).clip(LONGEST_STEP)[:, None, None]
+                / LONGEST_STEP
+            )
         return steps, promised
 
     def energy(own: Array, _: Array) -> Array:
@@ -225,7 +230,9 @@ def _solve_chains(diagonal: Array, upper: Array, sides: Array) -> Array:
     bands[reach - dim + rows - columns, :, 1:, columns] = upper.transpose(2, 3, 0, 1)
     bands[reach + dim + rows - columns, :, :-1, columns] = upper.transpose(3, 2, 0, 1)
     flat = bands.reshape(len(bands), -1)
-    return solve_banded((reach, reach), flat, sides.ravel(), check_finite=False).reshape(sides.shape)
+    return solve_banded((reach, reach), flat, sides.ravel(), check_finite=False).reshape(
+        sides.shape
+    )
 
 
 def _cells(space: Space, chains: Array) -> int:

@@ -28,7 +28,9 @@ def tabulated(metric: Callable[[Array], Array], points: Array) -> Callable[[Arra
     trials = points[:: max(1, len(points) // 50)]
     exact = metric(trials)
     scales = np.sqrt(np.diagonal(exact, axis1=1, axis2=2))
-    if not (np.abs(spline(trials) - exact) <= TOLERANCE * scales[:, None] * scales[..., None]).all():
+    if not (
+        np.abs(spline(trials) - exact) <= TOLERANCE * scales[:, None] * scales[..., None]
+    ).all():
         return metric
 
     def interpolated(at: Array) -> Array:

@@ -70,7 +70,9 @@ def minimise(
 
     def propose(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
         blocks = row_blocks(len(rows), width * stencil_size(points.shape[1]))
-        steps, promised = zip(*(newton(points[b], rows[b], damping[b]) for b in blocks), strict=True)
+        steps, promised = zip(
+            *(newton(points[b], rows[b], damping[b]) for b in blocks), strict=True
+        )
         return np.concatenate(steps), np.concatenate(promised)
 
     return descend(objective, propose, starts, tolerance=1e-13, floor=1.0)

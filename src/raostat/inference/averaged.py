@@ -86,7 +86,9 @@ def alternatives(cloud: Cloud, null: Array, radius: float) -> Alternatives:
     weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
     log_ratios = safe_log(_softened(np.vstack(parts), null, radius)) - safe_log(null)
     spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
-    return Alternatives(Mixture(np.ascontiguousarray(log_ratios.T), weights), _doubt(cloud, chart, spread))
+    return Alternatives(
+        Mixture(np.ascontiguousarray(log_ratios.T), weights), _doubt(cloud, chart, spread)
+    )
 
 
 def against_null(model: Model, null: Array, size: int, guard: bool) -> Scorer:

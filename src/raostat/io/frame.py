@@ -98,7 +98,9 @@ class Frame:
             return self.select(name.split(","), option)
         if "*" in name:
             pattern = ".*".join(map(re.escape, key.split("*", 4)))
-            if found := [c for c, own in self.names.items() if re.fullmatch(pattern, label_key(own))]:
+            if found := [
+                c for c, own in self.names.items() if re.fullmatch(pattern, label_key(own))
+            ]:
                 return found
         if name.count(":") == 1:
             first, last = sorted(self.select_one(end, option) for end in name.split(":"))

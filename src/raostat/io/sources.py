@@ -100,7 +100,9 @@ def _workbook(content: bytes, name: str, sheet: str | None) -> Grid:
             raise InputError(f"There is no sheet {sheet!r} in {name}: {listed(book.sheet_names)}.")
         ranks: dict[str, int] = {}
         for title in titles:
-            cells = book.get_sheet_by_name(title).to_python(skip_empty_area=False, preserve_errors=True)
+            cells = book.get_sheet_by_name(title).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             if (rank := _promise(cells)) > max(ranks.values(), default=-1):
                 chosen, rows = title, cells
             ranks[title] = rank

@@ -54,7 +54,9 @@ ERROR = re.compile(r"#[A-Z/0_]+[!?]?\Z|###+|Err:\d+|[-+]?(?i:inf|infinity)\Z")
 def are_totals(labels: Sequence[str]) -> Array:
     """Which labels are a word for a total. Most tables have none, which one search can show."""
     text = "\n".join(labels).lower()
-    if not any(stem in text for stem in ("tota", "sum", "gesamt", "mean", "average", "合", "итого")):
+    if not any(
+        stem in text for stem in ("tota", "sum", "gesamt", "mean", "average", "合", "итого")
+    ):
         return np.zeros(len(labels), bool)
     return np.array([bool(TOTAL.match(label)) for label in labels])
 

@@ -37,7 +37,11 @@ def nearest(queries: Any, points: Any, count: int) -> tuple[Array, Array]:
     across = np.ascontiguousarray(-2 * dense(points).T) if narrow else np.empty((0, 0))
 
     def block(rows: slice) -> None:
-        own = np.ascontiguousarray(dense(queries[rows])) if narrow else products(queries[rows], points)
+        own = (
+            np.ascontiguousarray(dense(queries[rows]))
+            if narrow
+            else products(queries[rows], points)
+        )
         _select(own, across, norms, np.empty(len(norms)), found[rows], gaps[rows])
 
     cells = 2**22 if narrow and len(found) > len(norms) else max(2**18, 64 * len(norms))
@@ -46,7 +50,9 @@ def nearest(queries: Any, points: Any, count: int) -> tuple[Array, Array]:
 
 
 @kernel(fastmath={"contract"})
-def _select(rows: Array, across: Array, norms: Array, own: Array, found: Array, gaps: Array) -> None:
+def _select(
+    rows: Array, across: Array, norms: Array, own: Array, found: Array, gaps: Array
+) -> None:
     """``rows`` are queries to multiply by ``across``; or, if that is empty, their products."""
     last, width = found.shape[1] - 1, len(across)
     for row in range(len(rows)):
@@ -58,7 +64,12 @@ def _select(rows: Array, across: Array, norms: Array, own: Array, found: Array, 
                 own[point] = norms[point]
         for a in range(0, width, 4):
             b, c, d = min(a + 1, width - 1), min(a + 2, width - 1), min(a + 3, width - 1)
-            w, x, y, z = rows[row, a], rows[row, b] * (b > a), rows[row, c] * (c > b), rows[row, d] * (d > c)
+            w, x, y, z = (
+                rows[row, a],
+                rows[row, b] * (b > a),
+                rows[row, c] * (c > b),
+                rows[row, d] * (d > c),
+            )
             for point in range(len(own)):
                 part = w * across[a, point] + x * across[b, point] + y * across[c, point]
                 own[point] = own[point] + part + z * across[d, point]

@@ -88,7 +88,10 @@ class _Fit:
         Stopping early only leaves the scores more shrunken, which no p-value depends on.
         """
         fit, tilts, sizes = self, self.tilts, self.counts.sum(axis=1)[:, None]
-        products, seen = (tilts[:, None] * tilts).reshape(-1, tilts.shape[1]).T, self.counts @ tilts.T
+        products, seen = (
+            (tilts[:, None] * tilts).reshape(-1, tilts.shape[1]).T,
+            self.counts @ tilts.T,
+        )
         for _ in range(rounds):
             fitted, precision = fit.probabilities, np.linalg.inv(fit.prior)
             means = fitted @ tilts.T
@@ -102,7 +105,9 @@ class _Fit:
             scores = fit.scores + steps / np.maximum(lengths, 1)[:, None]
             scores -= scores.mean(axis=0)
             doubt = doubts.mean(axis=0)
-            fit = replace(fit, scores=scores, prior=scores.T @ scores / len(scores) + doubt, doubt=doubt)
+            fit = replace(
+                fit, scores=scores, prior=scores.T @ scores / len(scores) + doubt, doubt=doubt
+            )
             for _ in range(3):
                 fit = replace(fit, base=normalised(fit.totals / fit.exposure))
         return fit

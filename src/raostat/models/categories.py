@@ -68,7 +68,11 @@ class Categories(Support):
         if not self.labels or all(table.columns for table in tables):
             return
         for table in tables:
-            if table.columns and table.width == self.width and comparable(table.columns, self.labels):
+            if (
+                table.columns
+                and table.width == self.width
+                and comparable(table.columns, self.labels)
+            ):
                 found = positions(table.columns, self.labels)
                 if found.min() >= 0 and (np.diff(found) != 1).any():
                     raise InputError(
@@ -120,5 +124,7 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
     if abs(total - 1) > 1e-9:
         notes += (f"The null sums to {total:g}: it was read as {scales[scale]} and rescaled to 1.",)
     probabilities = values / total
-    shown = ", ".join(f"{p:.3g}" for p in probabilities[:8].tolist()) + (", ..." if len(values) > 8 else "")
+    shown = ", ".join(f"{p:.3g}" for p in probabilities[:8].tolist()) + (
+        ", ..." if len(values) > 8 else ""
+    )
     return Null(probabilities, f"the null ({shown})", notes)

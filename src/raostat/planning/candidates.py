@@ -37,7 +37,9 @@ def _(model: Manifold, batch: Array, radius: float) -> Rays:
     directions = _directions(np.eye(chart.dim)) if chart.dim else np.zeros((1, 0))
 
     def rays(steps: Array) -> Array:
-        return normalised(np.array([chart.roots(np.outer(steps, way)) ** 2 + 1e-12 for way in directions]))
+        return normalised(
+            np.array([chart.roots(np.outer(steps, way)) ** 2 + 1e-12 for way in directions])
+        )
 
     return rays
 

@@ -59,7 +59,9 @@ class ConfidenceRegion:
 
     def __repr__(self) -> str:
         found = f"{len(self.members):,} of {len(self.candidates):,} candidates"
-        return as_text([("Region", f"{found} at level {self.level:g}"), ("Within", self.model.description)])
+        return as_text(
+            [("Region", f"{found} at level {self.level:g}"), ("Within", self.model.description)]
+        )
 
 
 def confidence_region(
@@ -102,7 +104,11 @@ def confidence_region(
             own, *given = model.support.distributions(**inputs)
             samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
     folds, models, _ = blind_models(model, [twins(model, samples)])
-    model, batch, size = models[folds[0]], samples.batch(np.zeros(1, np.intp)), int(samples.sizes[0])
+    model, batch, size = (
+        models[folds[0]],
+        samples.batch(np.zeros(1, np.intp)),
+        int(samples.sizes[0]),
+    )
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
     method = method or MonteCarlo(round(100 / alpha) - 1)
@@ -122,7 +128,9 @@ def confidence_region(
     return ConfidenceRegion(nulls, found, level, model, samples.columns, seed)
 
 
-def _explored(model: Model, batch: Array, size: int, alpha: float, pvalues: Any) -> tuple[Array, Array]:
+def _explored(
+    model: Model, batch: Array, size: int, alpha: float, pvalues: Any
+) -> tuple[Array, Array]:
     """Walks out along the rays, and further along any whose end is still accepted."""
     radius = (2 + np.sqrt(-2 * np.log(alpha))) / np.sqrt(size)
     rays = rays_around(model, batch, radius)

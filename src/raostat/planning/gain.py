@@ -81,8 +81,12 @@ def reference_gain(
     manifold = reference if isinstance(reference, Manifold) else learn_manifold(reference)
     table, seed = manifold.reference, resolve_seed(rng)
     if len(table) < FOLDS:
-        raise InputError(f"Cross-validation takes at least {FOLDS} reference rows, not {len(table)}.")
-    centre = Controls(table).centre if table.sizes.min() > 1.5 else normalised(table.values.sum(axis=0))
+        raise InputError(
+            f"Cross-validation takes at least {FOLDS} reference rows, not {len(table)}."
+        )
+    centre = (
+        Controls(table).centre if table.sizes.min() > 1.5 else normalised(table.values.sum(axis=0))
+    )
     if null is not None:
         manifold.support.check_null(null, n or 1)
         centre = manifold.support.distributions(**{"the null": null})[0].values[0]

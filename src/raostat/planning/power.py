@@ -64,7 +64,9 @@ def power(
         >>> round(found.power, 6)
         0.673951
     """
-    design, table = design_of(alternatives, null, n, alpha, within, statistic, method, randomized, rng)
+    design, table = design_of(
+        alternatives, null, n, alpha, within, statistic, method, randomized, rng
+    )
     found = power_of(design, table.values, n)
     if table.single:
         return Power(found.power.item(), found.standard_error.item(), found.region)
@@ -76,7 +78,9 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
     with serial_blas():
         region = region_of(design, size)
         if not (draws := region.n_resamples):
-            return Power(_exact(region, design.null, alternatives), np.zeros(len(alternatives)), region)
+            return Power(
+                _exact(region, design.null, alternatives), np.zeros(len(alternatives)), region
+            )
         laws = [design.model.support.law(row, int(size)) for row in alternatives]
         # Tasks of about one block each: part of one alternative's draws, or several alternatives.
         parts = [

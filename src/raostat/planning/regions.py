@@ -110,13 +110,17 @@ def critical_region(
         >>> round(region.gamma, 6), region.outcomes()[1]
         (0.026095, array([[0, 0, 3]]))
     """
-    return region_of(design_of(null, null, n, alpha, within, statistic, method, randomized, rng)[0], n)
+    return region_of(
+        design_of(null, null, n, alpha, within, statistic, method, randomized, rng)[0], n
+    )
 
 
 def region_of(design: Design, size: int) -> CriticalRegion:
     """The region of a design at one sample size."""
     trial, method = design.trial(size), design.method
-    quick = trial.law.n_outcomes <= (QUICK_SUMS if trial.scorer.term else QUICK_OUTCOMES)
+    # The point of asking for chi-squared is to learn its true size, which is worth some seconds.
+    cheap = trial.scorer.term or (isinstance(method, Asymptotic) and trial.scorer.tolerance < 1e-6)
+    quick = trial.law.n_outcomes <= (QUICK_SUMS if cheap else QUICK_OUTCOMES)
     if isinstance(method, Exact) or (quick and not isinstance(method, MonteCarlo)):
         if trial.law.n_outcomes > MOST_VALUES:
             raise too_large(trial)
@@ -125,7 +129,9 @@ def region_of(design: Design, size: int) -> CriticalRegion:
         default = max(DEFAULT_DRAWS, round(50 / design.alpha))
         draws = method.n_resamples if isinstance(method, MonteCarlo) else default
         if draws > MOST_VALUES:
-            raise InputError(f"A critical region takes at most {MOST_VALUES:,} draws, not {draws:,}.")
+            raise InputError(
+                f"A critical region takes at most {MOST_VALUES:,} draws, not {draws:,}."
+            )
         # As in a Monte Carlo p-value, the sample itself counts as one more draw.
         values = np.concatenate([*trial.simulate(draws, design.seed), [np.inf]])
         weights = np.full(draws + 1, 1 / (draws + 1))

@@ -46,7 +46,9 @@ def sample_size(
         >>> rs.sample_size([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], within=rs.hardy_weinberg()).n
         24
     """
-    design, table = design_of(alternatives, null, 1, alpha, within, statistic, method, randomized, rng)
+    design, table = design_of(
+        alternatives, null, 1, alpha, within, statistic, method, randomized, rng
+    )
     wanted, found = fraction(power, "The power"), {}
     counted = isinstance(design.model, CountModel)
     most = MOST_COUNTED if counted else MOST_MEASURED

@@ -96,7 +96,9 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
             raise InputError(f"rule must be one of {listed(tuning.RULES)}, not {self.rule!r}.")
         rows = self._read(X, fitting=True)
         self.classes_, labels = _coded_labels(y, len(rows.cells))
-        shares = normalised(np.bincount(labels) if self.rule == "posterior" else np.ones(len(self.classes_)))
+        shares = normalised(
+            np.bincount(labels) if self.rule == "posterior" else np.ones(len(self.classes_))
+        )
         self.priors_ = shares if self.priors is None else _priors(self.priors, self.classes_)
         if self.within is None:
             self._fit_normal(rows, labels, np.log(shares))
@@ -155,10 +157,12 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
                 closeness = rest.populations(pooling, shrinkages).closeness(values[fold])
                 found = tuning.RULES[self.rule](closeness)
                 total += tuning.brier_scores(found, labels[fold], temperatures, log_priors)
-            return total
+            # Neighboring amounts of shrinkage differ mostly by luck, which averaging removes.
+            edged = np.pad(total, ((0, 0), (1, 1)), "edge")
+            return (edged[:, :-2] + total + edged[:, 2:]) / 3
 
-        # From the simplest model on, while it pays. Half a mistake's worth of gain may be luck.
-        tried = [loss(poolings[0]) - 1]
+        # From the simplest model on, until the loss has risen by half a mistake's worth.
+        tried = [loss(poolings[0])]
         while len(tried) < len(poolings) and tried[-1].min() <= np.min(tried) + 1:
             tried.append(loss(poolings[len(tried)]))
         losses = np.array(tried)

@@ -76,7 +76,9 @@ class Population:
             if not all(part.seen(cells).any() for part in parts):
                 raise InputError("Every row has a missing value, so nothing can be fitted.")
             return replace(population, parts=[part.fitted(cells) for part in parts])
-        by_name = dict(zip(as_labels(at), at.values(), strict=True)) if isinstance(at, Mapping) else {}
+        by_name = (
+            dict(zip(as_labels(at), at.values(), strict=True)) if isinstance(at, Mapping) else {}
+        )
         located = [replace(p, vector=p.family.vector(by_name.get(p.name, at))) for p in parts]
         if any(part.family.variables(part.vector) != len(part.columns) for part in located):
             raise InputError(f"at= does not describe observations of {len(rows.labels)} values.")
@@ -110,7 +112,9 @@ class Population:
         for part in self.parts:
             seen, own = part.seen(cells), slice(start, start := start + len(part.vector))
             if seen.any():
-                found[seen, own] = part.family.whitened_scores(part.values(cells)[seen], part.vector)
+                found[seen, own] = part.family.whitened_scores(
+                    part.values(cells)[seen], part.vector
+                )
         return found
 
     def of_class(self, cells: Array) -> Population:
@@ -123,7 +127,9 @@ class Population:
                 information = own.family.fisher_information(np.array([own.vector, whole.vector]))
             # A category unseen in a class, or a constant column, would be infinitely telling.
             if not (np.diagonal(information[0]) < 1e8 * np.diagonal(information[1])).all():
-                own = replace(own, vector=normalised(np.array([count, 1.0])) @ [own.vector, whole.vector])
+                own = replace(
+                    own, vector=normalised(np.array([count, 1.0])) @ [own.vector, whole.vector]
+                )
             parts.append(own)
         return replace(self, parts=parts)
 

@@ -47,7 +47,10 @@ def score_distance(x: Any, y: Any, *, within: Family, at: Point) -> float:
             "is between samples of one size."
         )
     gap = sum(
-        (family.whitened_scores(first[rows], vector) - family.whitened_scores(second[rows], vector)).sum(axis=0)
+        (
+            family.whitened_scores(first[rows], vector)
+            - family.whitened_scores(second[rows], vector)
+        ).sum(axis=0)
         for rows in row_blocks(len(first), len(vector), 2**22)
     )
     return float(np.linalg.norm(gap) / np.sqrt(len(first)))

@@ -66,7 +66,9 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     if np.isinf(norms.min()):
         raise ConvergenceError("The expected distance only falls towards the edge of the family.")
     best = np.flatnonzero(norms <= norms.min() * (1 + 1e-7) + 1e-9)
-    solutions = _distinct(problem, points[best[np.argsort(-likelihoods[best].round(9), kind="stable")]])
+    solutions = _distinct(
+        problem, points[best[np.argsort(-likelihoods[best].round(9), kind="stable")]]
+    )
     return ScoreEstimate(
         parameters=solutions[0],
         expected_squared_distance=float(norms.min()) + problem.sizes(batch)[0],
@@ -79,7 +81,9 @@ def _starts(problem: Restriction, batch: Array) -> Array:
     """The most likely point, and others spread over the sample's range."""
     model: Any = problem.own
     if isinstance(model, Submodel):
-        return np.vstack([model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))])
+        return np.vstack(
+            [model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))]
+        )
     sample = batch[0]
     if sample.ndim > 1:
         return model.maximum_likelihood(batch)

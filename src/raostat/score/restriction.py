@@ -92,7 +92,9 @@ class OfFamily(Restriction):
     def norm(self, batch: Array, points: Array) -> Array:
         wide = self.whole.widened(self.own, points)
         with np.errstate(all="ignore"):
-            scores = [self.whole.total_score(batch, own) for own in wide.reshape(-1, *wide.shape[-2:])]
+            scores = [
+                self.whole.total_score(batch, own) for own in wide.reshape(-1, *wide.shape[-2:])
+            ]
             information = self.whole.fisher_information(wide)
             # On a common scale, so that one small ridge can stand for a direction that is lost.
             units = np.diagonal(information, axis1=-2, axis2=-1) ** -0.5
@@ -103,7 +105,10 @@ class OfFamily(Restriction):
 
     def least_norm(self, batch: Array, starts: Array | None = None) -> tuple[Array, Array]:
         starts = self.own.maximum_likelihood(batch) if starts is None else starts
-        size, floors = batch.shape[1], self.own.log_likelihood(batch, starts) - REACH * batch.shape[1]
+        size, floors = (
+            batch.shape[1],
+            self.own.log_likelihood(batch, starts) - REACH * batch.shape[1],
+        )
 
         def loss(free: Array, rows: Any) -> Array:
             points = self.own.from_search(free)
@@ -112,7 +117,9 @@ class OfFamily(Restriction):
 
         with np.errstate(all="ignore"):
             free = self.own.to_search(starts)
-            units = natural_units(lambda at: -self.own.log_likelihood(batch, self.own.from_search(at)) / size, free)
+            units = natural_units(
+                lambda at: -self.own.log_likelihood(batch, self.own.from_search(at)) / size, free
+            )
         found, losses = minimise(loss, free, batch[0].size, units.clip(max=10 * batch.std() + 2))
         # S is undefined on the edge of a family, but tends to 0 where the likelihood peaks there.
         return self.own.from_search(found), size * np.where(np.isfinite(losses), losses, 0)

@@ -79,7 +79,9 @@ class Standardiser:
             for column, lookup in self.indicators.items():
                 codes, count = cells[block, column], _indicator_count(lookup)
                 table = np.vstack([np.eye(lookup.max() + 1, count)[lookup], [np.nan] * count])
-                result[block, start : start + count] = table[np.nan_to_num(codes, nan=-1).astype(int)]
+                result[block, start : start + count] = table[
+                    np.nan_to_num(codes, nan=-1).astype(int)
+                ]
                 start += count
 
         map_threads(fill, row_blocks(*result.shape))

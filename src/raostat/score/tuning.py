@@ -53,7 +53,9 @@ def brier_scores(
     It is smoother than the count of errors, and unlike log loss it is not ruled by one outlier.
     """
     scores = np.empty((len(temperatures), len(discriminants)))
-    gaps = (discriminants - discriminants.min(axis=1, keepdims=True)).clip(max=1e30).astype(np.float32)
+    gaps = (
+        (discriminants - discriminants.min(axis=1, keepdims=True)).clip(max=1e30).astype(np.float32)
+    )
     for index, temperature in enumerate(temperatures.tolist()):
         weights = log_weights(gaps, temperature, log_priors)
         # Exponentials that underflow are slow.

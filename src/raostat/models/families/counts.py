@@ -26,7 +26,9 @@ def _dispersion_information(k: Any, failure: Any) -> Array:
     shares = -np.expm1(-times / np.expand_dims(k, -1))
     y = np.expand_dims(failure, -1) * shares
     series = y * y * (1 / 2 + y * (1 / 3 + y * (1 / 4 + y * (1 / 5 + y * (1 / 6 + y / 7)))))
-    return np.where(y < 0.01, series, -np.log1p(-y) - y) / shares @ (0.3 * times / np.exp(times)) / k
+    return (
+        np.where(y < 0.01, series, -np.log1p(-y) - y) / shares @ (0.3 * times / np.exp(times)) / k
+    )
 
 
 class Poisson(Parametric):

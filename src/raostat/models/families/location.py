@@ -36,7 +36,9 @@ class LocationScale(Parametric):
 
     def _pull(self, z: Array) -> Array:
         """Minus the derivative of `_log_standard`."""
-        return -slopes(lambda at: self._log_standard(at[..., 0]), z[..., None], 1 + abs(z[..., None]))[0]
+        return -slopes(
+            lambda at: self._log_standard(at[..., 0]), z[..., None], 1 + abs(z[..., None])
+        )[0]
 
     def _standard_draws(self, rng: np.random.Generator, shape: Any) -> Array:
         return quadrature.draw(self._log_standard, REAL, shape, rng)
@@ -146,7 +148,9 @@ class StudentT(LocationScale):
 
     log_concave = False
 
-    def __init__(self, df: float, location: float | None = None, scale: float | None = None) -> None:
+    def __init__(
+        self, df: float, location: float | None = None, scale: float | None = None
+    ) -> None:
         super().__init__(location, scale)
         self.constants = {"df": POSITIVE}
         self.df = self.fixed["df"] = self._checked("df", df)

@@ -64,7 +64,9 @@ class MultivariateNormal(Parametric):
 
     def size(self, variables: int) -> int:
         super().size(variables)
-        return sum(variables if n == "mean" else variables * (variables + 1) // 2 for n in self.free)
+        return sum(
+            variables if n == "mean" else variables * (variables + 1) // 2 for n in self.free
+        )
 
     def fault(self, x: Array) -> tuple[int, str] | None:
         wanted = self.variables(x) if self.fixed else x.shape[1]

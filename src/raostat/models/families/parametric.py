@@ -108,7 +108,9 @@ class Parametric(Family):
     def vector(self, at: Point) -> Array:
         self.size(1)
         if not isinstance(at, Mapping) or not set(self.free) <= at.keys():
-            raise InputError(f"A point of {self!r} is a dict of {listed(self.free)}, not {at!r:.80}.")
+            raise InputError(
+                f"A point of {self!r} is a dict of {listed(self.free)}, not {at!r:.80}."
+            )
         values = {name: self._checked(name, value) for name, value in at.items()}
         for name in values.keys() & self.fixed.keys():
             if not np.array_equal(values[name], self.fixed[name]):
@@ -214,7 +216,10 @@ class Parametric(Family):
         gaps /= np.quantile(gaps, 0.6, axis=1, keepdims=True) + 1e-9
         order = np.argsort(gaps.reshape(*gaps.shape[:2], -1).max(axis=2), axis=1, kind="stable")
         kept = order[:, : max(samples.shape[1] * 7 // 10, samples[0, 0].size + 3)]
-        return [*self.starts(samples[np.arange(len(samples))[:, None], kept]), self.starts(samples)[0]]
+        return [
+            *self.starts(samples[np.arange(len(samples))[:, None], kept]),
+            self.starts(samples)[0],
+        ]
 
     def _best(self, loss: Callable[..., Array], starts: list[Array], width: int) -> Array:
         _check_size(self, starts[0])

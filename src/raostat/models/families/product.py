@@ -109,7 +109,9 @@ class Product(Family):
 
     def draw(self, vector: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         spans = {name: own for _, name, _, own in self._parts()}
-        columns = [f.draw(vector[spans.get(n, slice(0))], shape, rng) for n, f in self.factors.items()]
+        columns = [
+            f.draw(vector[spans.get(n, slice(0))], shape, rng) for n, f in self.factors.items()
+        ]
         return np.stack(columns, axis=-1)
 
     def scores(self, x: Array, points: Array) -> Array:

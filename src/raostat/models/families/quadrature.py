@@ -83,7 +83,10 @@ def _summed(log_density: LogDensity, values: Interval, centre: Array, scale: Arr
     while reach * len(centre) < MOST_TERMS:
         first = np.maximum(np.rint(centre) - reach, values.low)
         rule = _weighed(log_density, values, first + np.arange(2 * reach), 0.0)
-        if max(rule.weights[:, -1].max(), (rule.weights[:, :1] * (first > values.low)).max()) < 1e-17:
+        if (
+            max(rule.weights[:, -1].max(), (rule.weights[:, :1] * (first > values.low)).max())
+            < 1e-17
+        ):
             return rule
         reach *= 3
     raise ConvergenceError("A distribution is spread over too many whole numbers to sum.")

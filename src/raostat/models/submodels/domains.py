@@ -71,7 +71,9 @@ class Shares(Box):
 
     def grid(self) -> Array:
         dim = len(self.bounds)
-        points = np.vstack([np.full(dim, 1 / (dim + 1)), self.draw(GRID_POINTS, np.random.default_rng(0))])
+        points = np.vstack(
+            [np.full(dim, 1 / (dim + 1)), self.draw(GRID_POINTS, np.random.default_rng(0))]
+        )
         return points[np.argsort(((completed(points) - points[0, 0]) ** 2).sum(axis=1))]
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

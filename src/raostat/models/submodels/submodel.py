@@ -72,7 +72,9 @@ class Submodel(CountModel):
     def _describe(self, description: str, width: int, categories: Sequence[Any] | None) -> None:
         labels = None if categories is None else as_labels(categories)
         if labels is not None and len(set(labels)) != width:
-            raise InputError(f"The model has {width} categories, so it needs {width} distinct labels.")
+            raise InputError(
+                f"The model has {width} categories, so it needs {width} distinct labels."
+            )
         self.description, self.width, self.support = description, width, Categories(width, labels)
 
     def __repr__(self) -> str:
@@ -97,7 +99,9 @@ class Submodel(CountModel):
         With ``total``, each row is the counts of so many observations.
         """
         generator = np.random.default_rng(rng)
-        rows = self._members(self.domain.draw(whole_number(count, "count", most=MAX_ROWS), generator))
+        rows = self._members(
+            self.domain.draw(whole_number(count, "count", most=MAX_ROWS), generator)
+        )
         return rows if total is None else generator.multinomial(whole_number(total, "total"), rows)
 
     def fisher_information(self, points: Any) -> Array:
@@ -153,7 +157,9 @@ class Submodel(CountModel):
     def _checked(self, points: Any) -> Array:
         given = np.atleast_1d(np.asarray(points, dtype=float))
         if given.shape[-1] != self.dim or not (self.domain.room(given) >= -1e-12).all():
-            raise InputError(f"Expected vectors of {self.dim} parameters within the model's bounds.")
+            raise InputError(
+                f"Expected vectors of {self.dim} parameters within the model's bounds."
+            )
         return given
 
     def _root_slopes(self, points: Array) -> Array:

@@ -87,7 +87,9 @@ class Surface:
         if starts.shape[1] == 1:
             return np.abs(self._along(starts) - self._along(ends))
         found = np.empty(len(starts))
-        bent = self._length(straight(starts, ends, 8)) > BENT * self._length(straight(starts, ends, 1))
+        bent = self._length(straight(starts, ends, 8)) > BENT * self._length(
+            straight(starts, ends, 1)
+        )
         found[~bent] = geodesic_lengths(self.space, straight(starts[~bent], ends[~bent], 2))
         if bent.any():
             found[bent] = geodesic_lengths(self.space, self._first_guess(starts[bent], ends[bent]))
@@ -140,7 +142,9 @@ class Surface:
         fine = self.space.lengths(chain).reshape(-1, 2).sum(axis=1)
         correction = (fine - self.space.lengths(chain[:, ::2])[0]) / 3
         if correction.sum() > 1e-4 * fine.sum():
-            raise ConvergenceError("psi bends too sharply to measure its length: narrow the bounds.")
+            raise ConvergenceError(
+                "psi bends too sharply to measure its length: narrow the bounds."
+            )
         return chain[0, ::2, 0], np.append(0, np.cumsum(fine + correction))
 
     def _along(self, points: Array) -> Array:
