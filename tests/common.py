@@ -11,9 +11,16 @@ NULL = np.array([0.09, 0.09, 0.09, 0.25, 0.16, 0.16, 0.16])
 COUNTS = np.array([3, 5, 4, 6, 9, 2, 1])
 GENOTYPES = np.array([0.09, 0.42, 0.49])
 STATISTICS = (
-    "information hellinger wald likelihood-ratio hellinger-deviance pearson probability score "
-    "averaged-likelihood"
-).split()
+    "information",
+    "hellinger",
+    "wald",
+    "likelihood-ratio",
+    "hellinger-deviance",
+    "pearson",
+    "probability",
+    "score",
+    "averaged-likelihood",
+)
 
 
 def sphere(t):

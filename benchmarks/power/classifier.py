@@ -1,4 +1,4 @@
-"""Accuracy over ten shuffles of five-fold cross-validation, on the tables that scikit-learn ships."""
+"""Accuracy over ten shuffles of five-fold cross-validation, on scikit-learn's tables."""
 
 import warnings
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
 """Large inputs, each in a process of its own so that its peak memory shows; and a cluster."""
 
 import multiprocessing
+import operator
 import resource
 from concurrent.futures import ProcessPoolExecutor
 
@@ -57,12 +58,12 @@ def cluster():
 
     from raostat.core.parallel import map_tasks
 
-    shared, items = np.zeros(10**6), range(200)
+    shared, items = (np.zeros(10**6),) + (0,) * 200, range(1, 201)
     with (
         Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None),
         parallel_config(backend="dask"),
     ):
-        seconds = timed(lambda: list(map_tasks(np.take, shared, items)))[0]
+        seconds = timed(lambda: list(map_tasks(operator.getitem, shared, items)))[0]
     return Comparison("Dask's cost per task, with 8 MB shared", "", seconds / len(items), None)
 
 

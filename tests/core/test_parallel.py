@@ -106,11 +106,11 @@ def test_a_cluster_changes_nothing(client, serial):
 @pytest.mark.parametrize("fatal", [False, True])
 def test_a_job_goes_once_to_each_worker_and_survives_a_death(client, tmp_path, fatal):
     options = {"within": rs.learn_manifold(rs.spherical().sample(300, rng=0)), "rng": 1}
-    options["method"] = rs.MonteCarlo(999)
-    expected = rs.one_sample_test(SAMPLES, NULL, **options).pvalue
+    samples = SAMPLES + 20 * np.eye(7, dtype=int)[4] * (np.arange(40) % 3 == 0)[:, None]
+    expected = rs.one_sample_test(samples, NULL, **options).pvalue
     client.wait_for_workers(2)
     with joblib.parallel_config(backend="dask"):
-        found = rs.one_sample_test(SAMPLES, NULL, statistic=watched(tmp_path, fatal), **options)
+        found = rs.one_sample_test(samples, NULL, statistic=watched(tmp_path, fatal), **options)
     assert np.array_equal(found.pvalue, expected)
     assert (tmp_path / "killed").exists() == fatal
     receivers = [path.name.split("-")[0] for path in tmp_path.glob("*-*")]
@@ -122,10 +122,12 @@ def test_the_command_uses_a_scheduler(client, tmp_path):
     np.savetxt(tmp_path / "s.csv", SAMPLES, "%d", ",", header="a,b,c,d,e,f,g", comments="")
     words = ["test", str(tmp_path / "s.csv"), "--null", "uniform", "--seed", "1", "--draws", "999"]
     alone = CliRunner().invoke(main, words)
-    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_counter)
     shared = CliRunner().invoke(main, [*words, "--scheduler", client.scheduler.address])
     assert (shared.exit_code, shared.stdout) == (0, alone.stdout)
-    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert (
+        client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_counter) > before
+    )
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

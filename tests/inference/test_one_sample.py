@@ -87,7 +87,7 @@ def test_every_combination_is_exact_or_refused(model, statistic):
     )
     simulated = rs.one_sample_test(every, GENOTYPES, method=rs.MonteCarlo(), rng=0, **options)
     assert simulated.pvalue == pytest.approx(exact.pvalue, abs=0.02)
-    pair = rs.two_sample_test([4, 3, 1], [1, 3, 4], **options)
+    pair = rs.two_sample_test([2, 4, 2], [0, 3, 5], **options)
     assert 0 < pair.pvalue <= 1
     assert rs.control_test([8, 0, 0], every[10:30], rng=0, **options).pvalue >= 1 / 21
 

@@ -99,7 +99,7 @@ def test_everyday_forms(file, text, values):
             {"drop": "year"},
             [[1, 2], [3, 4]],
         ),
-        ("site,old,\n,a,b\nx,1,2\ny,3,4", "`header`", {"header": "1-2"}, [[1, 2], [3, 4]]),
+        ("site,old,new\n,a,b\nx,1,2\ny,3,4", "`header`", {"header": "1-2"}, [[1, 2], [3, 4]]),
         ("site\ta\tb\nx\t1.250\t2.500", "`decimal`", {"decimal": ","}, [[1250, 2500]]),
         (
             "site,é,b\nx,1,2".encode("cp1252"),
@@ -108,7 +108,12 @@ def test_everyday_forms(file, text, values):
             [[1, 2]],
         ),
         ("site,a,b\nx,1,2\nx,3,4", "repeats.*`rows`", {"rows": "site"}, [[4, 6]]),
-        ("site,a,b\nx,1,2\ny,3,5\nTotal,9,9", "`totals`", {"totals": "drop"}, [[1, 2], [3, 5]]),
+        (
+            "site,a,b\nx,1,2\nTotal,9,9\ny,3,5\nz total,1,1",
+            "`totals`",
+            {"totals": "drop"},
+            [[1, 2], [3, 5]],
+        ),
     ],
 )
 def test_what_is_ambiguous_names_the_cell_and_the_option(file, text, message, options, values):

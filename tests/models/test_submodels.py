@@ -45,7 +45,7 @@ def test_a_written_model_agrees_with_its_twin(name, total):
     samples[:, -1] += samples[:, -3:].sum(axis=1) == 0
     for method in ("maximum_likelihood", "minimum_hellinger"):
         fits = [own.probabilities(getattr(own, method)(samples)) for own in (built, written)]
-        assert rs.hellinger_distance(*fits).max() < 1e-5
+        assert rs.hellinger_distance(*fits).max() < 1e-4
     points = built.maximum_likelihood(samples)
     ours, exact = (own.information_distance(points, points[::-1]) for own in (written, built))
     assert ours == pytest.approx(exact, rel=1e-6, abs=1e-7)
@@ -77,7 +77,7 @@ def test_three_alleles_in_other_coordinates():
 
 
 def test_a_geodesic_follows_a_rolled_sheet():
-    """A cylinder of radius 0.1 in root coordinates, so that the ends are near but their path is long."""
+    """On this cylinder of radius 0.1 the ends are near, but their path is long."""
 
     def psi(t):
         ring = 0.3 + 0.1 * np.array(

@@ -83,7 +83,7 @@ def classify(**flags: Any) -> None:
 def _read(flags: Flags, role: str) -> Any:
     from raostat.cli.inputs import file_options
 
-    given = file_options(flags) | {"where": [*flags["where"], *flags[f"{role}_where"]]}
+    given: Any = file_options(flags) | {"where": [*flags["where"], *flags[f"{role}_where"]]}
     if role == "training" and flags["columns"]:
         given["columns"] = [flags["columns"], flags["label"]]
     if role == "new" and flags["new"] != flags["training"]:

@@ -92,14 +92,14 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
 
 def learnt(reference: Any, flags: Flags) -> Any:
     """The manifold of a reference, by the recipe that the flags give."""
-    rules = {
+    rules: dict[Any, Any] = {
         "neighbors": rs.Nearest,
         "radius": rs.Radius,
         "centroid": rs.Centroid,
         "projection": rs.Projection,
     }
     names = at_most_one(flags, "neighbors", "radius"), at_most_one(flags, "centroid", "projection")
-    graph, placement = (name and rules[name](flags[name]) for name in names)
+    graph, placement = (rules[name](flags[name]) if name else None for name in names)
     return rs.learn_manifold(
         reference,
         dim=flags["dim"],
@@ -158,7 +158,7 @@ def _spherical(null: Table, flags: Flags) -> Any:
 
 
 def _measurements(path: str, flags: Flags, where: tuple[str, ...] | None) -> Any:
-    options = file_options(flags) | {"where": [*flags["where"], *(where or ())]}
+    options: Any = file_options(flags) | {"where": [*flags["where"], *(where or ())]}
     return rs.read_measurements(path, value=flags["value"], rows=flags["rows"], **options)
 
 

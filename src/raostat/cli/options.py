@@ -9,13 +9,31 @@ from click import option
 Command = Callable[..., Any]
 
 STATISTICS = (
-    "auto averaged-likelihood information hellinger wald likelihood-ratio hellinger-deviance "
-    "pearson probability score"
-).split()
+    "auto",
+    "averaged-likelihood",
+    "information",
+    "hellinger",
+    "wald",
+    "likelihood-ratio",
+    "hellinger-deviance",
+    "pearson",
+    "probability",
+    "score",
+)
 SUBMODELS = ("hardy-weinberg", "spherical", "mixture")
 FAMILIES = (
-    "normal logistic cauchy exponential gamma weibull wald beta poisson geometric negative-binomial"
-).split()
+    "normal",
+    "logistic",
+    "cauchy",
+    "exponential",
+    "gamma",
+    "weibull",
+    "wald",
+    "beta",
+    "poisson",
+    "geometric",
+    "negative-binomial",
+)
 PROBABILITY = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 

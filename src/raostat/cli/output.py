@@ -13,7 +13,16 @@ from raostat.core.lines import printable
 from raostat.display.tables import Columns, as_aligned, as_csv, as_json, records
 
 Flags = dict[str, Any]
-INPUTS = "samples null versus controls reference manifold profiles alternatives region table training new"
+INPUTS: tuple[str, ...] = (
+    "samples",
+    "null",
+    "versus",
+    "controls",
+    "reference",
+    "manifold",
+    "profiles",
+)
+INPUTS += ("alternatives", "region", "table", "training", "new")
 
 
 def say(*notes: str) -> None:
@@ -24,7 +33,7 @@ def say(*notes: str) -> None:
 
 def check_targets(flags: Flags) -> None:
     """Refuse, before any work, an output that could not be written or would replace an input."""
-    taken = [flags[name] for name in INPUTS.split() if flags.get(name)]
+    taken = [flags[name] for name in INPUTS if flags.get(name)]
     for name in ("output", "report"):
         if path := flags.get(name):
             if os.path.realpath(path) in map(os.path.realpath, taken):

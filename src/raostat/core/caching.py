@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property(functools.cached_property):
-        """Python 3.11's holds one lock for all instances, which stalls threads and forked children."""
+        """Python 3.11's has one lock for all instances, which stalls threads and forks."""
 
         def __get__(self, instance: Any, owner: Any = None) -> Any:
             if instance is None:

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from threadpoolctl import ThreadpoolController
 
@@ -73,8 +75,35 @@ def _on_backend(
 ) -> Iterator[Any]:
     from joblib import Parallel, delayed
 
-    calls = (delayed(_as_task)(function, shared, item) for item in items)
-    yield from Parallel(n_jobs=n_jobs or -1)(calls)
+    parcel = _scattered(backend.client, shared) if hasattr(backend, "client") else _Parcel(shared)
+    calls = (delayed(_unpacked)(function, parcel, item) for item in items)
+    yield from Parallel(n_jobs=n_jobs or -1, return_as="generator")(calls)
+
+
+@dataclass(eq=False)
+class _Parcel:
+    """Keeps Dask from looking inside what it carries."""
+
+    contents: Any
+
+
+_sent: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+def _scattered(client: Any, shared: Any) -> Any:
+    """A copy on every worker, which later stages of the same job use again."""
+    lasting = not isinstance(shared, tuple)
+    future = _sent.get(shared) if lasting else None
+    if future is None or future.client is not client or future.status != "finished":
+        future = client.scatter([_Parcel(shared)], broadcast=True, hash=False)[0]
+    if lasting:
+        _sent[shared] = future
+    return future
+
+
+def _unpacked(function: Callable[..., Outcome], parcel: _Parcel, item: Any) -> Outcome:
+    with serial_blas():
+        return _as_task(function, parcel.contents, item)
 
 
 def _on_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:

@@ -161,14 +161,14 @@ def _deal(
         while left > 0:
             state += _STEP
             chosen = _look_up(_mixed(state), slots, last, width)
-            taken = 1
+            taken = np.int64(1)
             if len(pool):  # without replacement, an observation already dealt is passed over
                 state += _STEP
                 taken = np.int64(
                     (_mixed(state) >> _32) * 2.0**-32 * pool[chosen] >= out[row, chosen]
                 )
             out[row, chosen] += taken
-            left -= taken
+            left -= int(taken)
 
 
 def _library_multinomial(

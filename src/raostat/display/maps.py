@@ -80,7 +80,9 @@ def stress_by_dimension(manifold: Manifold, *, ax: Axes | None = None) -> Axes:
 
     Examples:
         >>> import raostat as rs
-        >>> rs.plots.stress_by_dimension(rs.learn_manifold(rs.spherical().sample(50, rng=0))).get_ylabel()
+        >>> rs.plots.stress_by_dimension(
+        ...     rs.learn_manifold(rs.spherical().sample(50, rng=0))
+        ... ).get_ylabel()
         'Stress'
     """
     ax = prepared(ax, "Fit of the map", "Dimension", "Stress")

@@ -29,7 +29,7 @@ def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = Non
     # A far value would squeeze the histogram into one bar.
     shown = np.clip(observed, low - span, high + span / 2)
     weights = np.full(len(values), 1 / max(len(values), 1))
-    ax.hist(values, 40, (low, low + span), weights=weights, color=SKY, label="under the null")
+    ax.hist(values, 40, range=(low, low + span), weights=weights, color=SKY, label="under the null")
     label = (
         f"observed {observed:.3g}{', off the scale' * bool(shown != observed)} (p = {pvalue:.2g})"
     )

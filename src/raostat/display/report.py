@@ -60,7 +60,7 @@ class Report:
         columns = result.columns() | {
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
-        order = ranking(result)[:MOST_ROWS] if len(result.samples) > 1 else []
+        order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
         return pages.get_template("report.html").render(
             verdict=verdict(result, self.alpha, self.adjust),
             summary=[

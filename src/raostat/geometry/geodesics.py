@@ -114,7 +114,7 @@ class MetricSpace:
         bend = np.einsum("klcnij,cnij->cnkl", bends, links[..., None] * links[:, :, None]) / 4
         both, either = 2 * metric + bend, cross + cross.mT
         gradient = (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:]
-        # Less its Christoffel term, which vanishes at a solution, the Hessian leads downhill from afar.
+        # Less its Christoffel term, which is 0 at a solution, the Hessian always leads downhill.
         at_nodes, turning = metric[:, 1:] + metric[:, :-1], slopes[:, :, 1:] + slopes[:, :, :-1]
         uphill = np.linalg.solve(at_nodes + 1e-300 * np.eye(len(slopes)), gradient[..., None])[
             ..., 0

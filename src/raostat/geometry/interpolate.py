@@ -20,7 +20,8 @@ def tabulated(metric: Callable[[Array], Array], points: Array) -> Callable[[Arra
         return metric
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     axes = np.linspace(low, high, NODES[dim]).T
-    table, knots = metric(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)), []
+    table = metric(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
+    knots: list[Array] = []
     for axis, nodes in enumerate(axes):
         along = make_interp_spline(nodes, table, DEGREE, axis=axis, check_finite=False)
         table, knots = np.moveaxis(along.c, 0, axis), [*knots, along.t]

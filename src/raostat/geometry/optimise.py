@@ -14,6 +14,7 @@ Objective = Callable[[Array, Array], Array]
 Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 MOST_STEPS = 600
+PATIENCE, NOISE = 100, 1e-7
 LONGEST_STEP = 2.0
 STUCK = 1e9  # so much damping that only rounding could be stopping the descent
 
@@ -26,7 +27,8 @@ def descend(
     with np.errstate(all="ignore"):
         values = objective(points, np.arange(len(points)))
         active = np.flatnonzero(np.isfinite(values))
-        for _ in range(MOST_STEPS):
+        earlier = values.copy()
+        for count in range(1, MOST_STEPS + 1):
             if not len(active):
                 return points, np.where(np.isnan(values), np.inf, values)
             old, held = values[active], damping[active]
@@ -43,6 +45,10 @@ def descend(
             better = np.isfinite(new) & ((new < old) | (settled & (new <= old + slack)))
             points[active[better]], values[active[better]] = moved[better], new[better]
             damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)
+            if count % PATIENCE == 0:
+                # Where the objective is itself rounded, descent keeps finding falls that are noise.
+                settled |= earlier[active] - values[active] < NOISE * (np.abs(old) + floor)
+                earlier = values.copy()
             active = active[~settled & (held < STUCK)]
     raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_STEPS} steps.")
 
@@ -54,7 +60,7 @@ def minimise(
 
     The objective should bend by about 1 over ``units``, and works on ``width`` cells per problem.
     """
-    scales = np.broadcast_to(units, starts.shape)
+    scales, reach = np.broadcast_to(units, starts.shape), np.full(len(starts), LONGEST_STEP)
 
     def newton(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
         own = scales[rows]
@@ -65,7 +71,10 @@ def minimise(
         # Absolute curvature turns a saddle into a way down; below the floor it is rounding.
         lengths = -along / (np.maximum(np.abs(bends), 1e-7) + damping[:, None])
         promised = -(lengths * along).sum(axis=1)
-        lengths /= np.maximum(1, np.linalg.norm(lengths, axis=1, keepdims=True) / LONGEST_STEP)
+        excess = np.linalg.norm(lengths, axis=1) / reach[rows]
+        lengths /= np.maximum(1, excess)[:, None]
+        # A narrow valley is many units long, so steps grow while they keep succeeding.
+        reach[rows] = np.where((excess > 1) & (damping == 0), 1.5 * reach[rows], LONGEST_STEP)
         return np.einsum("ijk,ik->ij", axes, lengths) * own, promised
 
     def propose(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:

@@ -82,7 +82,9 @@ class Asymptotic(Calibration):
 
     Examples:
         >>> import raostat as rs
-        >>> test = rs.one_sample_test([11, 9], [0.5, 0.5], statistic="pearson", method=rs.Asymptotic())
+        >>> test = rs.one_sample_test(
+        ...     [11, 9], [0.5, 0.5], statistic="pearson", method=rs.Asymptotic()
+        ... )
         >>> round(test.pvalue, 3)
         0.655
     """
@@ -170,8 +172,10 @@ class Sequential(Calibration):
             last = needed <= 4 * draws
             draws, stage = int(np.clip(needed, draws, 4 * draws)), stage + 1
             groups = [(rows, unsettled[rows]) for rows in plan.groups if unsettled[rows].any()]
-            jobs = [(rows, tails.values[rows[chosen]]) for rows, chosen in groups]
-            found = _map_groups(_stage_hits, (plan, draws, seed, stage), jobs)
+            jobs = [
+                (rows, tails.values[rows[chosen]], draws, seed, stage) for rows, chosen in groups
+            ]
+            found = _map_groups(_stage_hits, plan, jobs)
             for (rows, chosen), hits in zip(groups, found, strict=True):
                 tails.hits[rows[chosen]] = hits
             tails.draws[unsettled] = draws
@@ -214,7 +218,9 @@ def calibrate(plan: Plan, method: Calibration, seed: int) -> Tails:
     """The statistic and p-value of every sample of a plan."""
     # One exact test uses no BLAS, and takes little longer than setting the limit would.
     with nullcontext() if isinstance(method, Exact) else serial_blas():
-        parts = list(_map_groups(_calibrate_group, (plan, method, seed), plan.groups))
+        parts = list(
+            _map_groups(_calibrate_group, plan, [(rows, method, seed) for rows in plan.groups])
+        )
         tails = parts[0] if len(parts) == 1 else _merged(parts, plan.groups)
         method.refine(tails, plan, seed)
     tails.pvalue = np.where(tails.impossible, 0, tails.pvalue.clip(SMALLEST_PVALUE, 1))
@@ -233,8 +239,8 @@ def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
     return Tails(*(np.concatenate(column)[order] for column in columns))
 
 
-def _calibrate_group(job: tuple[Plan, Calibration, int], rows: Array) -> Tails:
-    plan, method, seed = job
+def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
+    rows, method, seed = job
     trial = plan.trial(rows)
     values = trial.observe(plan.fetch, rows)
     tails = unfilled(values, trial.scorer.reported(values))
@@ -244,17 +250,17 @@ def _calibrate_group(job: tuple[Plan, Calibration, int], rows: Array) -> Tails:
     return tails
 
 
-def _stage_hits(job: tuple[Plan, int, int, int], group: tuple[Array, Array]) -> Array:
-    (plan, draws, seed, stage), (rows, values) = job, group
+def _stage_hits(plan: Plan, job: tuple[Array, Array, int, int, int]) -> Array:
+    rows, values, draws, seed, stage = job
     trial = plan.trial(rows)
     return trial.hits(_floors(values, trial), draws, seed, stage)
 
 
-def _map_groups(function: Callable[..., Any], job: Any, groups: Sequence[Any]) -> Iterable[Any]:
+def _map_groups(function: Callable[..., Any], plan: Plan, jobs: Sequence[Any]) -> Iterable[Any]:
     """Many groups are shared among the workers; a few are taken in turn, sharing their draws."""
-    if len(groups) >= 8:
-        return map_tasks(function, job, groups)
-    return [function(job, group) for group in groups]
+    if len(jobs) >= 8:
+        return map_tasks(function, plan, jobs)
+    return [function(plan, job) for job in jobs]
 
 
 def _floors(values: Array, trial: Trial) -> Array:

@@ -59,9 +59,9 @@ def guard_between(split: Split) -> Callable[[Array], Array]:
     return _either(everywhere, dispersed(DEVIATIONS**2), share * split.pool, split.pool)
 
 
-def _diffuse(width: int) -> float:
+def _diffuse(width: int | np.intp) -> float:
     """The extra variance of every count that moves Pearson's statistic by `DEVIATIONS`."""
-    return DEVIATIONS * np.sqrt(2 / max(width - 1, 1))
+    return DEVIATIONS * np.sqrt(2 / max(int(width) - 1, 1))
 
 
 def _either(

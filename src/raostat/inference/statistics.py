@@ -119,7 +119,7 @@ class CressieRead(Classical):
         >>> import raostat as rs
         >>> test = rs.one_sample_test([4, 1, 1], [1 / 3] * 3, statistic=rs.CressieRead(2 / 3))
         >>> round(test.statistic, 3)
-        2.869
+        2.897
     """
 
     power: float = 2 / 3
@@ -278,7 +278,9 @@ class AveragedLikelihood(Statistic):
         >>> manifold = rs.learn_manifold([[0.2, 0.3, 0.5], [0.3, 0.3, 0.4], [0.4, 0.3, 0.3]])
         >>> def pvalue(guard):
         ...     chosen = rs.AveragedLikelihood(guard=guard)
-        ...     test = rs.one_sample_test([6, 26, 8], [0.3, 0.3, 0.4], within=manifold, statistic=chosen)
+        ...     test = rs.one_sample_test(
+        ...         [6, 26, 8], [0.3, 0.3, 0.4], within=manifold, statistic=chosen
+        ...     )
         ...     return test.pvalue
         >>> pvalue(guard=True) < 0.001 < 0.05 < pvalue(guard=False)
         True

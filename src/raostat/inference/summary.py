@@ -40,13 +40,14 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
 
 
 def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str]]:
+    small = (result.pvalue <= alpha).sum()
     best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
     return [
         ("Statistic", result.statistic_name),
         ("p-values", _calibration(result)),
         (
             "Samples",
-            f"{len(result.samples):,}, of which {(result.pvalue <= alpha).sum():,} have p <= {alpha}",
+            f"{len(result.samples):,}, of which {small:,} have p <= {alpha}",
         ),
         ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
         ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),

@@ -44,7 +44,9 @@ def two_sample_test(
 
     Examples:
         >>> import raostat as rs
-        >>> test = rs.two_sample_test([16, 8, 6], [9, 12, 9], statistic="pearson", method=rs.Asymptotic())
+        >>> test = rs.two_sample_test(
+        ...     [16, 8, 6], [9, 12, 9], statistic="pearson", method=rs.Asymptotic()
+        ... )
         >>> round(test.pvalue, 3)
         0.186
     """

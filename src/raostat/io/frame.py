@@ -123,6 +123,10 @@ class Frame:
         kinds = self.kinds(columns)
         return (kinds == BLANK) | (kinds == MISSING)
 
+    def incomplete(self, columns: Columns) -> Array:
+        """Which rows have such a cell."""
+        return np.asarray(self.absent(columns).any(axis=1))
+
     def numeric(self, columns: Columns) -> list[int]:
         """The columns with so many numbers that any text in them is a fault."""
         kinds = self.kinds(columns)
@@ -197,7 +201,7 @@ class Frame:
         for cells in (kinds, self.kinds(list(self.names))):
             sure = (cells & EITHER == 0) * (cells & (POINT | COMMA))
             points, commas = np.count_nonzero(sure == POINT), np.count_nonzero(sure == COMMA)
-            # Other columns may hold dates or codes, so they count only with the separator's backing.
+            # Other columns may hold dates or codes, so they count only if the separator agrees.
             backed = self.grid.separator == ("," if points >= commas else ";")
             if points + commas and (cells is kinds or (backed and not counts)):
                 return POINT if points >= commas else COMMA

@@ -55,7 +55,7 @@ def locate(
     frame.set_aside(_remarks(frame, filled, counts, reach, top), "notes")
     frame.set_aside(_repeated_headers(frame, header), "repeats of the header")
     names = _names(grid, header)
-    in_use = frame.block(filled, range(len(names))).any(axis=0)
+    in_use = np.asarray(frame.block(filled, range(len(names))).any(axis=0))
     frame.names = {at: name for at, name in enumerate(names) if name or in_use[at]}
     if options.get("totals") != "keep":
         frame.set_aside(_closing_totals(frame, filled), "totals")
@@ -136,11 +136,9 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
             return False
     elif words.shared([corner], like):
         return False
-    elif distinct and any(
-        p.match(corner) for p in (words.IDENTIFIER, words.SERIAL, words.CATEGORY)
-    ):
-        return True
-    elif counting and (len(values) > 3 or values[0] == 0 or years):
+    elif (
+        distinct and any(p.match(corner) for p in (words.IDENTIFIER, words.SERIAL, words.CATEGORY))
+    ) or (counting and (len(values) > 3 or values[0] == 0 or years)):
         return True
     elif not distinct or (len(values) == 1 and values[0] and not years):
         return False
@@ -176,12 +174,12 @@ def _remarks(frame: Frame, filled: Array, counts: Array, reach: Array, top: int)
     candidates = np.flatnonzero(lone | (np.arange(len(body)) > min(last, len(body) - 10)))
     rows = body[candidates]
     firsts = filled[rows].argmax(axis=1)
-    numeric = (grid.kinds[rows] >= NUMBER).any(axis=1)
+    numeric = np.asarray((grid.kinds[rows] >= NUMBER).any(axis=1))
     apart = False
     for at, row, text, number in zip(
         candidates, rows, grid.texts(rows, firsts), numeric, strict=True
     ):
-        apart = apart or (at > last >= 0 and not counts[row - 1])
+        apart = apart or bool(at > last >= 0 and not counts[row - 1])
         prose = words.PROSE.match(text) and not words.ERROR.match(text)
         remarks[at] = bool(words.FOOTNOTE.match(text)) or (
             short[at] and not number and bool(prose or apart)
@@ -198,7 +196,7 @@ def _repeated_headers(frame: Frame, header: list[int]) -> Array:
             continue
         same = np.flatnonzero(grid.lengths[frame.body, columns[0]] == grid.lengths[row, columns[0]])
         same = same[(grid.kinds[frame.body[same]] == grid.kinds[row]).all(axis=1)]
-        for column in columns:
+        for column in columns.tolist():
             if not len(same):
                 break
             name = grid.text(row, column).casefold()

@@ -98,16 +98,16 @@ def read_long(
 
 def settle_labels(frame: Frame, columns: list[int], blank: str | None, totals: str | None) -> None:
     """Deal with lines that lack one of the labels that place them."""
-    lacking = frame.absent(columns).any(axis=1)
+    lacking = frame.incomplete(columns)
     if not lacking.any():
         return
     if totals != "keep":
-        summary = np.zeros(len(lacking), bool)
+        summary = np.zeros(len(lacking), np.bool_)
         for column in columns:
             summary[lacking] |= list(map(is_total, frame.grid.texts(frame.body[lacking], column)))
         frame.set_aside(summary, "totals")
     if blank == "skip":
-        frame.set_aside(frame.absent(columns).any(axis=1), "rows with a missing label")
+        frame.set_aside(frame.incomplete(columns), "rows with a missing label")
     # NA is also Namibia and North America, so only a true blank can never be a label.
     absent = frame.kinds(columns) == BLANK if blank == "zero" else frame.absent(columns)
     advice = "Fill it in, or set the `blank` option to skip such rows"

@@ -158,7 +158,7 @@ def read_measurements(
             if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
                 advice = f"Set the `rows` option to those of {frame.titles(keys)} that do, or none"
                 frame.refuse(None, keys[0], f"may name the groups. {advice}")
-        frame.set_aside(frame.absent(measured).any(axis=1), "rows with a missing value")
+        frame.set_aside(frame.incomplete(measured), "rows with a missing value")
         if keys:
             settle_labels(frame, keys, "skip", options.get("totals"))
         values = frame.numbers(measured)

@@ -100,7 +100,7 @@ def _workbook(content: bytes, name: str, sheet: str | None) -> Grid:
             raise InputError(f"There is no sheet {sheet!r} in {name}: {listed(book.sheet_names)}.")
         ranks: dict[str, int] = {}
         for title in titles:
-            cells = book.get_sheet_by_name(title).to_python(
+            cells = book.get_sheet_by_name(title, load_merged_cells=False).to_python(
                 skip_empty_area=False, preserve_errors=True
             )
             if (rank := _promise(cells)) > max(ranks.values(), default=-1):
@@ -195,7 +195,7 @@ def _parquet(content: bytes, name: str) -> Grid:
                 index = json.loads(found[0]).get("index_columns", []) if found else []
                 names = sorted(table.columns, key=lambda column: column not in index)
                 table = table.project(", ".join('"' + n.replace('"', '""') + '"' for n in names))
-                size = table.project("sum(strlen(columns(*)::varchar))").fetchone() or ()
+                size = table.project("sum(strlen(columns(*)::varchar))").fetchall()[0]
                 _check_bytes(sum(filter(None, size)), name)
                 table.write_csv(str(text), header=True)
         except (duckdb.Error, json.JSONDecodeError) as error:

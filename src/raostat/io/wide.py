@@ -91,7 +91,7 @@ def counts_in(frame: Frame, columns: Columns, blank: str | None) -> Array:
         advice = "Set the `blank` option to zero, or to skip such rows"
         frame.reject(absent, columns, f"which may mean zero or missing. {advice}")
     elif blank == "skip":
-        incomplete = absent.any(axis=1)
+        incomplete = frame.incomplete(columns)
         frame.set_aside(incomplete, "rows with a missing value")
         values = values[~incomplete]
     elif absent.any():

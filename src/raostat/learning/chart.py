@@ -59,7 +59,7 @@ class Chart:
         return 2 * (shares - self.root**2) @ (self.tangents / np.maximum(self.root, 1e-3)).T
 
     def ring(self, radius: float) -> Array:
-        """Coordinates at this distance, in directions that are a smoothed bootstrap of the rows'."""
+        """Coordinates at this distance, in a smoothed bootstrap of the rows' directions."""
         count, dim = self.neighbors.shape
         wanted = min(MOST_DIRECTIONS, 32 * 2 ** (dim - 1))
         lengths = np.linalg.norm(self.neighbors, axis=1)

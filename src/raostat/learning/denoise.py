@@ -64,7 +64,7 @@ class _Shrinkage:
         noise_shares = weights * variances
         noise = noise_shares.sum()
         rows = noise**2 / (noise_shares**2).sum()
-        free = max(np.count_nonzero(mean) - 1, 1)
+        free = max(int(np.count_nonzero(mean)) - 1, 1)
         kept = values > noise * _noise_edge(rows, free)
         aspect = free / rows
         excess = values[kept] / noise - 1 - aspect
@@ -85,7 +85,7 @@ class _Shrinkage:
         doubt = root * np.sqrt(spread) / 2
         return normalised(np.maximum(estimates, self.mean * doubt * _inverse(self.mean + doubt)))
 
-    def gains(self, variances: Array) -> Array:
+    def gains(self, variances: Array | float) -> Array:
         """The share of a row's score on each axis that is kept."""
         return self.overlaps * self.signals / (self.signals + variances)
 
@@ -101,7 +101,7 @@ def _implied_variances(shares: Any) -> Array:
     count = shares.shape[0]
     weights = np.full(count, 1 / count)
     mean = weights @ shares
-    free = np.count_nonzero(mean) - 1
+    free = int(np.count_nonzero(mean)) - 1
     exact = np.zeros(count)
     if min(count - 1, free) < LEAST_BULK:
         return exact

@@ -114,7 +114,7 @@ def embed(stress: Stress, start: Array, rough: bool = False) -> tuple[Array, flo
 def _quasi_newton(
     gradient: Array, curvature: Array, history: deque[tuple[Array, Array, float]]
 ) -> Array:
-    # SciPy's L-BFGS-B cannot start from the majorizer's curvature, and needs several times the steps.
+    # SciPy's L-BFGS-B takes no starting curvature, and the majorizer's is nearly right.
     direction, amounts = -gradient, []
     for step, change, bend in reversed(history):
         amounts.append(np.vdot(step, direction) / bend)

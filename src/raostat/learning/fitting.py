@@ -7,7 +7,7 @@ from raostat.geometry.sphere import hellinger
 from raostat.learning.chart import chart_at_row
 from raostat.learning.cloud import Cloud
 
-# A fit strays from its row by less than the rows' spacing, so the chart may be as local as it likes.
+# A fit strays from its row by less than the rows' spacing, so the chart can be very local.
 RADIUS = 0.0
 
 

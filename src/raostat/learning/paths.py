@@ -38,7 +38,7 @@ def compact_order(points: Any) -> Array:
 def shortest_paths(graph: Any, points: Any) -> Array:
     """Path lengths in float32, shape (m, m). Quickest for rows in `compact_order`."""
     size, norms = points.shape[0], squared_norms(points)
-    # Whole numbers relax twice as fast as floats. No path is longer than every vertex's longest edge.
+    # Whole numbers relax twice as fast as floats. A path leaves each vertex at most once.
     unit = (np.maximum.reduceat(graph.data, graph.indptr[:-1]).sum() or 1) / (FAR - size)
     edges = graph.indptr.astype(np.int64), graph.indices.astype(np.uint32)
     lengths = np.rint(graph.data / unit).astype(np.int32)

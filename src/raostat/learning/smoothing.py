@@ -8,6 +8,7 @@ share, carries ties and heaps. Only the tilts along which samples differ beyond 
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -144,11 +145,11 @@ def _smooth_rates(cells: Cells, totals: Array, exposure: Array) -> Array:
     """Whittaker's smoothing of the base's log density, by as much as Mallows's Cp chooses."""
     widths = [np.pad(np.diff(cuts), 1, constant_values=1) for cuts in cells.edges]
     volumes = reduce(np.multiply.outer, [own / own.max() for own in widths]).ravel()
-    penalty = 0
+    penalty = np.zeros((len(volumes),) * 2)
     for axis, count in enumerate(cells.shape):
         # The end cells have no width, so they are not smoothed along that variable.
         differences = np.diff(np.eye(count)[1:-1], 3, axis=0)
-        parts = [np.eye(own) for own in cells.shape]
+        parts: list[Any] = [np.eye(own) for own in cells.shape]
         parts[axis] = differences.T @ differences
         penalty += reduce(np.kron, parts)
     roots = np.sqrt(totals[:-1] + 0.4)

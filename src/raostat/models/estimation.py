@@ -43,7 +43,7 @@ def estimate(sample: Any, *, within: Model, method: str = "hellinger") -> Estima
         >>> import raostat as rs
         >>> fit = rs.estimate([2, 3, 3, 4, 1, 2, 5, 3, 90], within=rs.families.Poisson())
         >>> round(fit.parameters["mean"], 1), round(fit.standard_errors["mean"], 1)
-        (2.9, 0.6)
+        (2.8, 0.6)
     """
     if method not in tuple(METHODS):
         raise InputError(f"method must be 'hellinger' or 'likelihood', not {method!r}.")

@@ -88,7 +88,9 @@ def confidence_region(
 
     Examples:
         >>> import raostat as rs
-        >>> low, high = rs.confidence_region([4, 6, 5, 3, 7], within=rs.families.Poisson(), rng=1).bounds
+        >>> low, high = rs.confidence_region(
+        ...     [4, 6, 5, 3, 7], within=rs.families.Poisson(), rng=1
+        ... ).bounds
         >>> round(low["mean"]), round(high["mean"])
         (3, 7)
     """

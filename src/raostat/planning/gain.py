@@ -52,8 +52,8 @@ class ReferenceGain:
         verdict = "gains power" if self.gains else "gains nothing"
         reason = " Both already find nearly every row." * (self.pearson_power > 1 - 2 * LEAST_GAIN)
         return (
-            f"At n = {self.n:,} the reference table {verdict} over Pearson's test: {self.power:.2f} "
-            f"against {self.pearson_power:.2f} on its held-out rows "
+            f"At n = {self.n:,} the reference table {verdict} over Pearson's test: "
+            f"{self.power:.2f} against {self.pearson_power:.2f} on its held-out rows "
             f"(standard error {self.standard_error:.2f}).{reason}"
         )
 

@@ -59,8 +59,15 @@ def power(
     Examples:
         >>> import raostat as rs
         >>> model = rs.hardy_weinberg()
-        >>> found = rs.power([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], n=20, within=model,
-        ...                  statistic="information", method=rs.Exact(), randomized=True)
+        >>> found = rs.power(
+        ...     [0.25, 0.5, 0.25],
+        ...     [0.09, 0.42, 0.49],
+        ...     n=20,
+        ...     within=model,
+        ...     statistic="information",
+        ...     method=rs.Exact(),
+        ...     randomized=True,
+        ... )
         >>> round(found.power, 6)
         0.673951
     """

@@ -106,7 +106,9 @@ def critical_region(
 
     Examples:
         >>> import raostat as rs
-        >>> region = rs.critical_region([0.09, 0.42, 0.49], n=3, alpha=0.1, statistic="information", randomized=True)
+        >>> region = rs.critical_region(
+        ...     [0.09, 0.42, 0.49], n=3, alpha=0.1, statistic="information", randomized=True
+        ... )
         >>> round(region.gamma, 6), region.outcomes()[1]
         (0.026095, array([[0, 0, 3]]))
     """
@@ -140,7 +142,7 @@ def region_of(design: Design, size: int) -> CriticalRegion:
     else:
         order = np.argsort(-values)
         passed = np.searchsorted(weights[order].cumsum(), design.alpha * (1 + 1e-12), "right")
-        threshold = float(values[order[min(passed, len(order) - 1)]])
+        threshold = float(values[order[min(int(passed), len(order) - 1)]])
     certain, boundary = (float(weights @ side) for side in _sides(values, threshold, trial))
     randomized = design.randomized and boundary and not isinstance(method, Asymptotic)
     gamma = max(design.alpha - certain, 0) / boundary if randomized else 0.0

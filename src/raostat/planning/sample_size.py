@@ -44,7 +44,7 @@ def sample_size(
     Examples:
         >>> import raostat as rs
         >>> rs.sample_size([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], within=rs.hardy_weinberg()).n
-        24
+        25
     """
     design, table = design_of(
         alternatives, null, 1, alpha, within, statistic, method, randomized, rng

@@ -12,10 +12,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from raostat.core.arrays import Array, normalised, row_blocks, safe_log
+from raostat.core.arrays import Array, normalised, row_blocks
 from raostat.core.errors import InputError, listed
 from raostat.core.limits import fraction
-from raostat.core.parallel import map_threads, serial_blas
+from raostat.core.parallel import map_threads
 from raostat.score import tuning
 from raostat.score.conventions import TableEstimator, input_errors
 from raostat.score.individuals import Individuals, Levels

@@ -37,7 +37,7 @@ class Part:
 
     def seen(self, cells: Array) -> Array:
         """Which rows have none of these columns missing."""
-        return ~np.isnan(cells[:, self.columns]).any(axis=1)
+        return ~np.isnan(cells[:, self.columns].sum(axis=1))
 
     def fitted(self, cells: Array) -> Part:
         """The part at the estimate from these rows, or as it is if they have no values."""
@@ -59,7 +59,7 @@ class Population:
 
     @classmethod
     def fit(cls, rows: Individuals, within: Any, at: Point | None = None) -> Population:
-        """Choose the families that ``within`` leaves open, and estimate them unless ``at`` is given."""
+        """Choose the families that ``within`` leaves open; fit them unless ``at`` is given."""
         if isinstance(within, Family) and within.takes_vectors and not isinstance(within, Product):
             if rows.levels:
                 raise InputError(
@@ -67,7 +67,7 @@ class Population:
                     "holds categories. Leave out within=, or name a family for each column."
                 )
             everything = list(range(len(rows.labels)))
-            parts, notes = [Part("all", within, everything, np.empty(0))], []
+            parts, notes = [Part("all", within, everything, np.empty(0))], list[str]()
         else:
             rows, parts, notes = _by_column(rows, within)
         population = cls(parts, rows.labels, bool(rows.names), rows.levels, tuple(notes))

@@ -50,7 +50,7 @@ class Restriction(ABC):
 
     @abstractmethod
     def least_norm(self, batch: Array, starts: Array | None = None) -> tuple[Array, Array]:
-        """The local minimum of S beside each start, by default the most likely point, and S there."""
+        """Where S is least near each start (by default the likeliest point), and S there."""
 
     @abstractmethod
     def law(self, point: Array, size: int) -> Law:

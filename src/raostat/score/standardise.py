@@ -91,7 +91,7 @@ class Standardiser:
 def _indicators(codes: Array) -> Array:
     counts = np.bincount(codes[codes == codes].astype(np.intp))
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.minimum(ranks, min(np.count_nonzero(counts > 1), MOST_INDICATORS))
+    return np.minimum(ranks, min(int(np.count_nonzero(counts > 1)), MOST_INDICATORS))
 
 
 def _indicator_count(lookup: Array) -> int:

@@ -112,7 +112,7 @@ class Cells(Support):
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
         tables = self.samples(first, names[0]), self.samples(second, names[1])
-        pool = normalised(sum(table.values.sum(axis=0) for table in tables))
+        pool = normalised(tables[0].values.sum(axis=0) + tables[1].values.sum(axis=0))
         self._check_reach(pool, f"{names[0]} and {names[1]}", least=0.9)
         return tables
 
@@ -152,7 +152,7 @@ class Cells(Support):
         orders = sorted(product(range(degree + 1), repeat=self.variables), key=sum)
         found, degrees = np.zeros((0, self.width)), []
         for order in (order for order in orders if sum(order) <= degree):
-            term = np.ones(())
+            term: Array = np.ones(())
             for table, power in zip(powers, order, strict=True):
                 term = np.multiply.outer(term, table[power])
             term = np.append(term, 0)

@@ -198,7 +198,7 @@ class NegativeBinomial(Parametric):
     def from_search(self, free: Array) -> Array:
         if self.fixed:
             return self.from_free(free)
-        # Counts that vary less than a Poisson's would send k to infinity: they stop near that limit.
+        # Counts that vary less than a Poisson's would send k to infinity: they stop short.
         odds = EDGE + np.sinh(free[..., 1]) ** 2
         return np.stack([np.exp(free[..., 0]) / odds, 1 / (1 + odds)], axis=-1)
 

@@ -36,7 +36,9 @@ class Custom(Parametric):
         >>> import numpy as np, raostat as rs
         >>> rayleigh = rs.families.Custom(
         ...     lambda x, sigma: np.log(x / sigma**2) - x**2 / (2 * sigma**2),
-        ...     parameters={"sigma": (0, np.inf)}, support=(0, np.inf))
+        ...     parameters={"sigma": (0, np.inf)},
+        ...     support=(0, np.inf),
+        ... )
         >>> rayleigh.information({"sigma": 2}).round(6)
         array([[1.]])
     """
@@ -96,8 +98,13 @@ class ExponentialFamily(Custom):
     Examples:
         >>> import numpy as np, raostat as rs
         >>> rayleigh = rs.families.ExponentialFamily(
-        ...     lambda s: -1 / (2 * s**2), np.square, lambda s: -2 * np.log(s), np.log,
-        ...     domain=(0, np.inf), support=(0, np.inf))
+        ...     lambda s: -1 / (2 * s**2),
+        ...     np.square,
+        ...     lambda s: -2 * np.log(s),
+        ...     np.log,
+        ...     domain=(0, np.inf),
+        ...     support=(0, np.inf),
+        ... )
         >>> rayleigh.information({"theta": 2}).round(6)
         array([[1.]])
     """
@@ -154,7 +161,7 @@ class FromSciPy(Custom):
             fixed = {"scale": 1} | fixed
         Parametric.__init__(self, **fixed)
         self.function = distribution.logpmf if discrete else distribution.logpdf
-        self.values = Interval(*map(float, distribution.support(**trials[0] | fixed)), discrete)
+        self.values = _interval(distribution.support(**trials[0] | fixed), "The support", discrete)
 
     def __repr__(self) -> str:
         return f"{self.distribution.name}({shown(self.fixed)})"

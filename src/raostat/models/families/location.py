@@ -15,7 +15,7 @@ from raostat.models.families.parametric import Parametric, Values
 
 
 def half_plane(shift: Array, first: Array, second: Array, a: float, b: float) -> Array:
-    """Distance under the metric ``(a dx² + b dy²) / y²``, between heights that are a shift apart."""
+    """Distance under the metric ``(a dx² + b dy²) / y²``, between two heights a shift apart."""
     chord = np.hypot(np.sqrt(a / b) * shift, first - second) / np.sqrt(first) / np.sqrt(second)
     return 2 * np.sqrt(b) * np.arcsinh(chord / 2)
 

@@ -193,7 +193,7 @@ class MultivariateNormal(Parametric):
         return joint_kernel_estimate(samples)
 
     def _relative(self, p: Values, q: Values) -> tuple[Array, Array]:
-        """The second covariance's eigenvalues, and the gap along its axes, with the first as unit."""
+        """With p's covariance as unit: the eigenvalues of q's, and the gap along its axes."""
         inverse = np.linalg.inv(_factor(p["cov"]))
         ratios, axes = np.linalg.eigh(inverse @ q["cov"] @ inverse.mT)
         return ratios, (axes.mT @ inverse @ (q["mean"] - p["mean"])[..., None])[..., 0]

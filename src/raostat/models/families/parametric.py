@@ -202,13 +202,13 @@ class Parametric(Family):
         return self._best(loss, starts, samples[0].size)
 
     def minimum_hellinger(self, samples: Array) -> Array:
-        nodes, weights = self._estimate(samples)
+        roots = self._estimate(samples)
 
         def loss(free: Array, rows: Array) -> Array:
-            roots = np.exp(self.log_densities(nodes[rows], self.from_search(free)) / 2)
-            return -4 * np.log(np.einsum("...n,...n->...", roots, weights[rows]))
+            logs = self.log_densities(roots.nodes[rows], self.from_search(free))
+            return -4 * np.log(roots.affinity(logs, rows))
 
-        return self._best(loss, self._robust_starts(samples), nodes[0].size)
+        return self._best(loss, self._robust_starts(samples), roots.nodes[0].size)
 
     def _robust_starts(self, samples: Array) -> list[Array]:
         """Outliers drag the usual starts out of the bulk's reach, so begin without them too."""
@@ -245,9 +245,9 @@ class Parametric(Family):
         return self._each(lambda domain, own: own if domain == REAL else own.clip(max=2), units)
 
     def misfit(self, samples: Array, points: Array) -> Array:
-        nodes, weights = self._estimate(samples)
+        roots = self._estimate(samples)
         with np.errstate(all="ignore"):
-            return 8 * (1 - (weights * np.exp(self.log_densities(nodes, points) / 2)).sum(axis=1))
+            return 8 * (1 - roots.affinity(self.log_densities(roots.nodes, points), slice(None)))
 
     def hellinger_distance(self, first: Array, second: Array) -> Array:
         first, second = np.broadcast_arrays(first, second)

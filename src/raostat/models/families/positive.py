@@ -210,7 +210,7 @@ class Beta(Parametric):
 
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
-        total = (mean * (1 - mean) / samples.var(axis=1) - 1).clip(0.1, 1e6)
+        total = (mean * (1 - mean) / samples.var(axis=1) - 1).clip(0.1, 1e10)
         return [{"a": mean * total, "b": (1 - mean) * total}]
 
     def _log_affinity(self, p: Values, q: Values) -> Array:

@@ -20,7 +20,9 @@ class Product(Family):
 
     Examples:
         >>> import raostat as rs
-        >>> family = rs.families.Product({"mass": rs.families.Normal(sd=1), "eggs": rs.families.Poisson()})
+        >>> family = rs.families.Product(
+        ...     {"mass": rs.families.Normal(sd=1), "eggs": rs.families.Poisson()}
+        ... )
         >>> family.fit([[3.0, 1], [5.0, 4]])
         {'mass': {'mean': 4.0}, 'eggs': {'mean': 2.5}}
     """

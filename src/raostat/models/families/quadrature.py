@@ -39,7 +39,7 @@ def rule_for(log_density: LogDensity, values: Interval, count: int, halvings: in
         coarser = _trapezoid(log_density, values, centre, scale, 2 * STEP)[1]
         for halving in range(halvings, MOST_HALVINGS + 1):
             rule = _trapezoid(log_density, values, centre, scale, STEP / 2**halving)[1]
-            # A smooth density gains many digits with each halving; one with a kink gains half of one.
+            # A smooth density gains many digits with each halving, but a kink slows that.
             change = np.abs(rule.log_total - coarser.log_total).max()
             if change < (1e-5 if halving == 0 else 1e-7 if halving < 8 else 1e-4):
                 return rule

@@ -49,7 +49,10 @@ class Dirichlet(OfVector):
     Examples:
         >>> import raostat as rs
         >>> family = rs.families.Dirichlet()
-        >>> round(rs.information_distance({"alpha": [1, 2, 3]}, {"alpha": [4, 2, 1]}, within=family), 5)
+        >>> round(
+        ...     rs.information_distance({"alpha": [1, 2, 3]}, {"alpha": [4, 2, 1]}, within=family),
+        ...     5,
+        ... )
         2.59784
     """
 
@@ -82,16 +85,18 @@ class Dirichlet(OfVector):
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
         total = (mean * (1 - mean)).sum(axis=1) / samples.var(axis=1).sum(axis=1) - 1
-        return [{"alpha": mean * total.clip(0.1, 1e6)[:, None]}]
+        return [{"alpha": mean * total.clip(0.1, 1e10)[:, None]}]
 
     def _log_affinity(self, p: Values, q: Values) -> Array:
         middle = self._cumulant((p["alpha"] + q["alpha"]) / 2)
         return middle - (self._cumulant(p["alpha"]) + self._cumulant(q["alpha"])) / 2
 
     def _estimate(self, samples: Array) -> Roots:
-        ratios, weights = joint_kernel_estimate(np.log(samples[..., :-1] / samples[..., -1:]))
+        ratios, weights, widths = joint_kernel_estimate(
+            np.log(samples[..., :-1] / samples[..., -1:])
+        )
         nodes = UNIT.clipped(softmax(np.insert(ratios, ratios.shape[-1], 0, axis=-1), axis=-1))
-        return Roots(nodes, weights * np.sqrt(nodes.prod(axis=-1)))
+        return Roots(nodes, weights * np.sqrt(nodes.prod(axis=-1)), widths * nodes.prod(axis=-1))
 
 
 class OfProbabilities(OfVector):

@@ -18,6 +18,17 @@ class Roots(NamedTuple):
 
     nodes: Array
     weights: Array
+    widths: Array | None = None  # the volume that each node stands for, if values are continuous
+
+    def affinity(self, log_densities: Array, rows: Array | slice) -> Array:
+        """Of some samples, given log densities at their nodes: shape (..., count)."""
+        roots = np.exp(log_densities / 2)
+        found = np.einsum("...n,...n->...", roots, self.weights[rows])
+        if self.widths is None:
+            return found
+        # A density narrower than the nodes' spacing would count for more than its mass.
+        excess = np.maximum(np.einsum("...n,...n->...", roots * roots, self.widths[rows]) - 1, 0)
+        return found / np.sqrt(1 + excess**2 / (excess + 0.1))
 
 
 def frequencies(samples: Array) -> Roots:
@@ -48,8 +59,8 @@ def kernel_estimate(samples: Array, values: Interval) -> Roots:
     kernel = np.exp(-(((times[:, None] - times) / bandwidth) ** 2).clip(max=1000) / 2)
     masses = np.reshape(binned, (count, -1)) @ (kernel / kernel[len(times) // 2].sum() / size)
     line = centre + 2 * spread * np.sinh(times / 2)
-    widths = step * spread * np.cosh(times / 2) * np.exp(values.log_slope(line))
-    return Roots(values.clipped(values.from_line(line)), np.sqrt(masses * widths))
+    widths = step * spread * np.cosh(times / 2) * np.exp(values.log_slope(line).clip(max=600))
+    return Roots(values.clipped(values.from_line(line)), np.sqrt(masses * widths), widths)
 
 
 def joint_kernel_estimate(line: Array) -> Roots:
@@ -71,7 +82,8 @@ def joint_kernel_estimate(line: Array) -> Roots:
             logs = at @ own.mT - ((at**2).sum(2)[..., None] + (own**2).sum(2)[:, None]) / 2
             density[rows, some] = np.exp(logs.clip(-700, 0)).mean(axis=2)
     density /= (2 * np.pi) ** (dim / 2) * np.linalg.det(factor)[:, None]
-    return Roots(centre + nodes @ factor.mT, 1 / (nodes.shape[1] * np.sqrt(density)))
+    widths = 1 / (nodes.shape[1] * density)
+    return Roots(centre + nodes @ factor.mT, widths * np.sqrt(density), widths)
 
 
 def _centre_and_spread(line: Array) -> tuple[Array, Array]:

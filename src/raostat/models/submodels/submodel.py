@@ -38,7 +38,9 @@ class Submodel(CountModel):
 
     Examples:
         >>> import raostat as rs
-        >>> model = rs.Submodel(lambda t: [t[0] ** 2, 2 * t[0] * (1 - t[0]), (1 - t[0]) ** 2], [(0, 1)])
+        >>> model = rs.Submodel(
+        ...     lambda t: [t[0] ** 2, 2 * t[0] * (1 - t[0]), (1 - t[0]) ** 2], [(0, 1)]
+        ... )
         >>> round(rs.information_distance([0.09, 0.42, 0.49], [0.64, 0.32, 0.04], within=model), 6)
         1.492021
     """

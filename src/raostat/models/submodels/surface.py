@@ -72,7 +72,7 @@ class Surface:
             # Peaks far below the best could not be refined past it.
             top = scores.argmax(axis=0)
             drop = np.take_along_axis(scores, near[top].T, axis=0).min(axis=0)
-            points, rows = np.nonzero(scores >= 2 * drop - scores.max(axis=0))
+            points, rows = np.nonzero(scores >= 2 * drop - scores.max(axis=0) - 0.01)
             for neighbors in near.T[1:]:
                 higher = scores[points, rows] >= scores[neighbors[points], rows]
                 points, rows = points[higher], rows[higher]
