@@ -115,7 +115,7 @@ def example_4():
     found = [pvalue(recipe(100, seed), "information") for seed in range(200)]
     low, middle, high = np.quantile(found, [0.05, 0.5, 0.95])
     print(
-        f"  approximate information, 200 tables: median p = {middle:.4f}, 90% from {low:.3f} to {high:.3f}"
+        f"  approximate, over 200 tables: median p = {middle:.4f}, 90% in {low:.3f} to {high:.3f}"
     )
     ax = rs.plots.manifold_map(recipe(100, 1), null=NULL, samples=COUNTS, ax=axes("", "", ""))
     ax.set_title("Figure 5: the learnt submanifold", loc="left")

@@ -88,3 +88,9 @@ def test_too_few_controls_are_said_to_be():
     result = rs.control_test([100] + [0] * 19, controls, rng=0)
     assert result.pvalue == pytest.approx(1 / 9)
     assert "Too few controls" in result.notes[0]
+
+
+def test_a_table_can_be_its_own_controls():
+    table = pd.DataFrame(population(np.random.default_rng(6), 20, 400))
+    table.iloc[3] = [300] + [0] * 19
+    assert rs.control_test(table, table, rng=0).pvalue[3] == pytest.approx(0.05)

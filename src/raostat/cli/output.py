@@ -56,7 +56,7 @@ def emit(flags: Flags, **forms: Callable[[], str]) -> None:
     if flags["output"]:
         write(flags["output"], text)
     else:
-        click.echo(text)
+        click.echo(text.encode(errors="replace"))
 
 
 def emit_columns(flags: Flags, columns: Columns, table: str | None = None, **about: Any) -> None:

@@ -52,7 +52,8 @@ def manifold_map(
         _outline(ax, manifold.locate(region.members).positions, f"{region.level:.0%} region")
     if samples is not None:
         table = manifold.support.distributions(**{"the samples": samples})[0]
-        fits = manifold.effect_estimate(table.values[:: -(-len(table) // MOST_POINTS)]).positions
+        fit = manifold.minimum_hellinger if manifold.recipe.graph else manifold.effect_estimate
+        fits = fit(table.values[:: -(-len(table) // MOST_POINTS)]).positions
         size, label = (90, "sample") if len(table) == 1 else (16, "samples")
         draw(fits, 2, s=size, color=ORANGE, marker="^", linewidths=0, label=label, zorder=3)
     if null is not None:

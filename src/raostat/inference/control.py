@@ -41,7 +41,8 @@ def control_test(
 
     The p-value is ``(1 + controls at least as unusual) / (1 + controls)``, so 19 controls are
     needed to reach 0.05. The sample meets each control at the smaller of their totals, and both
-    are scored by a fit that has seen neither.
+    are scored by a fit that has seen neither. A control with the sample's name and counts is the
+    sample itself, and is left out.
 
     Args:
         observed: Counts, shape (k,), or one sample per row, shape (m, k).
@@ -77,7 +78,8 @@ def control_test(
         ranking = _Ranking.of(model, chosen, samples, others, seed, draws)
         hits, statistics = ranking.run()
     tails = unfilled(statistics, statistics)
-    tails = replace(tails, pvalue=(1 + hits) / (1 + len(others)), method=tails.method + RANKED)
+    pvalues = (1 + hits) / (len(others) + (ranking.selves < 0))
+    tails = replace(tails, pvalue=pvalues.clip(max=1), method=tails.method + RANKED)
     return TestResult.of(
         tails,
         samples,
@@ -103,6 +105,7 @@ class _Ranking:
     control_folds: Array
     sample_levels: Array  # the total at which each row stands
     control_levels: Array
+    selves: Array  # the control that is the sample itself, or -1
     seed: int
     draws: int
 
@@ -128,7 +131,7 @@ class _Ranking:
             )
             rest = Controls(controls.take(np.flatnonzero(control_folds != fold)))
             fits.append((without(model, held), rest))
-        levels = _levels(samples.sizes, controls.sizes)
+        levels = *_levels(samples.sizes, controls.sizes), _selves(samples, controls)
         return cls(
             statistic, samples, controls, fits, sample_folds, control_folds, *levels, seed, draws
         )
@@ -157,7 +160,13 @@ class _Ranking:
         ):
             for fold, values in self.control_scores(chosen, level, scorers).items():
                 floors = tie_floor(scores[fold, meets], scorers[fold].tolerance)
-                hits[meets] += count_at_least(values.ravel(), floors) / values.shape[1]
+                counts = count_at_least(values.ravel(), floors)
+                members = np.flatnonzero(chosen & (self.control_folds == fold))
+                selves = self.selves[rows[meets]]
+                if (own := np.isin(selves, members)).any():
+                    places = np.searchsorted(members, selves[own])
+                    counts[own] -= (values[places] >= floors[own, None]).sum(axis=1)
+                hits[meets] += counts / values.shape[1]
         return rows, hits, scorers[0].reported(scores.mean(axis=0))
 
     def scorers(self, level: int) -> list[Scorer]:
@@ -206,6 +215,19 @@ def _scores(
     blocks = row_blocks(len(copies), table.width)
     scores = np.concatenate([evaluate(thinned(table.batch(copies[b]), total, rng)) for b in blocks])
     return scores.reshape(len(rows), repeats, *scores.shape[1:])
+
+
+def _selves(samples: Table, controls: Table) -> Array:
+    """Equal counts alone may be a tie, so the name must be the same too."""
+    found = np.full(len(samples), -1)
+    places = {name: row for row, name in enumerate(controls.rows or ())}
+    for row, name in enumerate(samples.rows or ()):
+        if (
+            name in places
+            and (samples.batch(np.array([row])) == controls.batch(np.array([places[name]]))).all()
+        ):
+            found[row] = places[name]
+    return found
 
 
 def _levels(sample_sizes: Array, control_sizes: Array) -> tuple[Array, Array]:

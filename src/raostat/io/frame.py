@@ -45,6 +45,7 @@ class Frame:
     decimal: str | None = None
     fixed: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    _texts: dict[tuple[int, int], list[str]] = field(default_factory=dict)
 
     def refuse(self, row: int | None, column: int, problem: str) -> NoReturn:
         """Raise an error about a cell, or with no row, about a column."""
@@ -129,8 +130,8 @@ class Frame:
 
     def numeric(self, columns: Columns) -> list[int]:
         """The columns with so many numbers that any text in them is a fault."""
-        kinds = self.kinds(columns)
-        numbers, texts = (_column_sums(which) for which in (kinds >= NUMBER, kinds == TEXT))
+        kinds = self.kinds(columns)[:: 1 + len(self.body) // 10_000]
+        numbers, texts = (kinds >= NUMBER).sum(axis=0), (kinds == TEXT).sum(axis=0)
         return [c for c, n, t in zip(columns, numbers, texts, strict=True) if n and 3 * n >= t]
 
     def first(self, which: Array, columns: Columns) -> tuple[int, int]:
@@ -147,9 +148,12 @@ class Frame:
 
     def texts(self, column: int) -> list[str]:
         """A column as labels, with 3.0 and 3 alike."""
-        texts = self.grid.texts(self.body, column)
-        marked = self.kinds([column]) & (POINT | COMMA)
-        return without_zero_fractions(texts) if marked.any() else texts
+        # The body only ever shrinks, so its length tells whether it has changed.
+        if (key := (column, len(self.body))) not in self._texts:
+            texts = self.grid.texts(self.body, column)
+            marked = self.kinds([column]) & (POINT | COMMA)
+            self._texts = {key: without_zero_fractions(texts) if marked.any() else texts}
+        return self._texts[key]
 
     def groups(self, columns: Columns) -> tuple[Array, list[str]]:
         """Each row's group by its labels in these columns, and the groups' names."""
@@ -237,10 +241,6 @@ def spans(grid: Grid, rows: Array) -> str:
     shown = listed(grid.lines[rows[:5]]).replace("'", "")
     rest = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
     return f"{grid.line(rows[0]).split()[0]}s {shown}{rest}"
-
-
-def _column_sums(which: Array) -> Array:
-    return np.einsum("ij->j", which.view(np.uint8), dtype=np.int32)
 
 
 def _as_slice(indices: Array) -> Array | slice:

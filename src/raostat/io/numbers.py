@@ -13,7 +13,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from raostat.core.arrays import Array, row_blocks
-from raostat.core.parallel import map_threads
 
 BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
 POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
@@ -48,53 +47,56 @@ class _Spelling(NamedTuple):
 def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The kind and the number of every cell."""
     shape, starts, lengths = starts.shape, starts.ravel(), lengths.ravel()
-    kinds, values = (lengths > 0).view(np.uint8), np.zeros(len(starts))
-
-    def fill(block: slice) -> None:
-        sizes = np.minimum(lengths[block], _LONGEST + 1).astype(np.uint8)
-        for size in range(max(1, sizes.min()), min(sizes.max(), _LONGEST) + 1):
-            cells = np.flatnonzero(sizes == size)
-            if not len(cells):
-                continue
-            windows = sliding_window_view(data, size).view(f"S{size}")[:, 0]
-            chars = windows[starts[block].take(cells)].view(np.uint8).reshape(-1, size)
-            for which, kind, numbers in _read(np.ascontiguousarray(chars.T)):
-                kinds[block][cells[which]] = kind
-                values[block][cells[which]] = numbers
-
-    map_threads(fill, row_blocks(len(starts), 1))
+    kinds, values = np.empty(len(starts), np.uint8), np.empty(len(starts))
+    words = sliding_window_view(np.append(data, np.zeros(8, np.uint8)), 8).view("<u8")[:, 0]
+    for block in row_blocks(len(starts), 1, 2**15):
+        kinds[block], values[block] = _plain(words[starts[block]], lengths[block])
+    others = np.flatnonzero(kinds == TEXT)
+    for block in row_blocks(len(others), 2):
+        sizes = lengths[others[block]]
+        for size in range(sizes.min(), min(sizes.max(), _LONGEST) + 1):
+            if len(cells := others[block][sizes == size]):
+                windows = sliding_window_view(data, size).view(f"S{size}")[:, 0]
+                chars = windows[starts[cells]].view(np.uint8).reshape(-1, size)
+                for which, kind, numbers in _read(np.ascontiguousarray(chars.T)):
+                    kinds[cells[which]], values[cells[which]] = kind, numbers
     return kinds.reshape(shape), values.reshape(shape)
 
 
-def _read(chars: Array) -> Iterator[tuple[Array | slice, int, Array | int]]:
+def _plain(words: Array, lengths: Array) -> tuple[Array, Array]:
+    """Most cells are up to eight digits, which one 64-bit word holds, checks and converts."""
+    every_byte = 0x0101010101010101
+    words ^= ord("0") * every_byte
+    words <<= (64 - 8 * lengths).astype(np.uint8)
+    digits = ((words + 0x76 * every_byte | words) & 0x80 * every_byte == 0) & (lengths <= 8)
+    for width, mask in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0xFFFFFFFF)):
+        words *= 1 + (10**width << 8 * width)
+        words >>= 8 * width
+        words &= mask
+    kinds = (TEXT + (NUMBER - TEXT) * digits.view(np.uint8)) * (lengths > 0)
+    return kinds, words.astype(np.int32) * digits
+
+
+def _read(chars: Array) -> Iterator[tuple[Array, int, Array | int]]:
     """Groups among cells of one length, given as columns of bytes."""
-    size = len(chars)
-    # Most cells are digits alone, which spares sorting them by shape.
-    plain = (chars - ord("0") < 10).all(axis=0)
-    groups: list[tuple[bytes, Array | slice]] = [(b"9" * size, slice(None))]
-    if not plain.all():
-        rest = np.flatnonzero(~plain)
-        others = chars.take(rest, axis=1)
-        if markers := [marker for marker in _MARKERS if len(marker) == size]:
-            # A database writes NULL, but "null" names the row of a null hypothesis.
-            missing = np.isin(_joined(_LOWER.take(others)), markers) | (_joined(others) == b"NULL")
-            yield rest[missing], MISSING, 0
-        shapes = _SHAPES.take(others)
-        possible = np.flatnonzero((shapes != ord("x")).all(axis=0))
-        names = _joined(shapes.take(possible, axis=1))
-        order = np.argsort(names, kind="stable")
-        names = names[order]
-        edges = np.flatnonzero(names[1:] != names[:-1]) + 1
-        parts = np.split(rest[possible[order]], edges) if len(names) else []
-        groups = [(b"9" * size, np.flatnonzero(plain))]
-        groups += [(bytes(names[at]), part) for at, part in zip([0, *edges], parts, strict=False)]
+    if markers := [marker for marker in _MARKERS if len(marker) == len(chars)]:
+        # A database writes NULL, but "null" names the row of a null hypothesis.
+        missing = np.isin(_joined(_LOWER.take(chars)), markers) | (_joined(chars) == b"NULL")
+        yield np.flatnonzero(missing), MISSING, 0
+    shapes = _SHAPES.take(chars)
+    possible = np.flatnonzero((shapes != ord("x")).all(axis=0))
+    names = _joined(shapes.take(possible, axis=1))
+    order = np.argsort(names, kind="stable")
+    names = names[order]
+    edges = np.flatnonzero(names[1:] != names[:-1]) + 1
+    parts = np.split(possible[order], edges) if len(names) else []
+    groups = [(bytes(names[at]), part) for at, part in zip([0, *edges], parts, strict=False)]
     for shape, which in groups:
         if spelling := _spelling(shape):
-            group = chars if isinstance(which, slice) else chars.take(which, axis=1)
+            group = chars.take(which, axis=1)
             numbers, kind = _convert(group, spelling), spelling.kind
             if kind & EITHER:  # no group of thousands starts with 0, so 0.250 is a fraction
                 sure = group[spelling.digits[0]] == ord("0")
-                assert not isinstance(which, slice)
                 yield which[sure], kind & ~EITHER, numbers[sure] / 1000
                 which, numbers = which[~sure], numbers[~sure]
             yield which, kind, numbers

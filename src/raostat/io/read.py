@@ -337,7 +337,7 @@ def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:
 
 def _is_whole(values: np.ndarray) -> bool:
     blocks = (values[rows] for rows in row_blocks(len(values), values[:1].size, 2**15))
-    return all((np.rint(own) == own).all() and np.abs(own).max() < 2**53 for own in blocks)
+    return all((np.rint(own.clip(-(2**53), 2**53)) == own).all() for own in blocks)
 
 
 def _many(count: int, noun: str) -> str:

@@ -74,16 +74,16 @@ def _summed_runs(values: Array) -> Array:
     """For each row, the length of a run just before or after it that adds up to it, or 0."""
     rows, width = values.shape
     # Runs are found by the rows' sums, and confirmed by sums under unrelated weights.
-    weights = np.stack([np.ones(width), 1.5 + np.sin(np.arange(width) ** 1.5 + 1)], axis=1)
-    sums = values @ weights
-    running = np.vstack([np.zeros(2), sums.cumsum(axis=0)])
-    slack = 1e-9 * sums[:, 0] + 1e-13 * running[-1, 0]
+    weights = np.ones(width), 1.5 + np.sin(np.arange(width) ** 1.5 + 1)
+    sums, checks = (values @ own for own in weights)
+    running, checked = np.append(0, sums.cumsum()), np.append(0, checks.cumsum())
+    slack = 1e-9 * sums + 1e-13 * running[-1]
     runs, index = np.zeros(rows, np.intp), np.arange(rows)
     for sign, edges in ((1, index + 1), (-1, index)):
         targets = running[edges] + sign * sums
-        ends = np.minimum(np.searchsorted(running[:, 0], targets[:, 0] - slack), rows)
-        gaps = np.abs(running[ends] - targets)
-        adds_up = (gaps[:, 0] <= slack) & (gaps[:, 1] <= 3 * slack) & (sums[:, 0] > 0)
+        ends = np.minimum(np.searchsorted(running, targets - slack), rows)
+        adds_up = (np.abs(running[ends] - targets) <= slack) & (sums > 0)
+        adds_up &= np.abs(checked[ends] - checked[edges] - sign * checks) <= 3 * slack
         runs = np.maximum(runs, adds_up * np.abs(ends - edges))
     return runs
 
