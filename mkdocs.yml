@@ -1,0 +1,31 @@
+site_name: raostat
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members: false
+nav:
+  - Which test?: index.md
+  - tutorial.md
+  - models.md
+  - measurements.md
+  - planning.md
+  - individuals.md
+  - command.md
+  - files.md
+  - method.md
+  - power.md
+  - speed.md
+  - scaling.md
+  - api.md
+  - contributing.md
