@@ -53,18 +53,24 @@ def _aim(total: int, width: int) -> float:
 
 def _alias_tables(rates: Array, odds: float, shares: Array, total: int) -> tuple[Array, ...]:
     """Tables for counts with P(x + 1) / P(x) = (rate - odds x) / (x + 1), then for ``shares``."""
-    means = rates / (1 + odds) if rates.any() else np.empty(0)
-    reach = 7 * np.sqrt(means) + 8  # leaves out less than the tables' resolution, 2^-32
-    lows = np.maximum(means - reach, 0).astype(np.int64)
-    highs = np.minimum(means + reach, total).astype(np.int64)
-    if odds:
-        highs = np.minimum(highs, np.rint(rates / odds).astype(np.int64))
-    starts = np.concatenate([[0], np.cumsum(np.append(highs - lows + 1, len(shares)))])
-    weights = np.empty(starts[-1])
-    weights[starts[-2] :] = shares
-    cuts, aliases, stack = (np.empty(len(weights), np.int64) for _ in range(3))
-    _fill_tables(np.array(rates, float), float(odds), lows, starts, weights, cuts, aliases, stack)
-    return lows, starts.astype(np.uint64), (cuts | aliases << 33).astype(np.uint64)
+    rates = np.array(rates, float) if rates.any() else np.empty(0)
+    lows, starts = np.empty(len(rates), np.int64), np.zeros(len(rates) + 2, np.int64)
+    _lay_out(rates, float(odds), int(total), len(shares), lows, starts)
+    weights, (cuts, aliases, stack) = np.empty(starts[-1]), np.empty((3, starts[-1]), np.int64)
+    weights[-len(shares) :] = shares
+    _fill_tables(rates, float(odds), lows, starts, weights, cuts, aliases, stack)
+    return lows, starts.view(np.uint64), (cuts | aliases << 33).view(np.uint64)
+
+
+@kernel()
+def _lay_out(rates: Array, odds: float, total: int, width: int, lows: Array, starts: Array) -> None:
+    for table in range(len(rates)):
+        mean = rates[table] / (1 + odds)
+        reach = 7 * np.sqrt(mean) + 8  # leaves out less than the tables' resolution, 2^-32
+        high = min(mean + reach, total, rates[table] / odds + 0.5 if odds else total)
+        lows[table] = int(max(mean - reach, 0.0))
+        starts[table + 1] = starts[table] + int(high) - lows[table] + 1
+    starts[-1] = starts[-2] + width
 
 
 @kernel()

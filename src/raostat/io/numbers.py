@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from raostat.core.arrays import Array, row_blocks
+from raostat.core.parallel import map_threads
 
 BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
 POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
@@ -49,8 +50,11 @@ def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
     shape, starts, lengths = starts.shape, starts.ravel(), lengths.ravel()
     kinds, values = np.empty(len(starts), np.uint8), np.empty(len(starts))
     words = sliding_window_view(np.append(data, np.zeros(8, np.uint8)), 8).view("<u8")[:, 0]
-    for block in row_blocks(len(starts), 1, 2**15):
+
+    def fill(block: slice) -> None:
         kinds[block], values[block] = _plain(words[starts[block]], lengths[block])
+
+    map_threads(fill, row_blocks(len(starts), 1, 2**17))
     others = np.flatnonzero(kinds == TEXT)
     for block in row_blocks(len(others), 2):
         sizes = lengths[others[block]]

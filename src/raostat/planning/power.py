@@ -93,7 +93,7 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
         parts = [
             (row, block) for row in range(len(laws)) for block in row_blocks(draws, laws[row].width)
         ]
-        step = max(1, min(BLOCK_CELLS // 2 // (draws * laws[0].width), 64))
+        step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
         tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
         rejections = np.concatenate(list(map_tasks(_rejections, (region, laws), tasks)))
     shares = np.bincount([row for row, _ in parts], rejections) / draws
