@@ -18,6 +18,7 @@ MOST_DIRECTIONS = 256
 WORKING_AXES = 32  # the neighbors' principal axes in which the fit is made
 # A test loses about as much power as the share of a departure that its chart cannot show.
 UNEXPLAINED = 0.03
+ONE_SIDED = 0.6  # the mean of directions that fill a half plane has length 2 / pi
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Chart:
         curvature: One row for each product of two of the leading coordinates.
         neighbors: Coordinates of the rows that were fitted, shape (rows, d).
         unexplained: The share of those rows' squared offsets, noise apart, that the chart misses.
+        error: The standard error that the rows' noise gives that share.
     """
 
     root: Array
@@ -39,6 +41,7 @@ class Chart:
     curvature: Array
     neighbors: Array
     unexplained: float
+    error: float = 0.0
 
     @property
     def dim(self) -> int:
@@ -67,6 +70,9 @@ class Chart:
         shares = np.cumsum(np.minimum(lengths, radius) ** 2)
         picked = np.searchsorted(shares, (np.arange(wanted) + 0.5) / wanted * shares[-1])
         units = _unit(self.neighbors)[picked]
+        # Rows on several sides show that the family goes on through the gaps between clusters.
+        if np.linalg.norm(units.mean(axis=0)) < ONE_SIDED:
+            units[::4] *= -1
         bandwidth = count ** (-1 / (dim + 4))  # Scott's rule
         return radius * _unit(units + bandwidth * _jitter()[:wanted, :dim] @ _root_moment(units))
 
@@ -101,9 +107,8 @@ def fit_chart(cloud: Cloud, root: Array, radius: float) -> Chart:
         count = max(count // 2, least)
         smaller = fit(count, chart.dim - 1)
         # Halving cuts a parabola's share of error at least fourfold; a real dimension's stays.
-        chart, failures = (
-            (smaller, 0) if smaller.unexplained < UNEXPLAINED / 4 else (chart, failures + 1)
-        )
+        clearly = smaller.unexplained + smaller.error < UNEXPLAINED / 4
+        chart, failures = (smaller, 0) if clearly else (chart, failures + 1)
     return replace(
         chart, root=root, tangents=chart.tangents @ frame, curvature=chart.curvature @ frame
     )
@@ -156,7 +161,10 @@ def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) ->
             break
         leading = np.linalg.eigh(left)[1][:, -1]
     fitted = fitted @ working.T
-    return Chart(np.zeros(len(working)), fitted[:dim], fitted[dim:], coordinates, unexplained)
+    error = float(np.linalg.norm(blur.T @ blur) * np.sqrt(2 / len(offsets)) / energy)
+    return Chart(
+        np.zeros(len(working)), fitted[:dim], fitted[dim:], coordinates, unexplained, error
+    )
 
 
 def _least_squares(design: Array, target: Array) -> Array:
