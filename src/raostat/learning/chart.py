@@ -30,7 +30,7 @@ class Chart:
     Attributes:
         root: The centre's root density, shape (k,).
         tangents: Shape (d, k).
-        curvature: One row for each product of two of the leading coordinates.
+        curvature: One row for each product of two leading coordinates; on a curve, u² and u³.
         neighbors: Coordinates of the rows that were fitted, shape (rows, d).
         unexplained: The share of those rows' squared offsets, noise apart, that the chart misses.
         error: The standard error that the rows' noise gives that share.
@@ -54,7 +54,7 @@ class Chart:
         reach = np.linalg.norm(self.neighbors, axis=1).max(initial=0)
         lengths = np.linalg.norm(coordinates, axis=1, keepdims=True)
         damping = np.minimum(1, reach / np.maximum(lengths, 1e-300))
-        bend = _pairs(coordinates, len(self.curvature)) * damping
+        bend = _pairs(coordinates * damping, len(self.curvature)) / damping
         return np.maximum(self.root + coordinates @ self.tangents + bend @ self.curvature, 0)
 
     def project(self, shares: Array) -> Array:
@@ -147,7 +147,7 @@ def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) ->
     axes, terms, leading = offsets[:0], 0, np.eye(working.shape[1])[0]
     for dim in range(1, min(most_dimensions, working.shape[1]) + 1):
         if dim * (dim + 3) <= len(offsets):  # two rows for each coefficient
-            terms = dim * (dim + 1) // 2
+            terms = dim * (dim + 1) // 2 + (dim == 1 and len(offsets) >= LEAST_NEIGHBORS)
         axes = np.vstack([axes, leading])
         for _ in range(2):  # again, with the fitted tangents as axes
             coordinates = offsets @ axes.T
@@ -174,6 +174,8 @@ def _least_squares(design: Array, target: Array) -> Array:
 
 
 def _pairs(coordinates: Array, terms: int) -> Array:
+    if coordinates.shape[1] == 1:  # a curve can afford a cubic term too
+        return coordinates ** np.arange(2, 2 + terms)
     first, second = _pair_indices()
     return coordinates[:, first[:terms]] * coordinates[:, second[:terms]]
 

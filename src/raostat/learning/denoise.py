@@ -114,6 +114,9 @@ def _implied_variances(shares: Any) -> Array:
     noise = left * count / ((free - ranks) * (count - 1 - ranks))
     # Unequal totals widen the bulk beyond the edge for equal ones, hence half the rows.
     flat = (values[ranks] < noise * _noise_edge(count / 2, free)) & (left > 1e-9 * lengths.mean())
+    # Those of an exact, curved family keep falling, so that their median is far under their mean.
+    rest = values[: min(count - 1, free)]
+    flat &= [np.median(rest[rank:]) > 0.3 * rest[rank:].mean() for rank in ranks]
     if not flat.any() or (flat[0] and count < 3 * LEAST_BULK):
         return exact
     rank = int(flat.argmax())
