@@ -65,3 +65,12 @@ def test_whole_numbers_are_measurements_only_when_said_to_be():
     table = np.random.default_rng(5).poisson(20, (30, 12))
     assert rs.learn_manifold(table).reference.width == 12
     assert rs.learn_manifold(rs.Measurements(table)).support.ordered
+
+
+def test_distances_between_scipy_distributions():
+    for pair, family, points in (
+        ((stats.norm(), stats.norm(1, 3)), rs.families.Normal(), [[0, 1], [1, 3]]),
+        ((stats.poisson(2), stats.poisson(5)), rs.families.Poisson(), [[2], [5]]),
+    ):
+        expected = family.hellinger_distance(*np.array(points, float)[:, None])
+        assert rs.hellinger_distance(*pair) == pytest.approx(expected[0], rel=1e-5)

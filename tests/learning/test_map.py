@@ -151,3 +151,11 @@ def test_the_recipe_holds_its_level_with_a_placed_null():
 def test_bad_settings(options):
     with pytest.raises(rs.InputError):
         rs.learn_manifold([NULL, NULL[::-1]], **options)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_small_tables_settle_even_where_the_fit_is_perfect(seed):
+    rng = np.random.default_rng(seed)
+    for count in (2, 3, 4, 6):
+        rows = rng.dirichlet(np.full(4, 10.0 ** rng.integers(0, 12)), count)
+        assert recipe(rows, dim=5).stress < 1e-6

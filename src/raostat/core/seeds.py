@@ -1,10 +1,11 @@
 """One reported seed, from which every block of work derives its own stream."""
 
 import secrets
+from numbers import Integral
 
 import numpy as np
 
-from raostat.core.limits import whole_number
+from raostat.core.errors import InputError
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -15,7 +16,9 @@ def resolve_seed(rng: Seed) -> int:
         return secrets.randbits(32)
     if isinstance(rng, np.random.Generator | np.random.SeedSequence):
         return int(np.random.default_rng(rng).integers(2**53))
-    return whole_number(rng, "The seed", least=0, most=2**128)
+    if not isinstance(rng, Integral) or rng < 0:
+        raise InputError(f"The seed must be a whole number from 0, or a Generator, not {rng!r}.")
+    return int(rng)
 
 
 def stream(seed: int, *key: int) -> np.random.Generator:

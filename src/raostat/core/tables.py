@@ -139,6 +139,7 @@ def as_counts(data: Any, name: str) -> Table:
     """As `as_table`, for whole numbers only."""
     table = as_table(data, name)
     advice = "a sample must be whole counts, because proportions do not say how much was seen"
+    advice += " (raw measurements need Measurements(), or --value)"
     if table.values.dtype.kind == "f":
         table.refuse(lambda cells: np.abs(cells - np.rint(cells)) > 1e-9, name, advice)
     if max(table.stored.max(), table.sizes.max()) > MAX_TOTAL:

@@ -20,6 +20,7 @@ MAJORIZATIONS = 2
 MEMORY = 4
 MOST_STEPS = 20_000
 # The share of the stress that another step may still promise. Small maps can afford every digit.
+ROUNDING = 1e-13  # what single precision leaves of the gradient's square
 FINE, COARSE, FINE_ROWS = 1e-11, 1e-5, 200
 
 
@@ -90,14 +91,22 @@ def embed(stress: Stress, start: Array, rough: bool = False) -> tuple[Array, flo
     """
     tolerance = COARSE if rough or len(stress.paths) > FINE_ROWS else FINE
     floor = 1e-4 * stress.scale  # below this a map is as good as perfect
+    if not stress.paths.any():
+        return start, 0.0
     axes, (value, gradient) = start, stress(start)
     history: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
+    earlier = np.inf
     for count in range(MOST_STEPS):
+        if count % 100 == 0:
+            # Where points coincide the stress has a kink, and its gradient never vanishes.
+            if earlier - value <= 1e-6 * (value + floor):
+                return axes, value
+            earlier = value
         if count < MAJORIZATIONS:
             step = -gradient / stress.curvature
         else:
             step = _quasi_newton(gradient, stress.curvature, history)
-        if -np.vdot(step, gradient) <= tolerance * (value + floor):
+        if -np.vdot(step, gradient) <= tolerance * (value + floor) + ROUNDING * stress.scale:
             return axes, value
         new_value, new_gradient = stress(axes + step)
         if new_value > value + 1e-6 * (value + floor):  # beyond single-precision rounding

@@ -97,7 +97,7 @@ def draw_map(points: Any, recipe: Recipe) -> Map:
     """The map of root densities, which are the rows of an array or a sparse array."""
     marks = points @ np.random.default_rng(0).random(points.shape[1])
     _, firsts, group, copies = np.unique(
-        marks.round(11), return_index=True, return_inverse=True, return_counts=True
+        marks.round(9), return_index=True, return_inverse=True, return_counts=True
     )
     chosen, notes = np.argsort(firsts), []
     if len(firsts) < len(marks):
@@ -134,7 +134,7 @@ def _of_vertices(points: Any, copies: Array, recipe: Recipe) -> Map:
     dim = recipe.dim or _dimension(among, recipe.placement)
     stress = Stress(paths, copies)
     axes, value = embed(stress, classical_scaling(paths, dim))
-    if WEIGHTS[recipe.weights]:
+    if WEIGHTS[recipe.weights] and paths.any():
         stress = Stress(paths, copies, WEIGHTS[recipe.weights])
         axes, value = embed(stress, axes)
     return Map(

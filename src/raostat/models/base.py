@@ -128,11 +128,11 @@ class Model(ABC):
 
     def fisher_information(self, points: Points) -> Array:
         """Of one observation, shape (count, parameters, parameters)."""
-        raise self.lacks("parameters, which the Wald and score statistics need")
+        raise self.lacks("parameters, which Wald and score statistics and estimates need")
 
     def total_score(self, samples: Array, points: Points) -> Array:
         """The gradient of each sample's log likelihood, shape (count, parameters)."""
-        raise self.lacks("parameters, which the Wald and score statistics need")
+        raise self.lacks("parameters, which Wald and score statistics and estimates need")
 
     @abstractmethod
     def published(self, points: Points) -> Any:

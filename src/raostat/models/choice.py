@@ -17,6 +17,8 @@ def choose_model(within: Any, *inputs: Any) -> Model:
 
             return any_density(inputs)
         return Simplex()
+    if isinstance(within, type):
+        raise InputError(f"within= takes a model, not a class: write {within.__name__}().")
     if hasattr(within, "shapes") and is_distribution(within):
         from raostat.models.families.custom import FromSciPy
 

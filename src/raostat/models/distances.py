@@ -10,7 +10,7 @@ from raostat.core.tables import Table
 from raostat.geometry.pairwise import euclidean, pairwise
 from raostat.geometry.sphere import arc_length
 from raostat.models.base import CountModel, Model
-from raostat.models.choice import choose_model
+from raostat.models.choice import choose_model, says_measured
 from raostat.models.simplex import Simplex
 
 
@@ -18,8 +18,8 @@ def hellinger_distance(p: Any, q: Any, *, within: Model | None = None) -> Any:
     """``2 ||sqrt(p) - sqrt(q)||``, which ranges up to ``2 sqrt(2)``, as in Trosset and Priebe.
 
     Args:
-        p: Probabilities or counts, shape (k,) or (m, k); SciPy distributions; or, within a
-            family, a dict of parameters or a list of them.
+        p: Probabilities or counts, shape (k,) or (m, k); SciPy distributions of one variable;
+            or, within a family, a dict of parameters or a list of them.
         q: The same. Tables are taken row by row, and one distribution meets every row.
         within: A family, if ``p`` and ``q`` are its parameters.
 
@@ -67,7 +67,7 @@ def pairwise_distances(
     """
     if metric not in ("information", "hellinger"):
         raise InputError(f"metric must be 'information' or 'hellinger', not {metric!r}.")
-    model = choose_model(within, rows)
+    model = _model(within, rows)
     values = model.support.distributions(**{"the table": rows})[0].values
     if isinstance(model, Simplex) or (isinstance(model, CountModel) and metric == "hellinger"):
         matrix = euclidean(2 * np.sqrt(values), 2 * np.sqrt(values))
@@ -113,8 +113,16 @@ def geodesic(p: Any, q: Any, times: Any = None, *, within: Model | None = None) 
     return model.published(points)
 
 
+def _model(within: Model | None, *inputs: Any) -> Model:
+    if within is None and any(map(says_measured, inputs)):
+        from raostat.models.cells.unrestricted import for_distances
+
+        return for_distances(inputs)
+    return choose_model(within)
+
+
 def _pair(p: Any, q: Any, within: Model | None) -> tuple[Model, Table, Table]:
-    model = choose_model(within, p, q)
+    model = _model(within, p, q)
     first, second = model.support.distributions(p=p, q=q)
     if len(first) != len(second) and min(len(first), len(second)) > 1:
         raise InputError(

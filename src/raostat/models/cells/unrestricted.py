@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from raostat.core.arrays import Array
+from raostat.core.errors import InputError
 from raostat.core.measurements import Measurements, as_measurements
 from raostat.models.cells.distributions import as_distributions
-from raostat.models.cells.edges import check_variables, edges_of_distributions, edges_of_samples
+from raostat.models.cells.edges import (
+    check_variables,
+    edges_of_distributions,
+    edges_of_samples,
+    normal_cdf,
+)
 from raostat.models.cells.support import Cells
 from raostat.models.choice import holds_distributions
 from raostat.models.simplex import Simplex
@@ -29,6 +35,21 @@ class AnyDensity(Simplex):
             groups = self.support.coarsened(pair.mean(axis=0))[0]
             found.append(self.information_distance(*(np.bincount(groups, own) for own in pair)))
         return np.array(found)
+
+
+def for_distances(inputs: Sequence[Any]) -> AnyDensity:
+    """The model on cells so fine that distances between distributions keep about six digits."""
+    if not all(map(holds_distributions, inputs)):
+        raise InputError(
+            "Distances between raw samples would mostly be sampling noise: pass a manifold "
+            "learnt from them as within=, or compare the fits of a family."
+        )
+    members = [own for data in inputs for own in as_distributions(data, "the input")[0]]
+    if any(own.variables > 1 for own in members):
+        raise InputError("Distances between distributions of several variables need a family.")
+    levels = normal_cdf(np.linspace(-7, 7, max(20_000 // len(members), 100)))
+    cuts = np.concatenate([own.quantiles(levels) for own in members])
+    return AnyDensity(Cells((np.unique(cuts[np.isfinite(cuts)]),)))
 
 
 def any_density(inputs: Sequence[Any]) -> AnyDensity:
