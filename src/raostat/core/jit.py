@@ -17,7 +17,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """``numba.njit`` without the GIL, cached on disk wherever a folder is writable."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(error_model="numpy", **{"nogil": True} | options)(function)
         try:
             compiled.enable_caching()
         except RuntimeError:

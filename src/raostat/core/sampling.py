@@ -62,7 +62,7 @@ def _alias_tables(rates: Array, odds: float, shares: Array, total: int) -> tuple
     return lows, starts.view(np.uint64), (cuts | aliases << 33).view(np.uint64)
 
 
-@kernel()
+@kernel(nogil=False)  # handing over the GIL would take longer than the work
 def _lay_out(rates: Array, odds: float, total: int, width: int, lows: Array, starts: Array) -> None:
     for table in range(len(rates)):
         mean = rates[table] / (1 + odds)
@@ -73,7 +73,7 @@ def _lay_out(rates: Array, odds: float, total: int, width: int, lows: Array, sta
     starts[-1] = starts[-2] + width
 
 
-@kernel()
+@kernel(nogil=False)
 def _fill_tables(
     rates: Array,
     odds: float,

@@ -49,7 +49,7 @@ def without(model: Any, rows: Array) -> Any:
 
 def blind_models(model: Any, seen: Sequence[Array]) -> tuple[Array, list[Any], tuple[str, ...]]:
     """Each test's fold, each fold's model and a note, given the `twins` of each test's rows."""
-    matches = np.stack(np.broadcast_arrays(*seen))
+    matches = np.array(seen)
     affected: Any = (matches >= 0).any(axis=0)
     folds = np.zeros(len(affected), np.intp)
     if not affected.any():

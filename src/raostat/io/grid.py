@@ -15,6 +15,7 @@ from raostat.core.arrays import Array, row_blocks
 from raostat.core.caching import cached_property
 from raostat.core.errors import InputError
 from raostat.core.limits import MAX_FILE_CELLS, MAX_ROWS
+from raostat.core.parallel import map_threads
 from raostat.io.numbers import parse
 
 NEWLINE, QUOTE, SPACE, TAB = b'\n" \t'
@@ -120,7 +121,7 @@ def split(text: bytes, separator: str, name: str) -> Grid:
     if QUOTE in text and (opening := _protect_quoted(data, mark, cuts)) is not None:
         line = np.searchsorted(newlines, opening) + 1
         raise InputError(f"In {name}, a quotation mark opens on line {line} and never closes.")
-    ends = np.flatnonzero(cuts).astype(np.int32)
+    ends = _positions(cuts)
     closing = cuts[newlines]
     del cuts
     last_cells = np.searchsorted(ends, newlines[closing].astype(np.int32))
@@ -199,6 +200,13 @@ def _trim(data: Array, starts: Array, lengths: Array) -> None:
         starts += quoted
         lengths -= quoted.view(np.uint8) * 2
         strip_space()
+
+
+def _positions(marks: Array) -> Array:
+    def block(part: slice) -> Array:
+        return np.flatnonzero(marks[part]).astype(np.int32) + part.start
+
+    return np.concatenate(map_threads(block, row_blocks(len(marks), 1)))
 
 
 def _padded(cells: Array, written: Array) -> Array:

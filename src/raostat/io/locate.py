@@ -30,7 +30,7 @@ def locate(
         padded: Whether a line may stop short of the last columns.
     """
     filled = grid.lengths > 0
-    counts = filled.sum(axis=1)
+    counts = np.einsum("ij->i", filled.view(np.uint8), dtype=np.int32)
     rows, used = np.flatnonzero(counts), np.flatnonzero(filled.any(axis=0))
     if not len(rows):
         raise InputError(f"There is nothing in {grid.name}.")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
-from raostat.core.arrays import row_blocks
 from raostat.core.errors import InputError, listed
 from raostat.core.limits import MAX_TOTAL, check_shape
 from raostat.core.measurements import Measurements
@@ -266,15 +265,13 @@ def _interpret(grid: Grid, options: Options, like: Sequence[str]) -> Table:
         raise InputError(f"There is nothing but totals in {grid.name}. See the `totals` option.")
     if table.stored.max(initial=0) > MAX_TOTAL:
         raise InputError(f"A value in {grid.name} is past the limit of {MAX_TOTAL:,}.")
-    dtype = np.int64 if _is_whole(table.stored) else np.float64
     layout = {"order": "C"} if isinstance(table.values, np.ndarray) else {}
+    whole = replace(table, values=table.values.astype(np.int64, **layout))
+    if not np.array_equal(whole.stored, table.stored):
+        whole = replace(table, values=table.values.astype(np.float64, **layout))
     labels = f": {listed(table.columns)}" if table.columns else ", with no labels"
     summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {grid.name}"
-    return replace(
-        table,
-        values=table.values.astype(dtype, **layout),
-        notes=(f"{summary}{labels}.", *frame.notes),
-    )
+    return replace(whole, notes=(f"{summary}{labels}.", *frame.notes))
 
 
 def _interpret_together(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, Table]:
@@ -336,8 +333,7 @@ def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    blocks = (values[rows] for rows in row_blocks(len(values), values[:1].size, 2**15))
-    return all((np.rint(own.clip(-(2**53), 2**53)) == own).all() for own in blocks)
+    return np.array_equal(np.rint(values.clip(-(2**53), 2**53)), values)
 
 
 def _many(count: int, noun: str) -> str:

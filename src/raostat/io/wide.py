@@ -173,7 +173,7 @@ def _check_categories(
 ) -> None:
     """Refuse a column of numbers that looks like something other than a category."""
     rows = len(values)
-    sizes = values @ np.ones(len(data))
+    sizes = values[:10_000] @ np.ones(len(data))
     if rows > 1 and np.allclose(sizes, sizes[0], rtol=1e-5):
         return  # every column is needed to make the same total
     head = values[:500]
