@@ -13,11 +13,11 @@ import numba
 from numba.core import event
 
 
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def kernel(nogil: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """``numba.njit`` without the GIL, cached on disk wherever a folder is writable."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(error_model="numpy", **{"nogil": True} | options)(function)
+        compiled = numba.njit(nogil=nogil, error_model="numpy", **options)(function)
         try:
             compiled.enable_caching()
         except RuntimeError:
