@@ -175,13 +175,19 @@ def _unwrapped(data: Any, name: str) -> Table:
     return _from_cells(data, name)
 
 
-def _from_cells(data: Any, name: str) -> Table:
+def as_array(data: Any, name: str) -> Array:
+    """Nested sequences as an array, with NaN for masked values."""
     try:
         values = np.asarray(data)
     except ValueError:
         raise InputError(f"The rows of {name} have different lengths.") from None
     if np.ma.is_masked(data):
         values = np.where(data.mask, np.nan, values)
+    return values
+
+
+def _from_cells(data: Any, name: str) -> Table:
+    values = as_array(data, name)
     if values.ndim not in (1, 2):
         found = f"an array of shape {values.shape}" if values.ndim else f"{data!r:.60}"
         raise InputError(f"Expected a row of numbers or a table of rows as {name}, not {found}.")

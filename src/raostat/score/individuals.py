@@ -11,7 +11,7 @@ import numpy as np
 from raostat.core.arrays import Array
 from raostat.core.errors import InputError, listed
 from raostat.core.limits import check_shape
-from raostat.core.tables import Labels, as_labels
+from raostat.core.tables import Labels, as_array, as_labels
 
 Levels = dict[int, Labels]
 
@@ -97,12 +97,7 @@ def _objects(values: Any) -> Array:
 
 
 def _matrix(data: Any, name: str) -> Array:
-    try:
-        values = np.asarray(data)
-    except ValueError:
-        raise InputError(f"The rows of {name} have different lengths.") from None
-    if np.ma.is_masked(data):
-        values = np.where(data.mask, np.nan, values)
+    values = as_array(data, name)
     if values.ndim not in (1, 2):
         raise InputError(f"Expected a dense table with one individual in each row as {name}.")
     return values[:, None] if values.ndim == 1 else values
