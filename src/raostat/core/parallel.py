@@ -62,7 +62,7 @@ def _joblib_choice() -> tuple[Any, int | None]:
         return None, None
     with joblib.parallel_config() as config:  # type: ignore[union-attr]
         backend, n_jobs = config["backend"], config["n_jobs"]
-    chosen = isinstance(backend, joblib.ParallelBackendBase)  # type: ignore[union-attr]
+    chosen = isinstance(backend, joblib.parallel.ParallelBackendBase)  # type: ignore[union-attr]
     return backend if chosen else None, n_jobs if isinstance(n_jobs, int) else None
 
 
@@ -77,7 +77,8 @@ def _on_backend(
 
     parcel = _scattered(backend.client, shared) if hasattr(backend, "client") else _Parcel(shared)
     calls = (delayed(_unpacked)(function, parcel, item) for item in items)
-    yield from Parallel(n_jobs=n_jobs or -1, return_as="generator")(calls)
+    form = "generator" if backend.supports_return_generator else "list"
+    yield from Parallel(n_jobs=n_jobs or -1, return_as=form)(calls)
 
 
 @dataclass(eq=False)

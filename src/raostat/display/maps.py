@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from raostat.core.arrays import Array
+from raostat.core.tables import Table
 from raostat.display.style import BLUE, GREEN, GREY, ORANGE, SKY, legend, prepared
 from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import ConfidenceRegion
@@ -51,6 +52,8 @@ def manifold_map(
     if region is not None and len(region.members):
         _outline(ax, manifold.locate(region.members).positions, f"{region.level:.0%} region")
     if samples is not None:
+        if isinstance(samples, Table):  # thinned first, as it may be sparse
+            samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_POINTS)))
         table = manifold.support.distributions(**{"the samples": samples})[0]
         fit = manifold.minimum_hellinger if manifold.recipe.graph else manifold.effect_estimate
         fits = fit(table.values[:: -(-len(table) // MOST_POINTS)]).positions

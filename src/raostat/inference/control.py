@@ -87,7 +87,7 @@ def control_test(
         model=model,
         statistic_name=chosen.name,
         seed=seed,
-        notes=(*others.notes, *_reach_notes(samples, others)),
+        notes=(*others.notes, *_reach_notes(samples, others, ranking.selves)),
         explanation=Explanation(model, samples, Given(model.nearest_null(Controls(others).centre))),
         simulate=ranking.control_statistics,
     )
@@ -245,16 +245,17 @@ def _levels(sample_sizes: Array, control_sizes: Array) -> tuple[Array, Array]:
     return samples, controls
 
 
-def _reach_notes(samples: Table, controls: Table) -> list[str]:
-    notes, least = [], 1 / (1 + len(controls))
+def _reach_notes(samples: Table, controls: Table, selves: Array) -> list[str]:
+    count = len(controls) - int((selves >= 0).all())
+    notes, least = [], 1 / (1 + count)
     if least > 0.05:
         notes.append(
-            f"Too few controls: with {len(controls)}, the p-value cannot fall below {least:.3g}, "
+            f"Too few controls: with {count}, the p-value cannot fall below {least:.3g}, "
             "so the test cannot reject at 0.05. That takes at least 19."
         )
     elif least > 0.05 / len(samples):
         notes.append(
-            f"With {len(controls):,} controls no p-value falls below {least:.3g}, so adjusting "
+            f"With {count:,} controls no p-value falls below {least:.3g}, so adjusting "
             f"for {len(samples):,} samples can leave even an extreme one short of a discovery."
         )
     if np.median(samples.sizes) > 2 * np.median(controls.sizes):

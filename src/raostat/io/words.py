@@ -17,7 +17,7 @@ def _names(words: str, pattern: str = "") -> re.Pattern[str]:
 
 
 IDENTIFIER = _names(
-    "id index idx key row obs nr sample batch lot run plot site station subject patient "
+    "id index idx key row rownames obs nr sample batch lot run plot site station subject patient "
     "participant respondent replicate rep trial year yr month week date cohort wave district "
     "precinct region county unit store specimen individual name label code group experiment "
     "zip fips jahr unnamed:.0 __index_level_._* #",
