@@ -195,7 +195,7 @@ def _parquet(content: bytes, name: str) -> Grid:
                 index = json.loads(found[0]).get("index_columns", []) if found else []
                 names = sorted(table.columns, key=lambda column: column not in index)
                 table = table.project(", ".join('"' + n.replace('"', '""') + '"' for n in names))
-                size = table.project("sum(strlen(columns(*)::varchar))").fetchall()[0]
+                size = table.aggregate("sum(strlen(columns(*)::varchar))").fetchall()[0]
                 _check_bytes(sum(filter(None, size)), name)
                 table.write_csv(str(text), header=True)
         except (duckdb.Error, json.JSONDecodeError) as error:
