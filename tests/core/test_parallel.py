@@ -121,6 +121,7 @@ def test_a_job_goes_once_to_each_worker_and_survives_a_death(client, tmp_path, f
 def test_the_command_uses_a_scheduler(client, tmp_path):
     np.savetxt(tmp_path / "s.csv", SAMPLES, "%d", ",", header="a,b,c,d,e,f,g", comments="")
     words = ["test", str(tmp_path / "s.csv"), "--null", "uniform", "--seed", "1", "--draws", "999"]
+    client.wait_for_workers(2)
     alone = CliRunner().invoke(main, words)
     before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_counter)
     shared = CliRunner().invoke(main, [*words, "--scheduler", client.scheduler.address])
@@ -128,6 +129,13 @@ def test_the_command_uses_a_scheduler(client, tmp_path):
     assert (
         client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_counter) > before
     )
+
+
+def test_a_cluster_of_one_thread():
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    expected = rs.one_sample_test(SAMPLES[:9], NULL, rng=1).pvalue
+    with Client(processes=False, host="127.0.0.1", **options), joblib.parallel_config("dask"):
+        assert np.array_equal(rs.one_sample_test(SAMPLES[:9], NULL, rng=1).pvalue, expected)
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

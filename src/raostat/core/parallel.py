@@ -102,7 +102,9 @@ def _scattered(client: Any, shared: Any) -> Any:
     return future
 
 
-def _unpacked(function: Callable[..., Outcome], parcel: _Parcel, item: Any) -> Outcome:
+def _unpacked(function: Callable[..., Outcome], parcel: Any, item: Any) -> Outcome:
+    if not isinstance(parcel, _Parcel):  # joblib runs tasks here when a cluster has one thread
+        parcel = parcel.result()
     with serial_blas():
         return _as_task(function, parcel.contents, item)
 
