@@ -134,7 +134,7 @@ def test_the_command_uses_a_scheduler(client, tmp_path):
 def test_a_cluster_of_one_thread():
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     expected = rs.one_sample_test(SAMPLES[:9], NULL, rng=1).pvalue
-    with Client(processes=False, host="127.0.0.1", **options), joblib.parallel_config("dask"):
+    with Client(host="127.0.0.1", **options), joblib.parallel_config("dask"):
         assert np.array_equal(rs.one_sample_test(SAMPLES[:9], NULL, rng=1).pvalue, expected)
 
 

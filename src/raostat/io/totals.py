@@ -75,7 +75,7 @@ def _summed_runs(values: Array) -> Array:
     rows, width = values.shape
     # Runs are found by the rows' sums, and confirmed by sums under unrelated weights.
     weights = np.ones(width), 1.5 + np.sin(np.arange(width) ** 1.5 + 1)
-    sums, checks = (values @ own for own in weights)
+    sums, checks = np.array(weights) @ values.T
     running, checked = np.append(0, sums.cumsum()), np.append(0, checks.cumsum())
     slack = 1e-9 * sums + 1e-13 * running[-1]
     runs, index = np.zeros(rows, np.intp), np.arange(rows)

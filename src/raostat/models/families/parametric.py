@@ -291,7 +291,7 @@ class Parametric(Family):
 def _links(space: MetricSpace, starts: Array, ends: Array) -> Array:
     """Enough for each to be short: a long one could hide behind its midpoint's metric."""
     lengths = space.lengths(straight(starts, ends, 8)).sum(axis=1)
-    return 2 ** np.ceil(np.log2(np.nan_to_num(lengths, nan=64).clip(2, 64))).astype(int)
+    return 2 ** np.ceil(np.log2(np.nan_to_num(2 * lengths, nan=64).clip(2, 64))).astype(int)
 
 
 def _check_size(family: Family, points: Array) -> None:
