@@ -159,3 +159,24 @@ def test_small_tables_settle_even_where_the_fit_is_perfect(seed):
     for count in (2, 3, 4, 6):
         rows = rng.dirichlet(np.full(4, 10.0 ** rng.integers(0, 12)), count)
         assert recipe(rows, dim=5).stress < 1e-6
+
+
+def test_even_curvature_is_not_taken_for_noise():
+    model = rs.hardy_weinberg(4)
+    manifold, samples = (
+        rs.learn_manifold(model.sample(300, rng=0)),
+        model.sample(30, total=80, rng=1),
+    )
+    assert not manifold.cloud.noisy
+    learnt, known = (
+        own.probabilities(own.maximum_likelihood(samples)) for own in (manifold, model)
+    )
+    assert np.median(rs.hellinger_distance(learnt, known)) < 0.05
+
+
+def test_noise_in_proportions_is_found():
+    rng = np.random.default_rng(5)
+    counts = rng.multinomial(500, wavy(rng.uniform(size=(200, 2)), 40))
+    assert np.median(rs.learn_manifold(counts / 500).cloud.variances) == pytest.approx(
+        1 / 500, rel=0.2
+    )

@@ -120,9 +120,21 @@ def _implied_variances(shares: Any) -> Array:
     if not flat.any() or (flat[0] and count < 3 * LEAST_BULK):
         return exact
     rank = int(flat.argmax())
-    scores = shares @ (axes[:rank] * inverse_root).T
+    loadings = (axes[: len(rest)] * inverse_root).T
+    if rank and _is_curvature(shares[:: 1 + count // 500] @ loadings - mean @ loadings, rank):
+        return exact
+    scores = shares @ loadings[:, :rank]
     residuals = np.maximum(lengths - (scores**2).sum(axis=1), 0)
     return noise[rank] * np.maximum(residuals / residuals.mean(), 0.01)
+
+
+def _is_curvature(scores: Array, rank: int) -> bool:
+    """Whether neighbors in the leading scores share the rest too, as noise would not."""
+    leading, rest = scores[:, :rank], scores[:, rank:]
+    norms = (leading**2).sum(axis=1)
+    squares = norms[:, None] + norms - 2 * leading @ leading.T
+    squares[squares < 1e-12 * norms.max()] = np.inf  # itself, and its copies
+    return bool((rest * rest[squares.argmin(axis=1)]).sum() > 0.5 * (rest**2).sum())
 
 
 def _spectrum(shares: Any, weights: Array, mean: Array) -> tuple[Array, Array]:
