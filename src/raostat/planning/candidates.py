@@ -35,12 +35,11 @@ def _(model: Manifold, batch: Array, radius: float) -> Rays:
     root = np.sqrt(model.maximum_likelihood(batch).probabilities[0])
     chart = fit_chart(model.cloud.sketch, root, radius)
     directions = _directions(np.eye(chart.dim)) if chart.dim else np.zeros((1, 0))
-    # Near the family's edge a chart can pass through 0 in a category that the sample holds.
-    floor = np.where(batch[0] > 0, 0.2 / batch.sum(), 1e-12)
 
     def rays(steps: Array) -> Array:
-        roots = np.array([chart.roots(np.outer(steps, way)) for way in directions])
-        return normalised(np.maximum(roots**2, floor))
+        return normalised(
+            np.array([chart.roots(np.outer(steps, way)) ** 2 + 1e-12 for way in directions])
+        )
 
     return rays
 
