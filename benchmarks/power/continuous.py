@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 import raostat as rs
-from raostat.core.arrays import Array, row_blocks
+from raostat.runtime.arrays import Array, row_blocks
 
 LEVEL = 0.05
 SIZES = (20, 100, 500)

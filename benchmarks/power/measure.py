@@ -4,7 +4,7 @@ import numpy as np
 
 import raostat as rs
 from benchmarks.power.scenarios import Scenario
-from raostat.core.arrays import Array
+from raostat.runtime.arrays import Array
 
 LEVEL = 0.05
 

@@ -10,7 +10,7 @@ import raostat as rs
 from benchmarks.power import measure
 from benchmarks.power.measure import rejections
 from benchmarks.power.scenarios import SCENARIOS, two_peaks
-from raostat.core.arrays import Array, normalised
+from raostat.runtime.arrays import Array, normalised
 
 Rows = Iterator[dict[str, Any]]
 

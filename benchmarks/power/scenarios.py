@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
+from raostat.runtime.arrays import Array, normalised
 
 Family = Callable[[Array], Array]  # parameters in the unit box, (count, dim) -> (count, k)
 

@@ -56,7 +56,7 @@ def cluster():
     from dask.distributed import Client
     from joblib import parallel_config
 
-    from raostat.core.parallel import map_tasks
+    from raostat.runtime.parallel import map_tasks
 
     shared, items = (np.zeros(10**6),) + (0,) * 200, range(1, 201)
     with (

@@ -167,7 +167,7 @@ def test_even_curvature_is_not_taken_for_noise():
         rs.learn_manifold(model.sample(300, rng=0)),
         model.sample(30, total=80, rng=1),
     )
-    assert not manifold.cloud.noisy
+    assert not manifold.denoised.noisy
     learnt, known = (
         own.probabilities(own.maximum_likelihood(samples)) for own in (manifold, model)
     )
@@ -177,6 +177,6 @@ def test_even_curvature_is_not_taken_for_noise():
 def test_noise_in_proportions_is_found():
     rng = np.random.default_rng(5)
     counts = rng.multinomial(500, wavy(rng.uniform(size=(200, 2)), 40))
-    assert np.median(rs.learn_manifold(counts / 500).cloud.variances) == pytest.approx(
+    assert np.median(rs.learn_manifold(counts / 500).denoised.variances) == pytest.approx(
         1 / 500, rel=0.2
     )

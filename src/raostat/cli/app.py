@@ -13,7 +13,7 @@ from raostat.cli.learn import learn
 from raostat.cli.output import say
 from raostat.cli.power import power
 from raostat.cli.test import test
-from raostat.core.errors import ConvergenceError, InputError
+from raostat.runtime.errors import ConvergenceError, InputError
 
 BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
 # The library's names for things, in the command's terms.

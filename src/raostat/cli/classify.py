@@ -8,7 +8,7 @@ from click import option
 import raostat as rs
 from raostat.cli import options
 from raostat.cli.output import Flags, check_targets, emit_columns, say
-from raostat.core.errors import InputError, listed
+from raostat.runtime.errors import InputError, listed
 
 
 @click.command(short_help="Train on one file of individuals, and label another.")
@@ -94,7 +94,7 @@ def _read(flags: Flags, role: str) -> Any:
 
 
 def _column(frame: Any, name: str) -> str | None:
-    from raostat.core.labels import positions
+    from raostat.data.labels import positions
 
     found = positions((name,), tuple(frame.columns))[0]
     return frame.columns[found] if found >= 0 else None
@@ -103,6 +103,6 @@ def _column(frame: Any, name: str) -> str | None:
 def _text(column: Any) -> Any:
     import numpy as np
 
-    from raostat.core.tables import as_labels
+    from raostat.data.tables import as_labels
 
     return np.array(as_labels(column.tolist()))

@@ -7,8 +7,8 @@ import click
 import raostat as rs
 from raostat.cli import options
 from raostat.cli.output import Flags, check_targets, emit, say
-from raostat.core.errors import InputError
 from raostat.display.tables import as_aligned, as_csv, as_json
+from raostat.runtime.errors import InputError
 
 MOST_ROWS = 4000  # the matrix as text is 300 MB
 
@@ -70,8 +70,8 @@ def _matrix(flags: Flags) -> tuple[Any, Any]:
     _few_enough(frame)
     if flags["metric"] != "score":
         return frame.index, rs.pairwise_distances(frame, within=family, metric=flags["metric"])
-    from raostat.score.columns import Population
-    from raostat.score.individuals import read_individuals
+    from raostat.individuals.columns import Population
+    from raostat.individuals.individuals import read_individuals
 
     within = rs.families.MultivariateNormal() if flags["correlated"] else family
     say(*Population.fit(read_individuals(frame, flags["table"]), within).notes)

@@ -14,9 +14,9 @@ import numpy as np
 import raostat as rs
 from raostat.cli.options import FAMILIES
 from raostat.cli.output import Flags, say
-from raostat.core.errors import InputError
-from raostat.core.tables import Table
+from raostat.data.tables import Table
 from raostat.io.options import FileOptions, Options
+from raostat.runtime.errors import InputError
 
 NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
 ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
@@ -55,7 +55,7 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
     named = {role: flags[role] for role in (*roles, "reference", "profiles") if flags.get(role)}
     measured = bool(
-        flags["value"] or flags.get("model") in FAMILIES or (saved and saved.support.ordered)
+        flags["value"] or flags.get("model") in FAMILIES or (saved and saved.space.ordered)
     )
     typed = {
         role: found

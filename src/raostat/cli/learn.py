@@ -6,7 +6,7 @@ import click
 
 from raostat.cli import options
 from raostat.cli.output import check_targets, emit_columns, say
-from raostat.core.lines import as_text
+from raostat.runtime.lines import as_text
 
 
 @click.command(short_help="Learn a reference table's family, and save it.")

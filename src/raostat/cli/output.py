@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from raostat.core.errors import InputError
-from raostat.core.files import atomic_write
-from raostat.core.lines import printable
 from raostat.display.tables import Columns, as_aligned, as_csv, as_json, records
+from raostat.runtime.errors import InputError
+from raostat.runtime.files import atomic_write
+from raostat.runtime.lines import printable
 
 Flags = dict[str, Any]
 INPUTS: tuple[str, ...] = (

@@ -9,7 +9,7 @@ from click import option
 import raostat as rs
 from raostat.cli import options
 from raostat.cli.output import Flags, check_targets, emit_columns, say
-from raostat.core.errors import InputError
+from raostat.runtime.errors import InputError
 
 Columns = dict[str, Any]
 

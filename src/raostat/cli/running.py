@@ -8,9 +8,9 @@ from typing import Any
 import raostat as rs
 from raostat.cli.inputs import at_most_one
 from raostat.cli.output import Flags
-from raostat.core.errors import InputError
-from raostat.core.parallel import progress
-from raostat.core.seeds import resolve_seed
+from raostat.runtime.errors import InputError
+from raostat.runtime.parallel import progress
+from raostat.runtime.seeds import resolve_seed
 
 
 def settings(flags: Flags) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def _method(flags: Flags) -> Any:
         return rs.MonteCarlo() if draws is None else rs.MonteCarlo(draws)
     if name in ("exact", "asymptotic"):
         return rs.Exact() if name == "exact" else rs.Asymptotic()
-    from raostat.inference.calibration import Automatic
+    from raostat.calibration.methods import Automatic
 
     aim = flags["alpha"], flags.get("adjust", "bh")
     if name == "sequential":

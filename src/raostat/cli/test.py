@@ -10,9 +10,9 @@ from click import option
 import raostat as rs
 from raostat.cli import options
 from raostat.cli.output import Flags, check_targets, emit_columns, say, write
-from raostat.core.errors import InputError
-from raostat.core.lines import as_text, printable
 from raostat.display.tables import as_aligned
+from raostat.runtime.errors import InputError
+from raostat.runtime.lines import as_text, printable
 
 SHOWN_ROWS = 20
 
@@ -66,7 +66,7 @@ def test(**flags: Any) -> None:
 
 def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
     from raostat.display.verdict import rejections, verdict
-    from raostat.inference.summary import ranking, summary_lines
+    from raostat.procedures.summary import ranking, summary_lines
 
     aim, columns = (flags["alpha"], flags["adjust"]), result.columns()
     lines = as_text(line for line in summary_lines(result, *aim) if line[0] != "Note")

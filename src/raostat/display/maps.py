@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.core.arrays import Array
-from raostat.core.tables import Table
+from raostat.data.tables import Table
 from raostat.display.style import BLUE, GREEN, GREY, ORANGE, SKY, legend, prepared
 from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import ConfidenceRegion
+from raostat.runtime.arrays import Array
 
 MOST_POINTS = 2000
 
@@ -54,7 +54,7 @@ def manifold_map(
     if samples is not None:
         if isinstance(samples, Table):  # thinned first, as it may be sparse
             samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_POINTS)))
-        table = manifold.support.distributions(**{"the samples": samples})[0]
+        table = manifold.space.distributions(**{"the samples": samples})[0]
         fit = manifold.minimum_hellinger if manifold.recipe.graph else manifold.effect_estimate
         fits = fit(table.values[:: -(-len(table) // MOST_POINTS)]).positions
         size, label = (90, "sample") if len(table) == 1 else (16, "samples")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.core.errors import InputError
 from raostat.display.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, legend, prepared, short
-from raostat.inference.results import TestResult
+from raostat.procedures.results import TestResult
+from raostat.runtime.errors import InputError
 
 
 def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes:

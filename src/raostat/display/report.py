@@ -15,15 +15,15 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from raostat.core.errors import InputError
 from raostat.display import maps, outcomes
 from raostat.display.tables import cell_text
 from raostat.display.verdict import verdict
-from raostat.inference.results import TestResult
-from raostat.inference.summary import ranking, summary_lines
 from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
+from raostat.procedures.results import TestResult
+from raostat.procedures.summary import ranking, summary_lines
+from raostat.runtime.errors import InputError
 
 MOST_ROWS = 5000
 HEADINGS = {

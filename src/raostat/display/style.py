@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from raostat.core.lines import printable
+from raostat.runtime.lines import printable
 
 # From Okabe and Ito's palette, which survives colour blindness. Shapes differ too.
 BLUE, ORANGE, GREEN, SKY, PINK, GREY = (

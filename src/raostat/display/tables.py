@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from raostat.core.lines import printable
+from raostat.runtime.lines import printable
 
 Columns = Mapping[str, Sequence[Any]]
 FORMULA = re.compile(r"""(^|;)([\s"]*[-=+@])""")

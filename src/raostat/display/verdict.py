@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from raostat.inference.adjust import ADJUSTMENTS
-from raostat.inference.results import TestResult
+from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.procedures.results import TestResult
 
 
 def rejections(result: TestResult, alpha: float, adjust: str) -> int:

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from raostat.core.arrays import Array
+from raostat.runtime.arrays import Array
 
 Function = Callable[[Array], Array]
 STEP = 1e-4  # in units over which the function changes by about 1

@@ -10,11 +10,11 @@ from typing import Protocol
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import ConvergenceError
 from raostat.geometry.differences import expansion, stencil_size
 from raostat.geometry.optimise import LONGEST_STEP, descend
 from raostat.geometry.sphere import arc_length
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import ConvergenceError
 
 TOLERANCE = 1e-6  # between successive extrapolations, the later of which is far better
 MOST_LINKS = 2**14

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from raostat.core.arrays import Array
+from raostat.runtime.arrays import Array
 
 DEGREE = 7
 NODES = {1: 200, 2: 48, 3: 20}  # along each axis, by the number of axes

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import ConvergenceError
 from raostat.geometry.differences import expansion, stencil_size
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import ConvergenceError
 
 # From points, shape (..., count, d), and the problems that they belong to, to shape (..., count).
 Objective = Callable[[Array, Array], Array]

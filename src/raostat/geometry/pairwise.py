@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import InputError
-from raostat.core.limits import MAX_PAIRS
-from raostat.core.parallel import map_threads
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_PAIRS
+from raostat.runtime.parallel import map_threads
 
 
 def pairwise(rows: int, columns: int, block: Callable[[slice, Array], object]) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
+from raostat.runtime.arrays import Array, normalised
 
 
 def hellinger(p: Array, q: Array) -> Array:

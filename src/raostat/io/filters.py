@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError, listed
-from raostat.core.labels import positions
+from raostat.data.labels import positions
 from raostat.io import words
 from raostat.io.frame import Frame
 from raostat.io.numbers import NUMBER
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
 
 _FILTER = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

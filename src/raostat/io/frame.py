@@ -9,13 +9,13 @@ from typing import NoReturn
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError, listed
-from raostat.core.labels import label_key
+from raostat.data.labels import label_key
 from raostat.io import words
 from raostat.io.grid import Grid
 from raostat.io.numbers import BLANK, COMMA, EITHER, MISSING, NUMBER, PERCENT, POINT, TEXT
 from raostat.io.options import Names, as_list
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
 
 Columns = Sequence[int]
 

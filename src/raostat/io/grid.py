@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.caching import cached_property
-from raostat.core.errors import InputError
-from raostat.core.limits import MAX_FILE_CELLS, MAX_ROWS
-from raostat.core.parallel import map_threads
 from raostat.io.numbers import parse
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_FILE_CELLS, MAX_ROWS
+from raostat.runtime.parallel import map_threads
 
 NEWLINE, QUOTE, SPACE, TAB = b'\n" \t'
 SPARE_LINES = 1000  # headers, titles and notes do not count against the limit on rows

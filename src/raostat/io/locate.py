@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
-from raostat.core.limits import MAX_CATEGORIES, check_shape
 from raostat.io import words
 from raostat.io.filters import keep_rows
 from raostat.io.frame import Frame, spans, without_zero_fractions
 from raostat.io.grid import Grid
 from raostat.io.numbers import BLANK, NUMBER, TEXT
 from raostat.io.options import FileOptions, as_list
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_CATEGORIES, check_shape
 
 _SPARE_COLUMNS = 100
 

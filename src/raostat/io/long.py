@@ -5,16 +5,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import listed
-from raostat.core.limits import check_shape
-from raostat.core.tables import Table
+from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.frame import Frame
 from raostat.io.numbers import BLANK, NUMBER
 from raostat.io.options import Options
 from raostat.io.totals import find_totals, is_total
 from raostat.io.wide import counts_in, is_identifier
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import listed
+from raostat.runtime.limits import check_shape
 
 _DENSE_CELLS = 1_000_000  # a larger table is held sparse if it is mostly zeros
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.parallel import map_threads
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.parallel import map_threads
 
 BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
 POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from raostat.core.errors import InputError, listed
+from raostat.runtime.errors import InputError, listed
 
 Names = str | Sequence[str]
 

@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
-from raostat.core.errors import InputError, listed
-from raostat.core.limits import MAX_TOTAL, check_shape
-from raostat.core.measurements import Measurements
-from raostat.core.tables import Table, as_labels
+from raostat.data.measurements import Measurements
+from raostat.data.tables import Table, as_labels
 from raostat.io import words
 from raostat.io.frame import Frame, UnknownColumn
 from raostat.io.grid import Grid
@@ -23,6 +21,8 @@ from raostat.io.numbers import NUMBER, TEXT
 from raostat.io.options import FileOptions, Names, Options, as_list, check
 from raostat.io.sources import Source, load
 from raostat.io.wide import is_identifier, read_wide
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.limits import MAX_TOTAL, check_shape
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.errors import InputError, listed
-from raostat.core.limits import MAX_FILE_BYTES
 from raostat.io.grid import Grid, check_size, likely_separator, split
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.limits import MAX_FILE_BYTES
 
 Source = str | os.PathLike[str]
 

@@ -5,8 +5,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from raostat.core.arrays import Array, dense
 from raostat.io import words
+from raostat.runtime.arrays import Array, dense
 
 # A sum that holds against odds of e^7, about a thousand to one, is no coincidence.
 _ODDS = 7

@@ -7,13 +7,13 @@ from typing import NoReturn
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.tables import Table
+from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.frame import Columns, Frame
 from raostat.io.numbers import NUMBER, TEXT
 from raostat.io.options import Options
 from raostat.io.totals import find_totals
+from raostat.runtime.arrays import Array
 
 _SETTLE = "Name it in the `rows` or `drop` option, or list the categories in `columns`"
 _LONG = "For a long table, set the `rows`, `category` and `count` options"

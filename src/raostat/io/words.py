@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.labels import label_key, positions
+from raostat.data.labels import label_key, positions
+from raostat.runtime.arrays import Array
 
 
 def _names(words: str, pattern: str = "") -> re.Pattern[str]:

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.learning.cloud import Cloud
+from raostat.learning.denoised import Denoised
+from raostat.runtime.arrays import Array
 
 LEAST_NEIGHBORS = 8
 CENTRE_ROWS = 24  # or a twentieth of a small table, whose mean would cut across its curve
@@ -77,29 +77,31 @@ class Chart:
         return radius * _unit(units + bandwidth * _jitter()[:wanted, :dim] @ _root_moment(units))
 
 
-def fit_chart(cloud: Cloud, root: Array, radius: float) -> Chart:
+def fit_chart(denoised: Denoised, root: Array, radius: float) -> Chart:
     """The chart through ``root`` that serves out to information distance ``radius``.
 
     More rows average out more noise, but a parabola fits only so far, and needs spurious
     dimensions beyond. So the neighborhood, at first the nearer two thirds of the table, is halved
     where that saves a dimension.
     """
-    centre = cloud.basis @ root
-    outside = root - centre @ cloud.basis
+    centre = denoised.basis @ root
+    outside = root - centre @ denoised.basis
     height = np.linalg.norm(outside)
-    frame = np.vstack([cloud.basis, outside / max(height, 1e-300)]) / 2
-    lengths = 2 * np.sqrt(((cloud.coordinates - centre) ** 2).sum(axis=1) + height**2)
+    frame = np.vstack([denoised.basis, outside / max(height, 1e-300)]) / 2
+    lengths = 2 * np.sqrt(((denoised.coordinates - centre) ** 2).sum(axis=1) + height**2)
     order = np.argsort(lengths, kind="stable")
     order = order[lengths[order] > 1e-5]  # the centre itself points nowhere
     if not len(order):
         return Chart(root, frame[:0], frame[:0], np.empty((0, 0)), 1.0)
     least = max(LEAST_NEIGHBORS, int(np.count_nonzero(lengths[order] < radius)))
-    blur = np.pad(cloud.blur, ((0, 0), (0, 1)))
+    noise = np.pad(denoised.noise, ((0, 0), (0, 1)))
 
     def fit(count: int, most_dimensions: int) -> Chart:
         rows = order[: count : -(-count // MOST_NEIGHBORS)]
-        offsets = np.column_stack([cloud.coordinates[rows] - centre, np.full(len(rows), -height)])
-        return _fit(2 * offsets, cloud.variances[rows], blur, most_dimensions)
+        offsets = np.column_stack(
+            [denoised.coordinates[rows] - centre, np.full(len(rows), -height)]
+        )
+        return _fit(2 * offsets, denoised.variances[rows], noise, most_dimensions)
 
     count = min(len(order), max(least, 2 * len(order) // 3))
     chart, failures = fit(count, MOST_DIMENSIONS), 0
@@ -114,36 +116,36 @@ def fit_chart(cloud: Cloud, root: Array, radius: float) -> Chart:
     )
 
 
-def chart_at_row(cloud: Cloud, row: int, radius: float) -> Chart:
+def chart_at_row(denoised: Denoised, row: int, radius: float) -> Chart:
     """The chart centred on one reference row, once its neighbors have corrected its noise."""
 
     def fit() -> Chart:
-        root = cloud.roots(np.array([row]))[0]
-        return fit_chart(cloud, _onto_family(cloud, root) if cloud.noisy else root, radius)
+        root = denoised.roots(np.array([row]))[0]
+        return fit_chart(denoised, _onto_family(denoised, root) if denoised.noisy else root, radius)
 
-    return cloud.remembered((row, radius), fit)
+    return denoised.remembered((row, radius), fit)
 
 
-def _onto_family(cloud: Cloud, root: Array) -> Array:
+def _onto_family(denoised: Denoised, root: Array) -> Array:
     """A chart through a point off the family would have to spend its dimensions on that error."""
-    squares = ((cloud.coordinates - cloud.basis @ root) ** 2).sum(axis=1)
+    squares = ((denoised.coordinates - denoised.basis @ root) ** 2).sum(axis=1)
     count = min(CENTRE_ROWS, 1 + len(squares) // 20)
-    near = cloud.roots(np.argsort(squares, kind="stable")[:count]).mean(axis=0)
+    near = denoised.roots(np.argsort(squares, kind="stable")[:count]).mean(axis=0)
     return near / np.linalg.norm(near)
 
 
-def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) -> Chart:
+def _fit(offsets: Array, variances: Array, noise: Array, most_dimensions: int) -> Chart:
     """Adds the leading direction of what is left, until the parabola explains the offsets."""
     squares = (offsets**2).sum(axis=1)
     # Far rows would otherwise decide the tangents, and noisy rows their errors.
     weights = 1 / np.sqrt(squares + np.median(squares))
     if variances.any():
         weights /= np.sqrt(variances + np.median(variances))
-    target, blur = offsets * weights[:, None], blur * np.sqrt(weights**2 @ variances)
-    values, vectors = np.linalg.eigh(target.T @ target - blur.T @ blur)
+    target, noise = offsets * weights[:, None], noise * np.sqrt(weights**2 @ variances)
+    values, vectors = np.linalg.eigh(target.T @ target - noise.T @ noise)
     working = vectors[:, ::-1][:, :WORKING_AXES]
     energy, beyond = (target**2).sum(), values[:-WORKING_AXES].sum()
-    offsets, target, blur = offsets @ working, target @ working, blur @ working
+    offsets, target, noise = offsets @ working, target @ working, noise @ working
     axes, terms, leading = offsets[:0], 0, np.eye(working.shape[1])[0]
     for dim in range(1, min(most_dimensions, working.shape[1]) + 1):
         if dim * (dim + 3) <= len(offsets):  # two rows for each coefficient
@@ -154,14 +156,14 @@ def _fit(offsets: Array, variances: Array, blur: Array, most_dimensions: int) ->
             design = np.hstack([coordinates, _pairs(coordinates, terms)]) * weights[:, None]
             fitted = _least_squares(design, target)
             axes = np.linalg.qr(fitted[:dim].T)[0].T
-        residual, blur = target - design @ fitted, blur - blur @ axes.T @ axes
-        left = residual.T @ residual - blur.T @ blur
+        residual, noise = target - design @ fitted, noise - noise @ axes.T @ axes
+        left = residual.T @ residual - noise.T @ noise
         unexplained = float(max(np.trace(left) + beyond, 0) / energy)
         if unexplained < UNEXPLAINED:
             break
         leading = np.linalg.eigh(left)[1][:, -1]
     fitted = fitted @ working.T
-    error = float(np.linalg.norm(blur.T @ blur) * np.sqrt(2 / len(offsets)) / energy)
+    error = float(np.linalg.norm(noise.T @ noise) * np.sqrt(2 / len(offsets)) / energy)
     return Chart(
         np.zeros(len(working)), fitted[:dim], fitted[dim:], coordinates, unexplained, error
     )

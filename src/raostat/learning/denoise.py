@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, dense, normalised, row_blocks
-from raostat.core.parallel import map_threads, serial_blas
-from raostat.core.tables import Table
-from raostat.learning.cloud import Cloud
+from raostat.data.tables import Table
+from raostat.learning.denoised import Denoised
+from raostat.runtime.arrays import Array, dense, normalised, row_blocks
+from raostat.runtime.parallel import map_threads, serial_blas
 
 MOST_COMPONENTS = 100
 # Cells of the rows from which directions are estimated. More would not move them.
@@ -22,8 +22,8 @@ SAMPLE_CELLS = 2**22
 LEAST_BULK = 8
 
 
-def denoise(table: Table) -> Cloud:
-    """The cloud of a table of counts, exact probabilities, or proportions with unknown totals."""
+def denoise(table: Table) -> Denoised:
+    """The rows of a table of counts, exact probabilities, or proportions with unknown totals."""
     with serial_blas():
         shares = table.values / table.sizes[:, None]
         shares = shares if isinstance(shares, np.ndarray) else shares.tocsr()
@@ -42,9 +42,9 @@ def denoise(table: Table) -> Cloud:
         blocks = row_blocks(len(table), min(table.width, 2**12))
         map_threads(lambda rows: np.matmul(roots(rows), basis.T, out=coordinates[rows]), blocks)
     if shrinkage is None:
-        return Cloud(coordinates, basis, variances, np.empty((0, len(basis))), 0.0)
-    blur = shrinkage.gains(np.median(variances))[:, None] * shrinkage.axes @ basis.T
-    return Cloud(coordinates, basis, variances, blur, shrinkage.error)
+        return Denoised(coordinates, basis, variances, np.empty((0, len(basis))), 0.0)
+    noise = shrinkage.gains(np.median(variances))[:, None] * shrinkage.axes @ basis.T
+    return Denoised(coordinates, basis, variances, noise, shrinkage.error)
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class _Shrinkage:
         # A linear estimate can fall below zero, but a row of finite total cannot show that a
         # category is absent: nothing falls below half its own standard error.
         spread = (gains * variances[:, None]) @ self.axes**2 + self.error / len(root)
-        doubt = root * np.sqrt(spread) / 2
-        return normalised(np.maximum(estimates, self.mean * doubt * _inverse(self.mean + doubt)))
+        margin = root * np.sqrt(spread) / 2
+        return normalised(np.maximum(estimates, self.mean * margin * _inverse(self.mean + margin)))
 
     def gains(self, variances: Array | float) -> Array:
         """The share of a row's score on each axis that is kept."""

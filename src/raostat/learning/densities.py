@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.measurements import Measurements
-from raostat.core.tables import Table
-from raostat.models.cells.distributions import as_distributions
-from raostat.models.cells.edges import check_variables, edges_of_distributions, edges_of_samples
-from raostat.models.cells.support import Cells
-from raostat.models.choice import entries, holds_distributions
+from raostat.data.distributions import as_distributions
+from raostat.data.kinds import entries, holds_distributions
+from raostat.data.measurements import Measurements
+from raostat.data.tables import Table
+from raostat.spaces.cells.edges import check_variables, edges_of_distributions, edges_of_samples
+from raostat.spaces.cells.grid import Cells
 
 NAME = "the reference"
 

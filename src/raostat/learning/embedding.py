@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.caching import cached_property
-from raostat.core.errors import ConvergenceError
-from raostat.core.jit import kernel
-from raostat.core.parallel import map_threads
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import ConvergenceError
+from raostat.runtime.jit import kernel
+from raostat.runtime.parallel import map_threads
 
 # A pair's weight is its path length to minus this power.
 WEIGHTS = {"equal": 0, "sammon": 1, "relative": 2}

@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised, safe_log
 from raostat.geometry.sphere import hellinger
 from raostat.learning.chart import chart_at_row
-from raostat.learning.cloud import Cloud
+from raostat.learning.denoised import Denoised
+from raostat.runtime.arrays import Array, normalised, safe_log
 
 # A fit strays from its row by less than the rows' spacing, so the chart can be very local.
 RADIUS = 0.0
 
 
-def most_likely_members(cloud: Cloud, counts: Array) -> Array:
+def most_likely_members(denoised: Denoised, counts: Array) -> Array:
     """Probabilities, shape (count, k)."""
     shares = normalised(counts)
-    return _refined(cloud, cloud.most_likely(shares), shares, by_likelihood=True)
+    return _refined(denoised, denoised.most_likely(shares), shares, by_likelihood=True)
 
 
-def nearest_members(cloud: Cloud, counts: Array) -> Array:
+def nearest_members(denoised: Denoised, counts: Array) -> Array:
     """Probabilities of least Hellinger distance from each sample, shape (count, k)."""
     from raostat.learning.neighbors import nearest
 
     shares = normalised(counts)
-    anchors = nearest(np.sqrt(shares) @ cloud.basis.T, cloud.coordinates, 1)[0][:, 0]
-    return _refined(cloud, anchors, shares, by_likelihood=False)
+    anchors = nearest(np.sqrt(shares) @ denoised.basis.T, denoised.coordinates, 1)[0][:, 0]
+    return _refined(denoised, anchors, shares, by_likelihood=False)
 
 
-def _refined(cloud: Cloud, anchors: Array, shares: Array, by_likelihood: bool) -> Array:
+def _refined(denoised: Denoised, anchors: Array, shares: Array, by_likelihood: bool) -> Array:
     fits = np.empty(shares.shape)
     for anchor in np.unique(anchors).tolist():
         rows = np.flatnonzero(anchors == anchor)
-        chart, own = chart_at_row(cloud, anchor, RADIUS), shares[rows]
+        chart, own = chart_at_row(denoised, anchor, RADIUS), shares[rows]
         if by_likelihood:
             step = chart.project(own)
         else:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import InputError
-from raostat.core.limits import whole_number
 from raostat.learning.neighbors import nearest, products, squared_norms
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import whole_number
 
 
 @dataclass(frozen=True)

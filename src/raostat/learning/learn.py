@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from raostat.core.errors import InputError
-from raostat.core.tables import as_table
+from raostat.data.kinds import is_measured_reference
+from raostat.data.tables import as_table
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.manifold import Manifold
 from raostat.learning.mapping import Recipe
 from raostat.learning.placement import Placement
-from raostat.models.base import Support
-from raostat.models.categories import Categories
-from raostat.models.choice import is_measured_reference
+from raostat.runtime.errors import InputError
+from raostat.spaces.base import SampleSpace
+from raostat.spaces.categories import Categories
 
 
 def learn_manifold(
@@ -46,22 +46,22 @@ def learn_manifold(
         True
     """
     recipe = Recipe(dim, graph, placement, weights)
-    support: Support
+    space: SampleSpace
     if is_measured_reference(reference):
         from raostat.learning.densities import tabulate
 
-        support, table = tabulate(reference)
+        space, table = tabulate(reference)
     else:
         table = as_table(reference, "the reference table")
         # The manifold goes on reading its rows, so the caller must be free to change theirs.
         table = replace(table, values=table.values.copy())
-        support = Categories(table.width, table.columns)
+        space = Categories(table.width, table.columns)
     if len(table) < 2 or table.width < 2:
         raise InputError(
             f"The reference table has {len(table)} by {table.width} values, but a family takes "
             "at least two rows and two categories. Each row is one distribution."
         )
-    manifold = Manifold(table, support, recipe)
+    manifold = Manifold(table, space, recipe)
     # Do now what the caller is about to need; anything else is worked out on first use.
-    _ = manifold.cloud if recipe == Recipe() else manifold.map
+    _ = manifold.denoised if recipe == Recipe() else manifold.map
     return manifold

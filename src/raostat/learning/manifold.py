@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
-from raostat.core.caching import cached_property
-from raostat.core.lines import as_html, as_text
-from raostat.core.parallel import serial_blas
-from raostat.core.tables import Table
+from raostat.data.tables import Table
 from raostat.geometry.sphere import arc_length
-from raostat.learning.cloud import Cloud
 from raostat.learning.denoise import denoise
+from raostat.learning.denoised import Denoised
 from raostat.learning.fitting import most_likely_members, nearest_members
 from raostat.learning.mapping import SURVEYED_DIMENSIONS, Map, Recipe, draw_map, least_stress
-from raostat.models.base import CountModel, Support
+from raostat.models.base import CountModel
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.caching import cached_property
+from raostat.runtime.lines import as_html, as_text
+from raostat.runtime.parallel import serial_blas
+from raostat.spaces.base import SampleSpace
 
 if TYPE_CHECKING:
     from raostat.learning.graph import Nearest, Radius
@@ -60,7 +61,7 @@ class Manifold(CountModel):
     """
 
     reference: Table
-    support: Support
+    space: SampleSpace
     recipe: Recipe
     default_statistic = "averaged-likelihood"
 
@@ -69,13 +70,13 @@ class Manifold(CountModel):
         return f"the family learnt from {len(self.reference):,} reference rows"
 
     @cached_property
-    def cloud(self) -> Cloud:
+    def denoised(self) -> Denoised:
         """The denoised rows."""
-        if not self.support.ordered:
+        if not self.space.ordered:
             return denoise(self.reference)
-        from raostat.learning.smoothing import smoothed
+        from raostat.learning.tilting import smoothed
 
-        return smoothed(self.reference, self.support)  # type: ignore[arg-type]
+        return smoothed(self.reference, self.space)  # type: ignore[arg-type]
 
     @cached_property
     def map(self) -> Map:
@@ -86,7 +87,7 @@ class Manifold(CountModel):
     def mapped_rows(self, rows: Array | slice) -> Any:
         """Root densities as the map sees them: raw under a named graph, as in the paper."""
         if self.recipe.graph is None:
-            return self.cloud.coordinates[rows]
+            return self.denoised.coordinates[rows]
         shares = self.reference.values[rows] / self.reference.sizes[rows, None]
         return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()
 
@@ -127,7 +128,7 @@ class Manifold(CountModel):
 
     def place(self, samples: Any) -> Array:
         """Positions of samples or distributions: shape (dim,) for one, (count, dim) for a table."""
-        table = self.support.distributions(**{"the sample": samples})[0]
+        table = self.space.distributions(**{"the sample": samples})[0]
         positions = self.locate(table.values).positions
         return positions[0] if table.single else positions
 
@@ -139,7 +140,7 @@ class Manifold(CountModel):
 
     def relearn(self, rows: Array) -> Manifold:
         """The manifold of only these reference rows."""
-        return Manifold(self.reference.take(rows), self.support, self.recipe)
+        return Manifold(self.reference.take(rows), self.space, self.recipe)
 
     def locate(self, distributions: Array) -> Members:
         return Members(lambda: distributions, lambda: self._positions(distributions, exact=True))
@@ -154,11 +155,11 @@ class Manifold(CountModel):
         return points.probabilities
 
     def maximum_likelihood(self, samples: Array) -> Members:
-        return self.locate(most_likely_members(self.cloud.sketch, samples))
+        return self.locate(most_likely_members(self.denoised.sketch, samples))
 
     def minimum_hellinger(self, samples: Array) -> Members:
         return Members(
-            lambda: nearest_members(self.cloud.sketch, samples),
+            lambda: nearest_members(self.denoised.sketch, samples),
             lambda: self._positions(normalised(samples)),
         )
 
@@ -173,12 +174,12 @@ class Manifold(CountModel):
 
     def _positions(self, distributions: Array, exact: bool = False) -> Array:
         roots = np.sqrt(distributions)
-        return self.map.place(roots if self.recipe.graph else roots @ self.cloud.basis.T, exact)
+        return self.map.place(roots if self.recipe.graph else roots @ self.denoised.basis.T, exact)
 
     def summary(self) -> list[tuple[str, str]]:
         """Pairs of a label and its text."""
-        columns = "cells" if self.support.ordered else "categories"
-        noise = "with sampling noise" if self.cloud.noisy else "taken as exact"
+        columns = "cells" if self.space.ordered else "categories"
+        noise = "with sampling noise" if self.denoised.noisy else "taken as exact"
         return [
             ("Reference", f"{len(self.reference):,} rows by {self.reference.width:,} {columns}"),
             ("Rows", noise),

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, dense, row_blocks
-from raostat.core.errors import InputError, listed
-from raostat.core.limits import whole_number
 from raostat.learning.embedding import WEIGHTS, Stress, classical_scaling, embed, pivots
 from raostat.learning.graph import Nearest, Radius, connected_graph
 from raostat.learning.neighbors import nearest, squared_norms
 from raostat.learning.paths import compact_order, shortest_paths
 from raostat.learning.placement import Placement, Projection
+from raostat.runtime.arrays import Array, dense, row_blocks
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.limits import whole_number
 
 # Past the first number of distinct rows, the second are mapped and the rest are placed.
 MOST_VERTICES, LANDMARKS = 5000, 3000

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, dense, row_blocks
-from raostat.core.jit import kernel
-from raostat.core.parallel import map_threads
+from raostat.runtime.arrays import Array, dense, row_blocks
+from raostat.runtime.jit import kernel
+from raostat.runtime.parallel import map_threads
 
 # Squared distances closer than this are tied, and the earlier row wins. Otherwise rounding, which
 # varies with a sample's place in its batch, would choose.

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.jit import kernel
-from raostat.core.parallel import map_threads
 from raostat.learning.neighbors import products, squared_norms
+from raostat.runtime.arrays import Array
+from raostat.runtime.jit import kernel
+from raostat.runtime.parallel import map_threads
 
 LANES = 128
 FAR = 2**30

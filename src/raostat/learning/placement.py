@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.limits import whole_number
+from raostat.runtime.arrays import Array
+from raostat.runtime.limits import whole_number
 
 
 @dataclass(frozen=True)

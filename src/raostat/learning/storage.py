@@ -8,22 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
-from raostat.core.files import atomic_write
-from raostat.core.tables import Table, as_table
-from raostat.learning.cloud import Cloud
+from raostat.data.tables import Table, as_table
+from raostat.learning.denoised import Denoised
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.manifold import Manifold
 from raostat.learning.mapping import Map, Recipe
 from raostat.learning.placement import Centroid, Projection
-from raostat.models.base import Support
-from raostat.models.categories import Categories
-from raostat.models.cells.support import Cells
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.files import atomic_write
+from raostat.spaces.base import SampleSpace
+from raostat.spaces.categories import Categories
+from raostat.spaces.cells.grid import Cells
 
 FORMAT, VERSION = "raostat manifold", 1
 RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
-CLOUD_ARRAYS = ("coordinates", "basis", "variances", "blur")
+# By their names in the file.
+DENOISED_ARRAYS = {
+    "coordinates": "coordinates",
+    "basis": "basis",
+    "variances": "variances",
+    "blur": "noise",
+}
 MAP_ARRAYS = ("embedding", "vertices", "copies", "pivot_paths")
 SPARSE_ARRAYS = ("data", "indices", "indptr")
 
@@ -38,14 +44,14 @@ def save_manifold(manifold: Manifold, path: str | os.PathLike[str]) -> None:
         "rows": table.rows,
         "columns": table.columns,
         "notes": table.notes,
-        "cells": manifold.support.header() if isinstance(manifold.support, Cells) else None,
+        "cells": manifold.space.header() if isinstance(manifold.space, Cells) else None,
         "recipe": [recipe.dim, _named(recipe.graph), _named(recipe.placement), recipe.weights],
-        "error": manifold.cloud.error,
+        "error": manifold.denoised.error,
         "rules": [_named(drawn.graph), _named(drawn.placement)],
         "fit": [drawn.n_edges, drawn.raw_stress, drawn.stress],
         "map_notes": drawn.notes,
     }
-    arrays = {name: getattr(manifold.cloud, name) for name in CLOUD_ARRAYS}
+    arrays = {name: getattr(manifold.denoised, own) for name, own in DENOISED_ARRAYS.items()}
     arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
     if isinstance(table.values, np.ndarray):
         arrays["values"] = table.values
@@ -104,24 +110,24 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
         values.check_format()
     rows, columns = (header[key] and tuple(map(str, header[key])) for key in ("rows", "columns"))
     table = as_table(Table(values, rows, columns, notes=tuple(header["notes"])), "the manifold")
-    support: Support = Categories(table.width, columns)
+    space: SampleSpace = Categories(table.width, columns)
     if header["cells"]:
-        support = Cells.from_header(header["cells"])
-        _require(support.width == table.width)
+        space = Cells.from_header(header["cells"])
+        _require(space.width == table.width)
     dim, graph, placement, weights = header["recipe"]
-    manifold = Manifold(table, support, Recipe(dim, _rule(graph), _rule(placement), weights))
-    coordinates, basis, variances, blur = (arrays[name].astype(float) for name in CLOUD_ARRAYS)
+    manifold = Manifold(table, space, Recipe(dim, _rule(graph), _rule(placement), weights))
+    coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
     (count, width), rank = values.shape, len(basis)
     _require(
-        (coordinates.shape, basis.shape, variances.shape, blur.shape[1:])
+        (coordinates.shape, basis.shape, variances.shape, noise.shape[1:])
         == ((count, rank), (rank, width), (count,), (rank,))
         and (len(rows or range(count)), len(columns or range(width))) == (count, width)
         and (len(embedding), embedding.ndim, copies.shape) == (count, 2, (len(vertices),))
         and (paths.shape, paths.dtype) == ((len(paths),) * 2, np.float32)
         and copies.min() >= 1
     )
-    manifold.cloud = Cloud(coordinates, basis, variances, blur, float(header["error"]))
+    manifold.denoised = Denoised(coordinates, basis, variances, noise, float(header["error"]))
     graph, placement = map(_rule, header["rules"])
     n_edges, raw_stress, stress = map(float, header["fit"])
     manifold.map = Map(

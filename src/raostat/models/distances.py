@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import InputError
-from raostat.core.tables import Table
+from raostat.data.kinds import says_measured
+from raostat.data.tables import Table
 from raostat.geometry.pairwise import euclidean, pairwise
 from raostat.geometry.sphere import arc_length
-from raostat.models.base import CountModel, Model
-from raostat.models.choice import choose_model, says_measured
+from raostat.models.base import CountModel, Model, Smooth, needs
+from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import InputError
 
 
 def hellinger_distance(p: Any, q: Any, *, within: Model | None = None) -> Any:
@@ -68,7 +69,7 @@ def pairwise_distances(
     if metric not in ("information", "hellinger"):
         raise InputError(f"metric must be 'information' or 'hellinger', not {metric!r}.")
     model = _model(within, rows)
-    values = model.support.distributions(**{"the table": rows})[0].values
+    values = model.space.distributions(**{"the table": rows})[0].values
     if isinstance(model, Simplex) or (isinstance(model, CountModel) and metric == "hellinger"):
         matrix = euclidean(2 * np.sqrt(values), 2 * np.sqrt(values))
         for part in row_blocks(*matrix.shape) if metric == "information" else ():
@@ -105,7 +106,8 @@ def geodesic(p: Any, q: Any, times: Any = None, *, within: Model | None = None) 
         >>> rs.geodesic([1, 0, 0], [0, 0, 1], [0.5], within=rs.hardy_weinberg()).round(3)
         array([[0.25, 0.5 , 0.25]])
     """
-    model, first, second = _pair(p, q, within)
+    chosen, first, second = _pair(p, q, within)
+    model = needs(chosen, Smooth, "geodesics")
     steps = np.linspace(0, 1, 51) if times is None else np.array(times, dtype=float, ndmin=1)
     if max(len(first), len(second)) > 1 or steps.ndim > 1 or not (abs(steps - 0.5) <= 0.5).all():
         raise InputError("A geodesic joins two single distributions, at times from 0 to 1.")
@@ -115,7 +117,7 @@ def geodesic(p: Any, q: Any, times: Any = None, *, within: Model | None = None) 
 
 def _model(within: Model | None, *inputs: Any) -> Model:
     if within is None and any(map(says_measured, inputs)):
-        from raostat.models.cells.unrestricted import for_distances
+        from raostat.models.densities import for_distances
 
         return for_distances(inputs)
     return choose_model(within)
@@ -123,7 +125,7 @@ def _model(within: Model | None, *inputs: Any) -> Model:
 
 def _pair(p: Any, q: Any, within: Model | None) -> tuple[Model, Table, Table]:
     model = _model(within, p, q)
-    first, second = model.support.distributions(p=p, q=q)
+    first, second = model.space.distributions(p=p, q=q)
     if len(first) != len(second) and min(len(first), len(second)) > 1:
         raise InputError(
             f"p has {len(first)} rows and q has {len(second)}, so they cannot be taken row by "

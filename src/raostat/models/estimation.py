@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.errors import InputError
-from raostat.models.base import Model
+from raostat.models.base import Model, Regular, needs
 from raostat.models.choice import choose_model
+from raostat.runtime.errors import InputError
 
 METHODS = {"hellinger": "minimum_hellinger", "likelihood": "maximum_likelihood"}
 
@@ -47,8 +47,8 @@ def estimate(sample: Any, *, within: Model, method: str = "hellinger") -> Estima
     """
     if method not in tuple(METHODS):
         raise InputError(f"method must be 'hellinger' or 'likelihood', not {method!r}.")
-    model = choose_model(within)
-    samples = model.support.samples(sample, "the sample")
+    model = needs(choose_model(within), Regular, "parameters to estimate")
+    samples = model.space.samples(sample, "the sample")
     if len(samples) > 1:
         raise InputError(f"estimate takes one sample, not {len(samples):,}.")
     batch = samples.batch(np.zeros(1, np.intp))

@@ -4,17 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
 from raostat.geometry.sphere import arc_length, great_circle
-from raostat.models.base import CountModel, Support
-from raostat.models.categories import Categories
+from raostat.models.base import CountModel, Smooth
+from raostat.runtime.arrays import Array, normalised
+from raostat.spaces.base import SampleSpace
+from raostat.spaces.categories import Categories
 
 
 @dataclass(eq=False)
-class Simplex(CountModel):
+class Simplex(CountModel, Smooth):
     """What ``within=None`` means. Its points are probability vectors."""
 
-    support: Support = field(default_factory=Categories)
+    space: SampleSpace = field(default_factory=Categories)
     description = "any distribution"
     default_statistic = "pearson"
 

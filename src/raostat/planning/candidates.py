@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
 from raostat.geometry.differences import expansion, natural_units
 from raostat.learning.chart import fit_chart
 from raostat.learning.manifold import Manifold
 from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.submodels.submodel import Submodel
+from raostat.runtime.arrays import Array, normalised
 
 # From distances along every ray, shape (steps,), to rows in the form of the null, (rays, steps, k).
 Rays = Callable[[Array], Array]
@@ -33,7 +33,7 @@ def rays_around(model: Model, batch: Array, radius: float) -> Rays:
 @rays_around.register
 def _(model: Manifold, batch: Array, radius: float) -> Rays:
     root = np.sqrt(model.maximum_likelihood(batch).probabilities[0])
-    chart = fit_chart(model.cloud.sketch, root, radius)
+    chart = fit_chart(model.denoised.sketch, root, radius)
     directions = _directions(np.eye(chart.dim)) if chart.dim else np.zeros((1, 0))
 
     def rays(steps: Array) -> Array:

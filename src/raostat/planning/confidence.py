@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
-from raostat.core.limits import fraction
-from raostat.core.lines import as_text
-from raostat.core.seeds import Seed, resolve_seed
-from raostat.inference.calibration import Calibration, MonteCarlo, calibrate, choose_method
-from raostat.inference.holdout import blind_models, twins
-from raostat.inference.statistics import Statistic, choose_statistic
-from raostat.inference.trials import Plan, Trial
+from raostat.calibration.methods import Calibration, MonteCarlo, calibrate, choose_method
+from raostat.calibration.trials import Plan, Trial
+from raostat.learning.holdout import blind_models, twins
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
+from raostat.models.families.family import Family
 from raostat.planning.candidates import rays_around
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import fraction
+from raostat.runtime.lines import as_text
+from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.statistics.classical import Statistic, choose_statistic
 
 CANDIDATES = 320
 WIDENINGS = 3
@@ -53,7 +54,7 @@ class ConfidenceRegion:
         if not len(self.members):
             raise InputError("The region is empty: the test rejects every candidate.")
         low, high = self.members.min(axis=0), self.members.max(axis=0)
-        if isinstance(self.model, CountModel):
+        if not isinstance(self.model, Family):
             return low, high
         return self.model.parameters(low), self.model.parameters(high)
 
@@ -95,15 +96,15 @@ def confidence_region(
         (3, 7)
     """
     model = choose_model(within, sample)
-    samples = model.support.samples(sample, "the sample")
+    samples = model.space.samples(sample, "the sample")
     if len(samples) > 1:
         raise InputError(f"A confidence region is for one sample, not {len(samples):,}.")
     given = None
     if candidates is not None:
-        given, own = model.support.distributions(**{"the candidates": candidates}), samples
+        given, own = model.space.distributions(**{"the candidates": candidates}), samples
         if isinstance(model, CountModel):
             inputs = {"the sample": samples, "the candidates": candidates}
-            own, *given = model.support.distributions(**inputs)
+            own, *given = model.space.distributions(**inputs)
             samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
     folds, models, _ = blind_models(model, [twins(model, samples)])
     model, batch, size = (
@@ -118,7 +119,7 @@ def confidence_region(
     def pvalues(nulls: Array) -> Array:
         def trial(rows: Array) -> Trial:
             null = nulls[rows[0]]
-            return Trial(model.support.law(null, size), chosen.one_sample(model, null, size))
+            return Trial(model.space.law(null, size), chosen.one_sample(model, null, size))
 
         plan = Plan(list(np.arange(len(nulls))[:, None]), trial, lambda rows: batch)
         return calibrate(plan, choose_method(method), seed).pvalue

@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
-from raostat.core.limits import fraction, whole_number
-from raostat.core.seeds import Seed, resolve_seed
-from raostat.core.tables import Table
-from raostat.inference.calibration import Calibration, choose_method
-from raostat.inference.statistics import Statistic, choose_statistic
-from raostat.inference.trials import Trial
+from raostat.calibration.methods import Calibration, choose_method
+from raostat.calibration.trials import Trial
+from raostat.data.tables import Table
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import fraction, whole_number
+from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.statistics.classical import Statistic, choose_statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Design:
         """The null law and the statistic at one size."""
         size = whole_number(size, "n")
         scorer = self.statistic.one_sample(self.model, self.null, size)
-        return Trial(self.model.support.law(self.null, size), scorer, key=size)
+        return Trial(self.model.space.law(self.null, size), scorer, key=size)
 
 
 def design_of(
@@ -49,8 +49,8 @@ def design_of(
 ) -> tuple[Design, Table]:
     """The checked design, and the alternatives on the null's categories."""
     model = choose_model(within, alternatives, null)
-    model.support.check_null(null, whole_number(size, "n"))
-    nulls, others = model.support.distributions(
+    model.space.check_null(null, whole_number(size, "n"))
+    nulls, others = model.space.distributions(
         **{"the null": null, "the alternatives": alternatives}
     )
     if len(nulls) > 1:

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised, row_blocks
-from raostat.core.errors import InputError
-from raostat.core.limits import fraction, whole_number
-from raostat.core.parallel import map_tasks, serial_blas
-from raostat.core.seeds import Seed, resolve_seed, stream
-from raostat.core.thinning import thinned
-from raostat.inference.calibration import MonteCarlo
-from raostat.inference.controls import Controls
-from raostat.inference.holdout import without
-from raostat.inference.statistics import NAMED
+from raostat.calibration.methods import MonteCarlo
+from raostat.laws.thinning import thinned
+from raostat.learning.holdout import without
 from raostat.learning.learn import learn_manifold
 from raostat.learning.manifold import Manifold
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
 from raostat.planning.regions import region_of
+from raostat.runtime.arrays import Array, normalised, row_blocks
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import fraction, whole_number
+from raostat.runtime.parallel import map_tasks, serial_blas
+from raostat.runtime.seeds import Seed, resolve_seed, stream
+from raostat.statistics.classical import NAMED
+from raostat.statistics.controls import Controls
 
 FOLDS, MOST_ROWS, SAMPLES, NULL_DRAWS = 5, 500, 5_000, 3_999
 LEAST_GAIN = 0.02
@@ -88,8 +88,8 @@ def reference_gain(
         Controls(table).centre if table.sizes.min() > 1.5 else normalised(table.values.sum(axis=0))
     )
     if null is not None:
-        manifold.support.check_null(null, n or 1)
-        centre = manifold.support.distributions(**{"the null": null})[0].values[0]
+        manifold.space.check_null(null, n or 1)
+        centre = manifold.space.distributions(**{"the null": null})[0].values[0]
     held = stream(seed).permutation(len(table))[:MOST_ROWS]
     size = _middling_size(manifold, held, centre) if n is None else whole_number(n, "n")
     job = manifold, centre, size, fraction(alpha, "alpha"), seed, -(-SAMPLES // len(held))
@@ -102,8 +102,8 @@ def reference_gain(
 
 
 def _middling_size(manifold: Manifold, rows: Array, null: Array) -> int:
-    cloud, freedom = manifold.cloud, np.count_nonzero(null) - 1
-    square = np.median(4 * ((cloud.roots(rows) - np.sqrt(null)) ** 2).sum(axis=1))
+    denoised, freedom = manifold.denoised, np.count_nonzero(null) - 1
+    square = np.median(4 * ((denoised.roots(rows) - np.sqrt(null)) ** 2).sum(axis=1))
     size = (2 + 1.6 * np.sqrt(2 * freedom)) / max(square, 1e-9)
     is_counts = manifold.reference.sizes.min() > 1.5 and manifold.reference.values.dtype.kind == "i"
     return int(np.clip(size, 5, max(np.median(manifold.reference.sizes), 5) if is_counts else 1e9))

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import BLOCK_CELLS, Array, row_blocks, safe_log
-from raostat.core.laws import Law
-from raostat.core.parallel import map_tasks, serial_blas
-from raostat.core.seeds import Seed, stream
-from raostat.inference.calibration import Calibration
-from raostat.inference.statistics import Statistic
+from raostat.calibration.methods import Calibration
+from raostat.laws.samples import Law
 from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
 from raostat.planning.regions import CriticalRegion, region_of
+from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks, safe_log
+from raostat.runtime.parallel import map_tasks, serial_blas
+from raostat.runtime.seeds import Seed, stream
+from raostat.statistics.classical import Statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
             return Power(
                 _exact(region, design.null, alternatives), np.zeros(len(alternatives)), region
             )
-        laws = [design.model.support.law(row, int(size)) for row in alternatives]
+        laws = [design.model.space.law(row, int(size)) for row in alternatives]
         # Tasks of about one block each: part of one alternative's draws, or several alternatives.
         parts = [
             (row, block) for row in range(len(laws)) for block in row_blocks(draws, laws[row].width)

@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
-from raostat.core.seeds import Seed
-from raostat.core.ties import tie_ceiling, tie_floor
-from raostat.inference.calibration import (
+from raostat.calibration.exact import too_large
+from raostat.calibration.methods import (
     DEFAULT_DRAWS,
     Asymptotic,
     Calibration,
@@ -19,11 +16,14 @@ from raostat.inference.calibration import (
     MonteCarlo,
     freedom_of,
 )
-from raostat.inference.exact import too_large
-from raostat.inference.statistics import Statistic
-from raostat.inference.trials import Trial
+from raostat.calibration.trials import Trial
 from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.seeds import Seed
+from raostat.runtime.ties import tie_ceiling, tie_floor
+from raostat.statistics.classical import Statistic
 
 # Unlike a p-value, a quantile needs all of the null distribution in memory.
 MOST_VALUES = 30_000_000

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, digamma, gammaln, xlog1py, xlogy
 
-from raostat.core.arrays import Array, completed
 from raostat.geometry.geodesics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
 from raostat.models.families.parametric import Parametric, Values
+from raostat.runtime.arrays import Array, completed
 
 TRIALS = Interval(1, whole=True)
 EDGE = 1e-4  # how far inside its range a search starts, when the estimate is on an end

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError, listed
-from raostat.models.families.family import shown
 from raostat.models.families.intervals import POSITIVE, REAL, UNIT, Interval
 from raostat.models.families.parametric import Parametric, Values
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.lines import shown
 
 Range = tuple[float, float]
 EVERYWHERE = (-np.inf, np.inf)

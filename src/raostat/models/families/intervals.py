@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array
+from raostat.runtime.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
 from raostat.geometry.differences import slopes
 from raostat.models.families import quadrature
 from raostat.models.families.intervals import POSITIVE, REAL
 from raostat.models.families.parametric import Parametric, Values
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
 
 
 def half_plane(shift: Array, first: Array, second: Array, a: float, b: float) -> Array:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError
 from raostat.geometry.pairwise import euclidean, pairwise
 from raostat.models.families.intervals import REAL
+from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
 from raostat.models.families.parametric import Parametric, Values
-from raostat.models.families.smoothing import Roots, joint_kernel_estimate
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
 
 MOST_INFORMATION = 2_000  # parameters, for the few uses that need the matrix itself
 FEW_VARIABLES = 8

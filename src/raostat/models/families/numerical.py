@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks
-from raostat.core.errors import InputError
 from raostat.geometry.differences import natural_units, slopes
-from raostat.models.families.family import shown
 from raostat.models.families.quadrature import Rule, rule_for
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.errors import InputError
+from raostat.runtime.lines import shown
 
 CELLS = 2048  # of work for each point, roughly
 

@@ -11,16 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import ConvergenceError, InputError, listed
 from raostat.geometry.differences import natural_units
 from raostat.geometry.geodesics import MetricSpace, geodesic_lengths, geodesic_points, straight
 from raostat.geometry.interpolate import tabulated
 from raostat.geometry.optimise import minimise
 from raostat.models.families import numerical, quadrature
-from raostat.models.families.family import Family, Point, shown
+from raostat.models.families.family import Family, Point
 from raostat.models.families.intervals import REAL, Interval
-from raostat.models.families.smoothing import Roots, frequencies, kernel_estimate
+from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import ConvergenceError, InputError, listed
+from raostat.runtime.lines import shown
 
 Values = dict[str, Any]
 MOST_SOLVED_PARAMETERS = 27

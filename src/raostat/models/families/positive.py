@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, digamma, gammaln, zeta
 
-from raostat.core.arrays import Array
 from raostat.models.families.intervals import POSITIVE, UNIT
 from raostat.models.families.location import half_plane
 from raostat.models.families.parametric import Parametric, Values
+from raostat.runtime.arrays import Array
 
 GUMBEL = 1 - np.euler_gamma, np.pi**2 / 6  # the constants in a Weibull's information
 

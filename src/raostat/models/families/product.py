@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array
-from raostat.core.errors import InputError, listed
 from raostat.models.families.family import Family, Point
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
 
 
 class Product(Family):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
-from raostat.core.errors import ConvergenceError
 from raostat.models.families.intervals import Interval
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.errors import ConvergenceError
 
 # From values, shape (count, nodes), to their log densities.
 LogDensity = Callable[[Array], Array]

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln, softmax, xlogy
 
-from raostat.core.arrays import Array, completed, normalised
-from raostat.core.errors import InputError
-from raostat.core.limits import whole_number
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.counts import EDGE, TRIALS, negative_distance
 from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
+from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
 from raostat.models.families.parametric import Parametric, Values
 from raostat.models.families.positive import trigamma
-from raostat.models.families.smoothing import Roots, joint_kernel_estimate
+from raostat.runtime.arrays import Array, completed, normalised
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import whole_number
 
 ROUNDING = 0.011  # of shares typed to two decimals
 

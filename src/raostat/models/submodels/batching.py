@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from raostat.core.arrays import Array, normalised
+from raostat.runtime.arrays import Array, normalised
 
 Psi = Callable[[Any], Any]
 Way = Callable[[Psi, Array], Array]

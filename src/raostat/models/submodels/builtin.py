@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, completed, dense, normalised
-from raostat.core.errors import InputError
-from raostat.core.limits import whole_number
-from raostat.core.tables import as_table
-from raostat.core.ties import RELATIVE_TOLERANCE
+from raostat.data.tables import as_table
 from raostat.geometry.sphere import arc_length, great_circle, hellinger
 from raostat.models.submodels.domains import Box, Shares
 from raostat.models.submodels.submodel import MOST_PARAMETERS, Submodel
+from raostat.runtime.arrays import Array, completed, dense, normalised
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import whole_number
+from raostat.runtime.ties import RELATIVE_TOLERANCE
 
 
 def hardy_weinberg(alleles: int = 2, *, categories: Sequence[Any] | None = None) -> Submodel:

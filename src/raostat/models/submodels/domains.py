@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.core.arrays import Array, completed, normalised
+from raostat.runtime.arrays import Array, completed, normalised
 
 GRID_POINTS = 1100
 

@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from raostat.core.arrays import Array, normalised
-from raostat.core.caching import cached_property
-from raostat.core.errors import InputError
-from raostat.core.limits import MAX_ROWS, whole_number
-from raostat.core.seeds import Seed
-from raostat.core.tables import as_labels
+from raostat.data.tables import as_labels
 from raostat.geometry.differences import slopes
 from raostat.geometry.sphere import hellinger
-from raostat.models.base import CountModel
-from raostat.models.categories import Categories
+from raostat.models.base import CountModel, Regular
 from raostat.models.submodels.batching import one_by_one, quickest_way
 from raostat.models.submodels.domains import Box
 from raostat.models.submodels.surface import Surface
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_ROWS, whole_number
+from raostat.runtime.seeds import Seed
+from raostat.spaces.categories import Categories
 
 # A member typed to three decimals lies within this Hellinger distance of its model.
 MEMBERSHIP = 0.004
 MOST_PARAMETERS = 30
 
 
-class Submodel(CountModel):
+class Submodel(CountModel, Regular):
     """The distributions ``psi(tau)``, for parameters ``tau`` within bounds.
 
     Estimates are global optima, which may lie on the bounds. Of equally good ones, the estimate
@@ -47,7 +47,7 @@ class Submodel(CountModel):
 
     default_statistic = "likelihood-ratio"
     tie_tolerance = 1e-5
-    support: Categories
+    space: Categories
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Submodel(CountModel):
             raise InputError(
                 f"The model has {width} categories, so it needs {width} distinct labels."
             )
-        self.description, self.width, self.support = description, width, Categories(width, labels)
+        self.description, self.width, self.space = description, width, Categories(width, labels)
 
     def __repr__(self) -> str:
         return f"Submodel({self.description}, over {self.width} categories)"

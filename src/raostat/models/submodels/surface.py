@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from raostat.core.arrays import Array, row_blocks, safe_log
-from raostat.core.caching import cached_property
-from raostat.core.errors import ConvergenceError
 from raostat.geometry.geodesics import RootSpace, geodesic_lengths, geodesic_points, straight
 from raostat.geometry.optimise import minimise
 from raostat.models.submodels.domains import Box
+from raostat.runtime.arrays import Array, row_blocks, safe_log
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import ConvergenceError
 
 MOST_STARTS = 4
 CURVE_LINKS = 2**13

@@ -1,0 +1,1 @@
+"""From a statistic to a p-value or a critical value."""

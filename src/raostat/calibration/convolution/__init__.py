@@ -1,0 +1,1 @@
+"""Exact tails of sums over categories, without visiting every outcome."""

@@ -1,0 +1,106 @@
+"""What a calibration works on: samples grouped by the null distribution that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from raostat.laws.samples import Law
+from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks
+from raostat.runtime.errors import ConvergenceError
+from raostat.runtime.parallel import map_tasks, map_threads
+from raostat.runtime.seeds import stream
+from raostat.runtime.ties import count_at_least
+from raostat.statistics.base import Scorer
+
+MOST_BLOCK_ROWS = 2**14
+LEAST_BLOCK_CELLS = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A law of samples and the statistic that scores them.
+
+    ``key`` names the random streams, so that draws do not depend on what else is in the call.
+    """
+
+    law: Law
+    scorer: Scorer
+    key: int = 0
+
+    def score(self, batch: Array) -> Array:
+        """The statistic of each sample of a batch."""
+        values = self.scorer.evaluate(batch)
+        if np.isnan(values).any():
+            raise ConvergenceError("The statistic could not be computed for one of the samples.")
+        return values
+
+    def observe(self, fetch: Callable[[Array], Array], rows: Array) -> Array:
+        """The statistic of real samples: infinite for one that the null cannot produce."""
+
+        def block(part: slice) -> Array:
+            batch = fetch(rows[part])
+            return np.where(self.law.impossible(batch).any(axis=1), np.inf, self.score(batch))
+
+        return np.concatenate(map_threads(block, row_blocks(len(rows), self.law.width)))
+
+    def simulate(
+        self, draws: int, seed: int, stage: int = 0, summary: Callable[[Array], Array] = np.asarray
+    ) -> Iterator[Array]:
+        """``summary`` of the statistic on each block of draws. Each stage has its own draws."""
+        most = max(1, min(MOST_BLOCK_ROWS, BLOCK_CELLS // self.law.width))
+        # Four blocks or more share evenly between cores, unless they would be too small to pay.
+        size = min(most, max(-(-draws // 4), LEAST_BLOCK_CELLS // self.law.width))
+        blocks = range(0, draws, size)
+        return map_tasks(_simulate_block, (self, seed, stage, blocks, summary), blocks)
+
+    def hits(self, floors: Array, draws: int, seed: int, stage: int = 0) -> Array:
+        """How many of ``draws`` simulated statistics reach each floor."""
+        counts = self.simulate(draws, seed, stage, partial(count_at_least, floors=floors))
+        return sum(counts, np.zeros(len(floors), np.int64))
+
+    def enumerate(self) -> Iterator[tuple[Array, Array]]:
+        """The statistic and the probability of every outcome, in blocks."""
+        for batch, log_probabilities in self.law.outcomes():
+            yield self.score(batch), np.exp(log_probabilities)
+
+
+def _simulate_block(job: tuple[Trial, int, int, range, Callable[..., Array]], start: int) -> Array:
+    trial, seed, stage, blocks, summary = job
+    count = min(blocks.step, blocks.stop - start)
+    return summary(trial.score(trial.law.draw(count, stream(seed, trial.key, stage, start))))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All the samples of a call. Trials are built when needed, as a screen has thousands.
+
+    Attributes:
+        groups: Indices of the samples that share each trial.
+        trial: Builds the trial of a group, given its indices.
+        fetch: The batch of some samples of one group, as its scorer takes them.
+    """
+
+    groups: list[Array]
+    trial: Callable[[Array], Trial]
+    fetch: Callable[[Array], Array]
+
+    def simulator(self, seed: int) -> Callable[[int, int], Array]:
+        """A function from a sample's index and a number of draws to null statistics."""
+
+        def simulate(row: int, draws: int) -> Array:
+            trial = self.trial(np.array([row]))
+            return trial.scorer.reported(np.concatenate(list(trial.simulate(draws, seed))))
+
+        return simulate
+
+
+def group_equal(*keys: Array) -> list[Array]:
+    """Indices grouped by equal values of all the keys."""
+    if len(keys[0]) == 1:
+        return [np.zeros(1, np.intp)]
+    order = np.lexsort(keys)
+    return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)

@@ -1,1 +1,0 @@
-"""Labelled inputs, errors, limits, random draws and parallel work."""

@@ -1,0 +1,1 @@
+"""What users pass, coerced once: tables, measurements, distributions and their labels."""

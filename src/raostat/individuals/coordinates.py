@@ -1,0 +1,63 @@
+"""Whitened scores as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from raostat.individuals.columns import Population
+from raostat.individuals.conventions import TableEstimator
+from raostat.runtime.arrays import Array
+
+
+class ScoreCoordinates(TransformerMixin, TableEstimator):
+    """Maps individuals to ``G^(-1/2) s(x)``, between which Euclidean distance is score distance.
+
+    X has shape (rows, columns), and the result (rows, parameters). A missing value, or a category
+    that was not seen in fitting, gets coordinates 0.
+
+    Args:
+        within: A family of vectors, for whole rows; a family of one variable, for every column;
+            or a dict from columns to families or to "category". Any other column is inferred:
+            categorical for text, Poisson for whole numbers with a mean up to 50 and a variance
+            within a factor of 2 of it, and otherwise normal.
+        at: The population's parameters, by column where columns have their own families. By
+            default, the maximum likelihood estimate.
+
+    Attributes:
+        families_: The family of each column that is used.
+        parameters_: Their parameters.
+        notes_: What was inferred or set aside.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.ScoreCoordinates(rs.families.Poisson()).fit_transform([[2], [6]])
+        array([[-1.],
+               [ 1.]])
+    """
+
+    def __init__(self, within: Any = None, *, at: Any = None) -> None:
+        self.within = within
+        self.at = at
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the population."""
+        self._population = Population.fit(self._read(X, fitting=True), self.within, self.at)
+        parts = self._population.parts
+        self.families_ = {part.name: part.family for part in parts}
+        self.parameters_ = {part.name: part.family.parameters(part.vector) for part in parts}
+        self.notes_ = self._population.notes
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The coordinates of each row."""
+        rows = self._read(X)
+        return self._population.coordinates(self._population.cells(rows))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Such as "mass_0" and "mass_1", for the two parameters of a column named "mass"."""
+        check_is_fitted(self)
+        parts = self._population.parts
+        names = [f"{part.name}_{index}" for part in parts for index in range(len(part.vector))]
+        return np.array(names, dtype=object)

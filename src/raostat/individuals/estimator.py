@@ -1,0 +1,111 @@
+"""The minimum expected squared distance estimator (Miñarro & Oller, section 4.1)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.individuals.restriction import REACH, OfFamily, Restriction, restriction_of
+from raostat.models.submodels.submodel import Submodel
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import ConvergenceError, InputError
+
+STARTS = 41
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreEstimate:
+    """The result of `score_estimate`.
+
+    Attributes:
+        parameters: The free parameters; of several solutions, the most likely.
+        expected_squared_distance: ``S + k`` there.
+        unique: False if other solutions were found, or the solution is one of a continuum.
+        solutions: All that were found, most likely first.
+    """
+
+    parameters: Any
+    expected_squared_distance: float
+    unique: bool
+    solutions: list[Any]
+
+
+def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> ScoreEstimate:
+    """The member under which a sample is, on average, nearest to other samples.
+
+    It minimises ``E d²(sample, X) = S + k``, where ``S = s' G⁻¹ s`` and k counts the family's
+    parameters. Every root of the score is a solution, but S also vanishes at infinity in some
+    families; only finite solutions count.
+
+    Args:
+        sample: Observations, shape (n,) or (n, variables); for a submodel, counts.
+        within: A family; or a submodel, as a restriction of the multinomial family.
+        restriction: Parameters to hold fixed, while S is still that of the whole family.
+
+    Examples:
+        >>> import raostat as rs
+        >>> fit = rs.score_estimate([-3, 3], within=rs.families.Cauchy(scale=1))
+        >>> fit.unique, sorted(round(point["location"], 3) + 0.0 for point in fit.solutions)
+        (False, [-2.828, 0.0, 2.828])
+    """
+    if isinstance(within, Submodel) and restriction is None:
+        within, restriction = None, within
+    problem = restriction_of(within, {} if restriction is None else restriction)
+    samples = problem.samples(np.atleast_1d(sample) if np.isscalar(sample) else sample)
+    if len(samples) > 1:
+        raise InputError(f"score_estimate takes one sample, not {len(samples):,}.")
+    batch = samples.batch(np.zeros(1, np.intp))
+    starts = _starts(problem, batch)
+    copies = np.broadcast_to(batch, (len(starts), *batch.shape[1:]))
+    points, norms = problem.least_norm(copies, starts)
+    likelihoods = problem.own.log_likelihood(copies, points)
+    if isinstance(problem, OfFamily):
+        # A search that ends against the limit of its reach was on its way to infinity.
+        floors = problem.own.log_likelihood(copies, starts) - 0.9 * REACH * batch.shape[1]
+        norms[~(likelihoods > floors)] = np.inf
+    if np.isinf(norms.min()):
+        raise ConvergenceError("The expected distance only falls towards the edge of the family.")
+    best = np.flatnonzero(norms <= norms.min() * (1 + 1e-7) + 1e-9)
+    solutions = _distinct(
+        problem, points[best[np.argsort(-likelihoods[best].round(9), kind="stable")]]
+    )
+    return ScoreEstimate(
+        parameters=solutions[0],
+        expected_squared_distance=float(norms.min()) + problem.sizes(batch)[0],
+        unique=len(solutions) == 1,
+        solutions=solutions,
+    )
+
+
+def _starts(problem: Restriction, batch: Array) -> Array:
+    """The most likely point, and others spread over the sample's range."""
+    model: Any = problem.own
+    if isinstance(model, Submodel):
+        return np.vstack(
+            [model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))]
+        )
+    sample = batch[0]
+    if sample.ndim > 1:
+        return model.maximum_likelihood(batch)
+    if not np.ptp(sample) and problem.sizes(batch)[1] > 1:
+        # Equal values have no most likely scale. Samples of two widths around them stand in.
+        widths = np.array([[0.5], [0.25]]) * (abs(sample[0]) or 1)
+        return model.maximum_likelihood(sample[0] + widths * [-1, 1])
+    ordered, count = np.sort(sample), problem.sizes(batch)[1]
+    if count == 1 and not model.values.whole:
+        lone = np.quantile(ordered, np.linspace(0, 1, STARTS))[:, None]
+        others = model.maximum_likelihood(lone[np.abs(lone[:, 0]) > 0])
+    else:
+        windows = np.lib.stride_tricks.sliding_window_view(ordered, max(len(sample) // 2, count))
+        windows = windows[:: -(-len(windows) // 5)]
+        windows = windows[np.ptp(windows, axis=1) > 0]
+        others = model.maximum_likelihood(windows if len(windows) else batch)
+    return np.vstack([model.maximum_likelihood(batch), others])
+
+
+def _distinct(problem: Restriction, points: Array) -> list[Any]:
+    kept = []
+    while len(points):
+        kept.append(problem.own.parameters(points[0]))
+        points = points[1:][problem.own.hellinger_distance(points, points[:1])[1:] > 1e-3]
+    return kept

@@ -1,1 +1,0 @@
-"""The three tests, their statistics, calibrations and results."""

@@ -1,0 +1,1 @@
+"""The laws of whole samples, with their samplers and their outcomes."""

@@ -1,0 +1,79 @@
+"""The reference rows as points: denoised root densities in a few coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.caching import cached_property
+
+SKETCH_ROWS = 2048
+MEMORY_CATEGORIES = 30_000  # summed over remembered items, each up to 512 distributions
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """Row ``i`` has root density ``coordinates[i] @ basis``.
+
+    Attributes:
+        coordinates: Shape (m, r). Hellinger distance is twice the distance between these.
+        basis: Shape (r, k), with orthonormal rows.
+        variances: Each row's sampling variance per direction before denoising, in the Fisher
+            metric: 1 / total for counts, 0 for exact rows. Shape (m,).
+        noise: Shape (c, r). The noise left in row ``i`` has covariance near
+            ``variances[i] * noise.T @ noise``, in units of information distance.
+        error: The squared Hellinger distance that noise alone could put between a row and a
+            true member of the family.
+    """
+
+    coordinates: Array
+    basis: Array
+    variances: Array
+    noise: Array
+    error: float
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the rows were found to hold sampling noise."""
+        return bool(self.variances.any())
+
+    @cached_property
+    def sketch(self) -> Denoised:
+        """A fixed random subset of a large table, for work that is repeated for every sample."""
+        if len(self.coordinates) <= SKETCH_ROWS:
+            return self
+        rows = np.random.default_rng(0).permutation(len(self.coordinates))[:SKETCH_ROWS]
+        return replace(self, coordinates=self.coordinates[rows], variances=self.variances[rows])
+
+    def roots(self, rows: Array | slice) -> Array:
+        """Root densities of some rows, shape (rows, k)."""
+        return np.maximum(self.coordinates[rows] @ self.basis, 0)
+
+    def most_likely(self, counts: Array) -> Array:
+        """The row under which each sample is most likely, shape (count,)."""
+        seen = np.flatnonzero(counts.any(axis=0))
+        best, found = np.full(len(counts), -np.inf), np.zeros(len(counts), np.intp)
+        for rows in row_blocks(len(self.coordinates), max(len(seen), len(counts))):
+            # The floor makes a count in a row's empty category costly, not decisive.
+            roots = np.maximum(self.coordinates[rows] @ self.basis[:, seen], 1e-4)
+            likelihoods = counts[:, seen] @ np.log(roots).T
+            top = likelihoods.max(axis=1)
+            found = np.where(top > best, rows.start + likelihoods.argmax(axis=1), found)
+            best = np.maximum(best, top)
+        return found
+
+    def remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """``compute()``, kept for the other samples of a screen, within bounded memory."""
+        memory = self.__dict__.setdefault("_memory", {})
+        if (found := memory.get(key)) is None:
+            if len(memory) * self.basis.shape[1] > MEMORY_CATEGORIES:
+                memory.clear()
+            found = memory[key] = compute()
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,1 @@
+"""The tests that users call, and their results."""

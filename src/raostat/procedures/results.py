@@ -1,0 +1,170 @@
+"""The result of any test."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raostat.calibration.adjust import ADJUSTMENTS, adjusted
+from raostat.calibration.methods import DEFAULT_DRAWS, METHODS, Tails
+from raostat.data.tables import Labels
+from raostat.models.base import Model
+from raostat.procedures.explain import Explanation
+from raostat.procedures.summary import summary_lines
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_DRAWS, whole_number
+from raostat.runtime.lines import as_html, as_text
+from raostat.spaces.base import Samples
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TestResult:
+    """What a test found. Per-sample attributes are scalars for one sample, arrays for a table.
+
+    Attributes:
+        statistic: The observed statistic.
+        pvalue: The probability under the null of a statistic at least as large.
+        standard_error: Of a simulated p-value; otherwise 0.
+        n_resamples: The draws behind a simulated p-value; otherwise 0.
+        size: The number of observations in the sample.
+        samples: The samples' names, or their row numbers.
+        hypothesis: The null hypothesis, in words.
+        model: The model in which alternatives lie.
+        statistic_name: The statistic that was used.
+        method: The calibration that was used, in words.
+        seed: Pass it as ``rng`` to repeat the run.
+        notes: What was assumed, chosen or set aside.
+
+    Examples:
+        >>> import raostat as rs
+        >>> screen = rs.one_sample_test([[10, 10], [18, 2]], [0.5, 0.5])
+        >>> screen.adjusted("holm").round(4)
+        array([1.e+00, 8.e-04])
+    """
+
+    __test__ = False  # for pytest, in users' suites too
+
+    statistic: Any
+    pvalue: Any
+    standard_error: Any
+    n_resamples: Any
+    size: Any
+    samples: Labels
+    hypothesis: str
+    model: Model
+    statistic_name: str
+    method: str
+    seed: int
+    notes: tuple[str, ...]
+    explanation: Explanation | None = field(default=None)
+    simulate: Callable[[int, int], Array] | None = field(default=None)
+
+    @classmethod
+    def of(cls, tails: Tails, samples: Samples, notes: tuple[str, ...], **rest: Any) -> TestResult:
+        """The result of calibrating some samples."""
+        columns = (tails.statistic, tails.pvalue, tails.standard_error, tails.draws, samples.sizes)
+        statistic, pvalue, error, draws, size = (c.item() if samples.single else c for c in columns)
+        return cls(
+            statistic,
+            pvalue,
+            error,
+            draws,
+            size,
+            samples=samples.rows or tuple(map(str, range(len(samples)))),
+            method=" or ".join(METHODS[index] for index in sorted(set(tails.method.tolist()))),
+            notes=tuple(dict.fromkeys((*samples.notes, *notes))),
+            **rest,
+        )
+
+    @property
+    def single(self) -> bool:
+        """Whether one sample was tested, not a table."""
+        return np.ndim(self.pvalue) == 0
+
+    @property
+    def effect_size(self) -> Any:
+        """The information distance, within the model, from the baseline to the sample's fit."""
+        return self._shaped(self._summary[0])
+
+    @property
+    def evidence(self) -> Any:
+        """Whether the departure lies mostly "along" the model or "off" it; None with no model."""
+        return self._shaped(self._summary[1])
+
+    @property
+    def drivers(self) -> Any:
+        """Up to five categories behind the result, strongest first, with their counts."""
+        return self._shaped(self._summary[2])
+
+    def adjusted(self, adjust: str = "bh") -> Any:
+        """P-values adjusted for the number of samples.
+
+        Args:
+            adjust: "bh" (Benjamini-Hochberg) bounds the false discovery rate, "by"
+                (Benjamini-Yekutieli) does so under any dependence, and "holm" bounds the chance
+                of any false discovery.
+        """
+        return self._shaped(adjusted(np.atleast_1d(self.pvalue), adjust))
+
+    def null_distribution(self, row: int = 0, draws: int = DEFAULT_DRAWS) -> Array:
+        """Values of the statistic under the null, for the sample in one row."""
+        if self.simulate is None:
+            raise InputError("A result that was copied between processes cannot simulate again.")
+        row = whole_number(row, "The row", least=0, most=len(self.samples) - 1)
+        return self.simulate(row, whole_number(draws, "The number of draws", most=MAX_DRAWS))
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Everything known of each sample, as columns of plain values."""
+        effects, evidence, drivers = self._summary
+        pvalues = np.atleast_1d(self.pvalue)
+        columns = {
+            "sample": self.samples,
+            "n": self.size,
+            "statistic": self.statistic,
+            "pvalue": pvalues,
+            "standard_error": self.standard_error,
+            "n_resamples": self.n_resamples,
+            **{f"pvalue_{adjust}": adjusted(pvalues, adjust) for adjust in ADJUSTMENTS},
+            "effect_size": effects,
+            "evidence": evidence,
+            "drivers": [
+                ", ".join(f"{d.category} {'up' if d.residual > 0 else 'down'}" for d in own)
+                for own in drivers
+            ],
+        }
+        return {name: np.atleast_1d(column).tolist() for name, column in columns.items()}
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A pandas data frame with one row per sample."""
+        import pandas
+
+        return pandas.DataFrame(self.columns()).set_index("sample")
+
+    def __repr__(self) -> str:
+        return as_text(summary_lines(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(summary_lines(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "simulate": None}  # a closure, which pickle cannot carry
+
+    @cached_property
+    def _summary(self) -> tuple[Array, Array, list[Any]]:
+        if self.explanation:
+            return self.explanation.summary
+        nothing = np.full(len(self.samples), None)
+        return nothing, nothing, [()] * len(nothing)
+
+    def _shaped(self, column: Any) -> Any:
+        if not self.single:
+            return column
+        return column.item(0) if isinstance(column, np.ndarray) else column[0]

@@ -1,0 +1,66 @@
+"""A result in a few labelled lines."""
+
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.runtime.arrays import Array
+
+
+def ranking(result: Any) -> Array:
+    """The samples from most unusual to least: by p-value, and then by statistic."""
+    return np.lexsort((-np.atleast_1d(result.statistic), np.atleast_1d(result.pvalue)))
+
+
+def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
+    """Pairs of a label and its text."""
+    lines = [("Null", result.hypothesis), ("Alternatives", result.model.description)]
+    lines += _sample_lines(result, alpha) if result.single else _screen_lines(result, alpha, adjust)
+    return lines + [("Note", note) for note in result.notes]
+
+
+def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
+    lines = [
+        ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {result.size:,})"),
+        ("p-value", f"{result.pvalue:.3g} ({_calibration(result)})"),
+    ]
+    if result.effect_size is not None and not np.isnan(result.effect_size):
+        lines.append(("Effect size", f"{result.effect_size:.3g} (information distance)"))
+    # Without evidence of a departure, its direction would be a description of noise.
+    if result.pvalue <= alpha and result.evidence:
+        lines.append(("Evidence", f"{result.evidence} the family"))
+    if result.pvalue <= alpha and result.drivers:
+        parts = (
+            f"{d.category} ({d.observed:,} seen, {d.expected:,.1f} expected)"
+            for d in result.drivers[:3]
+        )
+        lines.append(("Driven by", ", ".join(parts)))
+    return lines
+
+
+def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str]]:
+    small = (result.pvalue <= alpha).sum()
+    best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
+    return [
+        ("Statistic", result.statistic_name),
+        ("p-values", _calibration(result)),
+        (
+            "Samples",
+            f"{len(result.samples):,}, of which {small:,} have p <= {alpha}",
+        ),
+        ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
+        ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),
+    ]
+
+
+def _calibration(result: Any) -> str:
+    draws = int(np.max(result.n_resamples))
+    parts = [result.method]
+    if draws and result.single:
+        parts += [f"{draws:,} draws", f"standard error {result.standard_error:.2g}"]
+    elif draws:
+        parts.append(f"up to {draws:,} draws")
+    if draws or "controls" in result.method:
+        parts.append(f"seed {result.seed}")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""Errors, limits, seeds, workers and compilation."""

@@ -1,0 +1,1 @@
+"""Sample spaces, which alone know counts from measurements."""

@@ -1,0 +1,78 @@
+"""What every sample space offers: from users' inputs to checked batches, and to their laws."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raostat.data.measurements import Measurements
+from raostat.data.tables import Table
+from raostat.laws.samples import Law, Multinomial, Split
+from raostat.runtime.arrays import Array
+
+Samples = Table | Measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    """A checked null hypothesis.
+
+    Attributes:
+        distribution: Probabilities over the categories, or a family's parameter vector.
+        description: Completes "the sample comes from ...".
+        notes: What was assumed in reading it.
+    """
+
+    distribution: Array
+    description: str
+    notes: tuple[str, ...] = ()
+
+
+class Alternatives(NamedTuple):
+    """Distributions proportional to ``centre * exp(tilts[a])``, over which a ratio is averaged.
+
+    Attributes:
+        tilts: Shape (count, k).
+        weights: Shape (count,). What they leave of 1 is the weight of departures unlike them all.
+    """
+
+    tilts: Array
+    weights: Array
+
+
+class SampleSpace(ABC):
+    """Turns what users pass into checked batches. It alone knows counts from measurements."""
+
+    ordered = False  # whether the categories are cells of measurements, with neighbors
+
+    @abstractmethod
+    def samples(self, data: Any, name: str) -> Samples:
+        """One input on its own."""
+
+    @abstractmethod
+    def against(self, observed: Any, null: Any) -> tuple[Samples, Null]:
+        """Samples and their null, over the same categories or variables."""
+
+    @abstractmethod
+    def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Samples, Samples]:
+        """Two sets of samples, over the same categories or variables."""
+
+    @abstractmethod
+    def split(self, first: Array, second: Array) -> tuple[Split, Array]:
+        """The law of dealing two samples afresh, and the actual deal as a batch of one."""
+
+    @abstractmethod
+    def distributions(self, **given: Any) -> list[Table]:
+        """Each named input as rows in the form of `Null.distribution`, on common columns."""
+
+    def law(self, distribution: Array, size: int) -> Law:
+        """Of a sample from one such row."""
+        return Multinomial(distribution, size)
+
+    def alternatives(self, centre: Array, size: float) -> Alternatives:
+        """The departures that are plausible with no model, as far off as ``size`` can show."""
+        return Alternatives(np.empty((0, len(centre))), np.empty(0))
+
+    def check_null(self, null: Any, size: int) -> None:  # noqa: B027
+        """Refuse a null that `distributions` would rescale but a test would not."""

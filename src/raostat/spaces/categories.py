@@ -1,0 +1,130 @@
+"""Counts over categories: reading samples and nulls, and matching their labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raostat.data.labels import aligned, comparable, positions, union
+from raostat.data.tables import Labels, Table, as_counts, as_table
+from raostat.laws.samples import Hypergeometric, Split
+from raostat.runtime.arrays import Array, dense, normalised
+from raostat.runtime.errors import InputError, listed
+from raostat.spaces.base import Null, SampleSpace
+
+# The most by which a null typed to two or more decimals is taken to have been rounded.
+MOST_ROUNDING = 0.03
+
+
+@dataclass(frozen=True)
+class Categories(SampleSpace):
+    """The categories of a model. With no width, the inputs themselves say what they are."""
+
+    width: int | None = None
+    labels: Labels | None = None
+
+    def samples(self, data: Any, name: str) -> Table:
+        return self._own(as_counts(data, name), name)
+
+    def against(self, observed: Any, null: Any) -> tuple[Table, Null]:
+        samples, weights = as_counts(observed, "the sample"), as_table(null, "the null")
+        if len(weights) > 1:
+            raise InputError(
+                f"The null has {len(weights)} rows, but it must be one distribution. "
+                "To compare with several rows that vary among themselves, use control_test."
+            )
+        if self.labels and weights.columns and comparable(weights.columns, self.labels):
+            found = positions(self.labels, weights.columns)
+            if (found < 0).any():
+                absent = listed(np.array(self.labels)[found < 0])
+                raise InputError(f"The null gives no probability for the model's {absent}.")
+        self._check_order(samples, weights)
+        weights = self._own(weights, "the null")
+        samples = aligned(samples, "the sample", weights.columns, weights.width, "the null")
+        return samples, null_of(weights, samples.sizes)
+
+    def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
+        tables = as_counts(first, names[0]), as_counts(second, names[1])
+        self._check_order(*tables)
+        return self._common(*tables, names)
+
+    def split(self, first: Array, second: Array) -> tuple[Split, Array]:
+        return Hypergeometric(first + second, int(first.sum())), first[None]
+
+    def distributions(self, **given: Any) -> list[Table]:
+        names = list(given)
+        tables = [as_table(data, name) for name, data in given.items()]
+        self._check_order(*tables)
+        tables = [self._own(table, name) for table, name in zip(tables, names, strict=True)]
+        if len(tables) == 2:
+            tables = list(self._common(tables[0], tables[1], (names[0], names[1])))
+        return [replace(table, values=normalised(dense(table.values))) for table in tables]
+
+    def check_null(self, null: Any, size: int) -> None:
+        null_of(as_table(null, "the null"), np.array([size]))
+
+    def _check_order(self, *tables: Table) -> None:
+        """An input with no labels could follow either of two that list them in different orders."""
+        if not self.labels or all(table.columns for table in tables):
+            return
+        for table in tables:
+            if (
+                table.columns
+                and table.width == self.width
+                and comparable(table.columns, self.labels)
+            ):
+                found = positions(table.columns, self.labels)
+                if found.min() >= 0 and (np.diff(found) != 1).any():
+                    raise InputError(
+                        "One input has no labels, and the others list the categories in different "
+                        f"orders ({listed(table.columns, 3)}; {listed(self.labels, 3)}). Label it."
+                    )
+
+    def _own(self, table: Table, name: str) -> Table:
+        return aligned(table, name, self.labels, self.width, "the model") if self.width else table
+
+    def _common(self, first: Table, second: Table, names: tuple[str, str]) -> tuple[Table, Table]:
+        first = self._own(first, names[0])
+        labels, width = first.columns or second.columns, first.width
+        if not self.width and first.columns and second.columns:
+            if comparable(first.columns, second.columns):
+                labels = union(first.columns, second.columns)
+                width = len(labels)
+            if width == first.width + second.width:
+                raise InputError(
+                    f"No category is shared: {names[0]} has {listed(first.columns)}, "
+                    f"and {names[1]} has {listed(second.columns)}."
+                )
+        second = aligned(second, names[1], labels, width, "the model" if self.width else names[0])
+        return aligned(first, names[0], labels, width, names[1]), second
+
+
+def null_of(weights: Table, sample_totals: Array) -> Null:
+    """The null that one row of probabilities, percentages or expected counts stands for."""
+    values = dense(weights.values)[0]
+    total = float(values.sum())
+    scales = {1.0: "probabilities", 100.0: "percentages"}
+    if (sample_totals == sample_totals[0]).all():
+        scales.setdefault(float(sample_totals[0]), "expected counts")
+    scale = min(scales, key=lambda scale: abs(total / scale - 1))
+    # Each value may be off by half its last decimal, but counts from elsewhere are not rounding.
+    slack = 0.0
+    if abs(total - scale) > 1e-9:
+        decimals = next((d for d in range(9) if np.array_equal(values, values.round(d))), 9)
+        slack = len(values) * 0.5 / 10**decimals if decimals or scale == 100 else 0
+    if abs(total - scale) > min(max(slack, 1e-6 * scale), MOST_ROUNDING * scale) * (1 + 1e-9):
+        intent = (
+            "A category may be missing or mistyped."
+            if total < 2
+            else "For a ratio such as 9:3:3:1, divide by the sum (the command takes it with "
+            "colons); if these are counts from a control sample, use two_sample_test (--versus)."
+        )
+        raise InputError(f"The null sums to {total:g}, not 1. {intent}")
+    notes = weights.notes
+    if abs(total - 1) > 1e-9:
+        notes += (f"The null sums to {total:g}: it was read as {scales[scale]} and rescaled to 1.",)
+    probabilities = values / total
+    shown = ", ".join(f"{p:.3g}" for p in probabilities[:8].tolist()) + (
+        ", ..." if len(values) > 8 else ""
+    )
+    return Null(probabilities, f"the null ({shown})", notes)

@@ -1,0 +1,112 @@
+"""Where to cut: evenly in the pooled normal scores, so that cells refine towards the tails."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from raostat.data.distributions import Distribution
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+
+MOST_VARIABLES = 3
+# By the number of variables: cuts along each, the most after refining, and the outermost score.
+CUTS = {1: 35, 2: 15, 3: 7}
+MOST_CUTS = {1: 511, 2: 31, 3: 11}
+REACH = {1: 3.5, 2: 2.6, 3: 1.8}
+# More distributions or observations than these would not move the edges.
+MOST_DISTRIBUTIONS = 48
+MOST_OBSERVATIONS = 2**20
+DRAWS = 2**14
+
+Edges = tuple[Array, ...]
+normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
+normal_score = np.vectorize(NormalDist().inv_cdf, otypes=[float])
+
+
+def check_variables(variables: int, name: str) -> None:
+    """Refuse more variables than a grid of cells can follow."""
+    if not 1 <= variables <= MOST_VARIABLES:
+        raise InputError(
+            f"There are {variables} measured variables in {name}, but densities are estimated "
+            f"for at most {MOST_VARIABLES}. Choose or combine variables, or use a parametric "
+            "family such as families.MultivariateNormal()."
+        )
+
+
+def edges_of_samples(samples: Sequence[Array], fineness: float | None = None) -> Edges:
+    """Edges that lie between recorded values, for samples of shape (n,) or (n, variables).
+
+    With a ``fineness``, they depend only on the pool, not on which sample holds which value.
+    """
+    pool = np.concatenate(samples)
+    pool = pool.reshape(len(pool), -1)
+    owners = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
+    kept = slice(None)
+    if fineness is None and len(pool) > MOST_OBSERVATIONS:
+        kept = slice(None, None, -(-len(pool) // MOST_OBSERVATIONS))
+    return tuple(
+        _cut(column, None, pool.shape[1], fineness or _fineness(column, None, owners[kept]))
+        for column in pool[kept].T
+    )
+
+
+def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
+    """Edges for the even mixture of some distributions."""
+    variables = members[0].variables
+    check_variables(variables, members[0].name)
+    for member in members:
+        if member.variables != variables:
+            raise InputError(
+                f"Expected {variables} measured variables in {member.name}, not {member.variables}."
+            )
+    rng = np.random.default_rng(0)
+    members = [members[index] for index in rng.permutation(len(members))[:MOST_DISTRIBUTIONS]]
+    if variables > 1:
+        draws = max(DRAWS // len(members), 1024)
+        return edges_of_samples([member.draw(draws, rng) for member in members])
+    # Each is stood in for by the middles of slices of its own normal scores.
+    levels = normal_cdf(np.linspace(-4, 4, 161))
+    values = np.concatenate([member.quantiles(levels[1::2]) for member in members])
+    weights = np.tile(np.diff(levels[::2]), len(members))
+    owners = np.arange(len(values)) // len(levels[1::2])
+    finite = np.isfinite(values)
+    values, weights, owners = values[finite], weights[finite], owners[finite]
+    fineness = _fineness(values, weights, owners) if len(members) > 1 else 1
+    return (_cut(values, weights, 1, fineness),)
+
+
+def _cut(values: Array, weights: Array | None, variables: int, fineness: float) -> Array:
+    """The gaps between distinct values that lie nearest to evenly spaced normal scores."""
+    if weights is None:
+        distinct, masses = np.unique(values, return_counts=True)
+    else:
+        distinct, places = np.unique(values, return_inverse=True)
+        masses = np.bincount(places, weights)
+    if len(distinct) == 1:
+        return np.array([np.nextafter(distinct[0], -np.inf), distinct[0]])
+    gaps = np.arange(len(distinct) - 1)
+    count = min(round(CUTS[variables] * fineness), MOST_CUTS[variables])
+    if len(gaps) > count:
+        reach = REACH[variables] + np.log(count / CUTS[variables]) / 3
+        if weights is None:
+            reach = min(reach, -float(normal_score(1.5 / len(values))))
+        levels = normal_cdf(np.linspace(-reach, reach, count))
+        shares = np.cumsum(masses)[:-1] / masses.sum()
+        gaps = np.unique(np.rint(np.interp(levels, shares, gaps)).astype(int))
+    middles = distinct[gaps] / 2 + distinct[gaps + 1] / 2
+    return np.where(middles < distinct[gaps + 1], middles, distinct[gaps])
+
+
+def _fineness(values: Array, weights: Array | None, owners: Array) -> float:
+    """How many times wider the pool is than its members, each of which needs enough cells."""
+    weights = np.ones(len(values)) if weights is None else weights
+    places = np.unique(values, return_inverse=True)[1]
+    masses = np.bincount(places, weights)
+    ranks = (np.cumsum(masses) - masses / 2)[places] / masses.sum()
+    totals = np.maximum(np.bincount(owners, weights), 1e-300)
+    means = np.bincount(owners, weights * ranks) / totals
+    within = weights @ (ranks - means[owners]) ** 2
+    freedom = 1 - np.count_nonzero(totals > 1e-300) / len(values)
+    overall = weights @ (ranks - 0.5) ** 2
+    return float(max(1, np.sqrt(overall * freedom / max(within, 1e-9)) / 1.25))

@@ -1,0 +1,1 @@
+"""Statistics, which map a batch of samples to numbers."""
