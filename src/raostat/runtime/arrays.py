@@ -10,6 +10,9 @@ Array = NDArray[Any]
 
 # Cells of one working block: 2 MiB of float64, so that memory does not grow with the job.
 BLOCK_CELLS = 2**18
+# Stands in for 0 under a logarithm or as a divisor. It is below any probability that matters,
+# yet its reciprocal can be multiplied by 1e8 before float64 overflows.
+TINY = 1e-300
 
 
 def normalised(weights: Array) -> Array:
@@ -25,7 +28,7 @@ def completed(shares: Array) -> Array:
 
 def safe_log(values: Array) -> Array:
     """A logarithm that stays finite at 0, so that ``0 * safe_log(0)`` is 0."""
-    return np.log(np.maximum(values, 1e-300))
+    return np.log(np.maximum(values, TINY))
 
 
 def row_blocks(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
