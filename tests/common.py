@@ -10,6 +10,8 @@ import raostat as rs
 NULL = np.array([0.09, 0.09, 0.09, 0.25, 0.16, 0.16, 0.16])
 COUNTS = np.array([3, 5, 4, 6, 9, 2, 1])
 GENOTYPES = np.array([0.09, 0.42, 0.49])
+# The chance that one bound fails a right test. Hundreds are checked, anew with any new stream.
+RISK = 1e-5
 STATISTICS = (
     "information",
     "hellinger",
@@ -48,9 +50,24 @@ def outcomes(total, width):
     return np.array([[*head, total - sum(head)] for head in heads])
 
 
-def holds_level(pvalues):
-    """Whether independent null p-values are no smaller than chance allows."""
-    return all(
-        (pvalues <= level).sum() <= stats.binom.ppf(0.9995, len(pvalues), level)
-        for level in (0.05, 0.2)
-    )
+def holds_level(pvalues, shared=None):
+    """Whether null p-values are neither smaller than chance allows, nor far larger.
+
+    ``shared`` is the number of draws or controls that all the samples were ranked among, if it is
+    small enough to matter: the rejections are then beta-binomial.
+    """
+
+    def rejections(rate):
+        if shared is None:
+            return stats.binom(len(pvalues), rate)
+        return stats.betabinom(len(pvalues), rate * (shared + 1), (1 - rate) * (shared + 1))
+
+    pvalues = np.asarray(pvalues)
+    valid = all((pvalues <= x).sum() <= rejections(x).ppf(1 - RISK) for x in (0.05, 0.2, 0.5))
+    # Ties make a discrete test conservative, so only 0.35 need fall in the lower half.
+    return valid and (pvalues <= 0.5).sum() >= max(rejections(0.35).ppf(RISK), 1)
+
+
+def rejected(result, level=0.05):
+    """The share of a screen's samples that are rejected."""
+    return np.mean(result.pvalue <= level)
