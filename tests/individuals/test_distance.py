@@ -165,3 +165,12 @@ def test_the_level_with_a_nuisance_shape():
             samples, {"rate": 1}, within=F.Gamma(), method=rs.MonteCarlo(39), rng=0
         ).pvalue
     )
+
+
+def test_feature_names_follow_scikit_learn():
+    from sklearn.utils import estimator_checks as checks
+
+    checks.check_transformer_get_feature_names_out("", rs.ScoreCoordinates())
+    checks.check_transformer_get_feature_names_out_pandas("", rs.ScoreCoordinates())
+    fitted = rs.ScoreCoordinates(rs.families.Poisson()).fit([[1, 2], [3, 5]])
+    assert fitted.get_feature_names_out(["a", "b"]).tolist() == ["a_0", "b_0"]

@@ -2,6 +2,11 @@
 
 import logging
 import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,9 +18,10 @@ from raostat.cli.learn import learn
 from raostat.cli.output import say
 from raostat.cli.power import power
 from raostat.cli.test import test
-from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.runtime.errors import ClusterError, ConvergenceError, InputError, OutputError
 
-BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+# Status 1 means that a sample was rejected, so no failure may end with it.
+BAD_INPUT, NOT_CONVERGED, NOT_WRITTEN, NO_WORKERS, UNEXPECTED, INTERRUPTED = 2, 3, 4, 5, 70, 130
 # The library's names for things, in the command's terms.
 WORDING = {
     r"`([a-z]+)`": r"--\1",
@@ -34,27 +40,64 @@ class _Notices(logging.Handler):
         say(record.getMessage())
 
 
-class _App(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        logger, notices = logging.getLogger("raostat"), _Notices()
-        logger.setLevel(logging.INFO)
-        logger.addHandler(notices)
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            status, message = BAD_INPUT, str(error)
-        except MemoryError:
-            status, message = BAD_INPUT, "There is not enough memory for this input."
-        except ConvergenceError as error:
-            status, message = NOT_CONVERGED, str(error)
-        except KeyboardInterrupt:
-            status, message = INTERRUPTED, "Interrupted."
-        finally:
-            logger.removeHandler(notices)
-        for library, command in WORDING.items():
-            message = re.sub(library, command, message)
+def _failure(error: BaseException) -> tuple[int, str]:
+    """The exit status, and one line."""
+    match error:
+        case OutputError():
+            return NOT_WRITTEN, str(error)
+        case InputError() | ConvergenceError():
+            message = str(error)
+            for library, command in WORDING.items():
+                message = re.sub(library, command, message)
+            return BAD_INPUT if isinstance(error, InputError) else NOT_CONVERGED, message
+        case MemoryError():
+            return BAD_INPUT, "There is not enough memory for this input."
+        case ClusterError():
+            return NO_WORKERS, str(error)
+        case KeyboardInterrupt() | click.Abort():
+            return INTERRUPTED, "Interrupted."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{Path(place.filename).name}:{place.lineno}"
+    return UNEXPECTED, f"Unexpected {type(error).__name__} at {where}: {error}"
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    """Notices and failures, on standard error."""
+    logger, notices = logging.getLogger("raostat"), _Notices()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notices)
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        status, message = _failure(error)
         say(f"Error: {message}")
-        ctx.exit(status)
+        try:
+            print(end="", flush=True)
+        except OSError:  # or Python would try again as it exits, and complain
+            with suppress(OSError):
+                sys.stdout.close()
+        raise click.exceptions.Exit(status) from None
+    finally:
+        logger.removeHandler(notices)
+        logger.setLevel(level)
+
+
+class _App(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # A pattern such as 'votes_*' names columns, not files.
+        return super().main(*args, **{"windows_expand_args": False} | options)
+
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with _reported():
+            return super().make_context(*args, **options)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _reported():
+            return super().invoke(ctx)
 
 
 @click.group(

@@ -6,6 +6,7 @@ import click
 
 from raostat.cli import options
 from raostat.cli.output import check_targets, emit_columns, say
+from raostat.runtime.files import STANDARD_OUTPUT
 from raostat.runtime.lines import as_text
 
 
@@ -34,6 +35,8 @@ def learn(**flags: Any) -> None:
     say(*manifold.map.notes)
     if flags["output"]:
         manifold.save(flags["output"])
+        if flags["output"] == STANDARD_OUTPUT:
+            return
         say(f"Saved {flags['output']}.")
     names = manifold.reference.rows or range(len(manifold.reference))
     axes = {f"z{axis}": own for axis, own in enumerate(manifold.embedding.T.tolist(), 1)}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ import click
 
 from raostat.display.tables import Columns, as_aligned, as_csv, as_json, records
 from raostat.runtime.errors import InputError
-from raostat.runtime.files import atomic_write
+from raostat.runtime.files import STANDARD_OUTPUT, atomic_write, is_stream
 from raostat.runtime.lines import printable
 
 Flags = dict[str, Any]
+Text = str | Iterable[bytes]  # whole, or in encoded pieces if it is too long to hold
 INPUTS: tuple[str, ...] = (
     "samples",
     "null",
@@ -28,14 +30,17 @@ INPUTS += ("alternatives", "region", "table", "training", "new")
 def say(*notes: str) -> None:
     """Notes for the person, which a pipeline does not see."""
     for note in dict.fromkeys(notes):
-        click.echo(printable(note), err=True)
+        with suppress(OSError):  # a lost note must not cost the result
+            click.echo(printable(note), err=True)
 
 
 def check_targets(flags: Flags) -> None:
     """Refuse, before any work, an output that could not be written or would replace an input."""
     taken = [flags[name] for name in INPUTS if flags.get(name)]
+    if flags.get("report") == (flags.get("output") or STANDARD_OUTPUT) == STANDARD_OUTPUT:
+        raise InputError("--report - needs standard output to itself: add --output FILE.")
     for name in ("output", "report"):
-        if path := flags.get(name):
+        if (path := flags.get(name)) and not is_stream(path):
             if os.path.realpath(path) in map(os.path.realpath, taken):
                 raise InputError(f"--{name} would overwrite {path}, which this run also uses.")
             if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
@@ -43,20 +48,17 @@ def check_targets(flags: Flags) -> None:
             taken.append(path)
 
 
-def write(path: str, text: str) -> None:
+def write(path: str, text: Text) -> None:
     """All of the text, or nothing."""
     with atomic_write(path) as file:
-        file.write(f"{text}\n".encode(errors="replace"))
+        file.writelines([f"{text}\n".encode(errors="replace")] if isinstance(text, str) else text)
 
 
-def emit(flags: Flags, **forms: Callable[[], str]) -> None:
+def emit(flags: Flags, **forms: Callable[[], Text]) -> None:
     """The one of ``table``, ``csv`` and ``json`` that was asked for."""
     suffix = Path(flags["output"] or "").suffix.lower()[1:]
     text = forms[flags["format"] or (suffix if suffix in forms else "table")]()
-    if flags["output"]:
-        write(flags["output"], text)
-    else:
-        click.echo(text.encode(errors="replace"))
+    write(flags["output"] or STANDARD_OUTPUT, text)
 
 
 def emit_columns(flags: Flags, columns: Columns, table: str | None = None, **about: Any) -> None:

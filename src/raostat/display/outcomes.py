@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display.style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, legend, prepared, short
+from raostat.display.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    LITERAL,
+    ORANGE,
+    PINK,
+    SKY,
+    legend,
+    prepared,
+    short,
+)
 from raostat.procedures.results import TestResult
 from raostat.runtime.errors import InputError
 
@@ -56,7 +67,7 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
     ax.barh(
         places + 0.2, expected, 0.4, color="white", edgecolor=BLUE, hatch="//", label="expected"
     )
-    ax.set_yticks(places, [short(d.category) for d in found], parse_math=False)
+    ax.set_yticks(places, [short(d.category) for d in found], **LITERAL)
     ax.set_ylim(max(len(found), 3) - 0.4, -0.6)
     legend(ax)
     return ax

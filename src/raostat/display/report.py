@@ -11,8 +11,8 @@ from importlib.metadata import version
 from typing import Any
 
 import jinja2
-import matplotlib
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from raostat.display import maps, outcomes
@@ -125,13 +125,14 @@ class Report:
 
 
 def _picture(draw: Callable[..., Any]) -> str:
-    figure, image = Figure((5.2, 3.9), layout="constrained"), io.BytesIO()
-    # Text stays text, for the browser to draw in fonts that Matplotlib may lack.
+    # Text stays text, for the browser to draw in fonts that Matplotlib may lack. The page has its
+    # own look, so the user's style, which may call for LaTeX, is left out.
     with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "raostat"}),
+        style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "raostat"}]),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")
+        figure, image = Figure((5.2, 3.9), layout="constrained"), io.BytesIO()
         draw(ax=figure.subplots())
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
     return base64.b64encode(image.getvalue()).decode()

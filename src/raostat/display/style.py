@@ -15,6 +15,8 @@ BLUE, ORANGE, GREEN, SKY, PINK, GREY = (
     "#CC79A7",
     "#8A8A8A",
 )
+# For text that may hold a user's label, which neither mathtext nor LaTeX may read as markup.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str = "") -> Axes:
@@ -23,7 +25,7 @@ def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str = "") -> Axes
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
-    ax.set_title(title, loc="left", parse_math=False)
+    ax.set_title(title, loc="left", **LITERAL)
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -39,4 +41,4 @@ def legend(ax: Axes) -> None:
     """Under the axes, where it hides no data."""
     below = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False)
     for text in below.get_texts():
-        text.set_parse_math(False)
+        text.set(**LITERAL)

@@ -3,8 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from raostat.individuals.columns import Population
 from raostat.individuals.conventions import TableEstimator
@@ -57,7 +56,10 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Such as "mass_0" and "mass_1", for the two parameters of a column named "mass"."""
-        check_is_fitted(self)
-        parts = self._population.parts
-        names = [f"{part.name}_{index}" for part in parts for index in range(len(part.vector))]
+        given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names = []
+        for part in self._population.parts:
+            renamed = input_features is not None and not part.family.takes_vectors
+            name = given[part.columns[0]] if renamed else part.name
+            names += [f"{name}_{index}" for index in range(len(part.vector))]
         return np.array(names, dtype=object)

@@ -7,6 +7,14 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the place."""
 
 
+class OutputError(InputError):
+    """A result could not be written where it was asked for."""
+
+
+class ClusterError(RuntimeError):
+    """A Dask cluster has no worker left to finish the job."""
+
+
 class ConvergenceError(RuntimeError):
     """A solver stopped short of its tolerance, so there is no number to return."""
 

@@ -10,14 +10,19 @@ from functools import cache
 from typing import Any
 
 import numba
-from numba.core import event
+import numpy as np
+from numba.core.compiler import Compiler
 
 
 def kernel(nogil: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """``numba.njit`` without the GIL, cached on disk wherever a folder is writable."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=nogil, error_model="numpy", **options)(function)
+        compiled = numba.njit(
+            nogil=nogil, error_model="numpy", pipeline_class=_AnnouncingCompiler, **options
+        )(function)
+        if compiled is function:  # NUMBA_DISABLE_JIT: integers must still wrap round in silence
+            return np.errstate(all="ignore")(function)
         try:
             compiled.enable_caching()
         except RuntimeError:
@@ -32,13 +37,9 @@ def _announce() -> None:
     logging.getLogger("raostat").info("Compiling for this machine; later runs start at once.")
 
 
-class _CompileNotice(event.Listener):
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("raostat."):
-            _announce()
+class _AnnouncingCompiler(Compiler):
+    """Sees our kernels alone, where an event listener would see the whole process's."""
 
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
+    def define_pipelines(self) -> Any:
+        _announce()
+        return super().define_pipelines()

@@ -4,15 +4,17 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from threadpoolctl import ThreadpoolController
+
+from raostat.runtime.errors import ClusterError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -23,6 +25,8 @@ progress: ContextVar[Callable[[Iterable[Any], int], Iterable[Any]]] = ContextVar
     "progress", default=lambda finished, _: finished
 )
 _inside_task = ContextVar("inside_task", default=False)
+# Times that a job is sent to a cluster. One that keeps killing its workers must come to an end.
+CLUSTER_ATTEMPTS = 3
 
 
 def worker_count() -> int:
@@ -30,8 +34,7 @@ def worker_count() -> int:
     if _inside_task.get():
         return 1
     _, n_jobs = _joblib_choice()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return n_jobs if n_jobs and n_jobs > 0 else max(1, (cores or 1) + 1 + (n_jobs or -1))
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 
 def map_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
@@ -45,40 +48,74 @@ def map_tasks(
 ) -> Iterator[Outcome]:
     """``function(shared, item)`` for each item, in order, on threads or on joblib's backend.
 
-    ``function`` must be importable. A Dask cluster receives ``shared`` once per worker.
+    A Dask cluster receives ``shared`` once per worker.
     """
-    backend, n_jobs = (None, None) if _inside_task.get() else _joblib_choice()
+    backend, n_jobs = (None, 1) if _inside_task.get() else _joblib_choice()
     if backend is None:
         finished = _on_threads(lambda item: function(shared, item), items)
+    elif hasattr(backend, "client"):
+        finished = _on_cluster(backend, function, shared, items)
     else:
-        finished = _on_backend(backend, n_jobs, function, shared, items)
+        finished = _on_backend(backend, n_jobs, function, _Parcel(shared), items)
     yield from finished if _inside_task.get() else progress.get()(finished, len(items))
 
 
-def _joblib_choice() -> tuple[Any, int | None]:
-    # Nobody has configured joblib unless it is loaded, and loading it outlasts a small test.
-    joblib = sys.modules.get("joblib")
+def _cores() -> int:
+    # Loading joblib outlasts a small test, so it is asked only if it is there or has been set up.
+    if "joblib" in sys.modules or "LOKY_MAX_CPU_COUNT" in os.environ:
+        from joblib import cpu_count
+
+        return cpu_count()
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _joblib_choice() -> tuple[Any, int]:
+    """The backend that was configured, if any, and ``n_jobs``."""
+    joblib: Any = sys.modules.get("joblib")
     if not hasattr(joblib, "parallel_config"):
-        return None, None
-    with joblib.parallel_config() as config:  # type: ignore[union-attr]
+        return None, -1
+    with joblib.parallel_config() as config:
         backend, n_jobs = config["backend"], config["n_jobs"]
-    chosen = isinstance(backend, joblib.parallel.ParallelBackendBase)  # type: ignore[union-attr]
-    return backend if chosen else None, n_jobs if isinstance(n_jobs, int) else None
+    if not isinstance(backend, joblib.parallel.ParallelBackendBase):
+        backend = None
+    if not hasattr(n_jobs, "__int__"):
+        # Inside a worker of the caller's own joblib loop, the cores are taken already.
+        n_jobs = 1 if backend is not None and backend.nesting_level else -1
+    return backend, int(n_jobs) or -1
 
 
 def _on_backend(
-    backend: Any,
-    n_jobs: int | None,
-    function: Callable[..., Any],
-    shared: Any,
-    items: Sequence[Any],
+    backend: Any, n_jobs: int, function: Callable[..., Any], parcel: Any, items: Sequence[Any]
 ) -> Iterator[Any]:
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import MultiprocessingBackend
 
-    parcel = _scattered(backend.client, shared) if hasattr(backend, "client") else _Parcel(shared)
+    if isinstance(backend, MultiprocessingBackend):  # its plain pickle cannot carry closures
+        function, parcel = (wrap_non_picklable_objects(own, False) for own in (function, parcel))
     calls = (delayed(_unpacked)(function, parcel, item) for item in items)
     form = "generator" if backend.supports_return_generator else "list"
-    yield from Parallel(n_jobs=n_jobs or -1, return_as=form)(calls)
+    yield from Parallel(n_jobs=n_jobs, return_as=form)(calls)
+
+
+def _on_cluster(
+    backend: Any, function: Callable[..., Any], shared: Any, items: Sequence[Any]
+) -> Iterator[Any]:
+    """Dask reruns a dead worker's tasks, but cannot restore data that only dead workers held."""
+    done = 0
+    for _ in range(CLUSTER_ATTEMPTS):
+        try:
+            parcel = _scattered(backend, shared)
+        except (OSError, CancelledError) as error:
+            raise ClusterError("The Dask cluster has no workers left.") from error
+        try:
+            for outcome in _on_backend(backend, -1, function, parcel, items[done:]):
+                done += 1
+                yield outcome
+            return
+        except Exception:
+            if parcel.status == "finished":
+                raise
+    raise ClusterError(f"The Dask cluster lost its workers {CLUSTER_ATTEMPTS} times in one job.")
 
 
 @dataclass(eq=False)
@@ -91,22 +128,22 @@ class _Parcel:
 _sent: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
-def _scattered(client: Any, shared: Any) -> Any:
+def _scattered(backend: Any, shared: Any) -> Any:
     """A copy on every worker, which later stages of the same job use again."""
-    lasting = not isinstance(shared, tuple)
+    client, lasting = backend.client, not isinstance(shared, tuple)
     future = _sent.get(shared) if lasting else None
     if future is None or future.client is not client or future.status != "finished":
-        future = client.scatter([_Parcel(shared)], broadcast=True, hash=False)[0]
+        wait = backend.wait_for_workers_timeout
+        future = client.scatter([_Parcel(shared)], broadcast=True, hash=False, timeout=wait)[0]
     if lasting:
         _sent[shared] = future
     return future
 
 
 def _unpacked(function: Callable[..., Outcome], parcel: Any, item: Any) -> Outcome:
-    if not isinstance(parcel, _Parcel):  # joblib runs tasks here when a cluster has one thread
+    if not hasattr(parcel, "contents"):  # joblib runs tasks here when a cluster has one thread
         parcel = parcel.result()
-    with serial_blas():
-        return _as_task(function, parcel.contents, item)
+    return _as_task(function, parcel.contents, item)
 
 
 def _on_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
@@ -126,7 +163,8 @@ def _on_threads(function: Callable[[Item], Outcome], items: Sequence[Item]) -> I
 def _as_task(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
     token = _inside_task.set(True)
     try:
-        return function(*arguments)
+        with serial_blas():
+            return function(*arguments)
     finally:
         _inside_task.reset(token)
 
@@ -137,26 +175,31 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limiter: Any = None
+        self.limiters: dict[ThreadpoolController, Any] = {}
 
 
 _blas_limit = _BlasLimit()
-_blas = cache(ThreadpoolController)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas_limit.__init__)  # type: ignore[misc]
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Found anew after any import, since SciPy and others each bring a BLAS of their own."""
+    return ThreadpoolController()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread, so that it does not compete with ours for the cores."""
     with _blas_limit.lock:
-        if not _blas_limit.users:
-            _blas_limit.limiter = _blas().limit(limits=1, user_api="blas")
+        if (pools := _thread_pools(len(sys.modules))) not in _blas_limit.limiters:
+            _blas_limit.limiters[pools] = pools.limit(limits=1, user_api="blas")
         _blas_limit.users += 1
     try:
         yield
     finally:
         with _blas_limit.lock:
             _blas_limit.users -= 1
-            if not _blas_limit.users:
-                _blas_limit.limiter.restore_original_limits()
+            while not _blas_limit.users and _blas_limit.limiters:
+                _blas_limit.limiters.popitem()[1].restore_original_limits()
