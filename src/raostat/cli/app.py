@@ -89,7 +89,8 @@ def _reported() -> Iterator[None]:
 class _App(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         # A pattern such as 'votes_*' names columns, not files.
-        return super().main(*args, **{"windows_expand_args": False} | options)
+        options.setdefault("windows_expand_args", False)
+        return super().main(*args, **options)
 
     def make_context(self, *args: Any, **options: Any) -> click.Context:
         with _reported():
