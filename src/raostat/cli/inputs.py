@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import isqrt
@@ -17,6 +18,7 @@ from raostat.cli.output import Flags, say
 from raostat.data.tables import Table
 from raostat.io.options import FileOptions, Options
 from raostat.runtime.errors import InputError
+from raostat.spaces.categories import Categories
 
 NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
 ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
@@ -181,9 +183,15 @@ def _typed(text: str, role: str, flags: Flags, measured: bool) -> Any:
         return values
     if any(labels) and not all(labels):
         raise InputError(f"In {text!r}, label every value or none.")
-    if ":" in text and role != "region" and values.sum() > 0:
-        values = values / values.sum()
-    return Table(values[None], None, labels if all(labels) else None, single=True)
+    table = Table(values[None], None, labels if all(labels) else None, single=True)
+    if ":" not in text or role == "region" or values.sum() <= 0:
+        return table
+    if role == "null" and not values.all():
+        # Percentages stay as typed, so that a rounded zero can be told from an exact one.
+        with suppress(InputError):
+            Categories().check_null(table, 1)
+            return table
+    return replace(table, values=table.values / values.sum())
 
 
 def _entries(text: str, separator: str) -> list[tuple[Any, float]] | None:
@@ -212,7 +220,14 @@ def _distribution(text: str, role: str, by_parameters: bool) -> Any:
             f"For measurements, the {role} is a SciPy distribution, such as 'norm(10, 2)' or "
             f"'gamma(2, scale=3)', not {text!r}. To compare with a file, use --versus."
         )
+    others = ["loc", "scale"] if isinstance(source, scipy.stats.rv_continuous) else ["loc"]
+    usage = ", ".join([*filter(None, [source.shapes]), *(f"{own}=..." for own in others)])
     try:
-        return source(*(v for label, v in entries if not label), **{k: v for k, v in entries if k})
-    except TypeError as error:
-        raise InputError(f"{text!r} has the wrong parameters: {error}.") from None
+        law = source(*(v for label, v in entries if not label), **{k: v for k, v in entries if k})
+    except TypeError:
+        raise InputError(
+            f"The {role} {text!r} needs a number for each parameter: '{source.name}({usage})'."
+        ) from None
+    if np.isnan(law.support()).any():
+        raise InputError(f"In the {role} {text!r}, a parameter is out of range: see {usage}.")
+    return law

@@ -1,13 +1,55 @@
-"""Matching the categories of several inputs."""
+"""Labels as text, and matching those of several inputs."""
 
-from collections import Counter
-from dataclasses import replace
+import datetime
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import Labels, Table
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError, listed
+
+Labels = tuple[str, ...]
+
+MISSING_LABEL = "<NA>"
+TOTAL = re.compile(
+    r"(?:totals?|totale|totaal|totaux|gesamt|insgesamt|summe|mean|average|合計|合计|итого"
+    r"|(?:grand|sub|row|column)[- _]?(?:total|sum)s?)[.:]?\Z",
+    re.IGNORECASE,
+)
+_NUMERAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*\Z")
+_TRUTHS = {"false": "0", "true": "1"}
+
+
+class Numbered(tuple[str, ...]):
+    """The 0, 1, 2... that pandas gives to what has no labels. They may name nothing."""
+
+
+class Tallied(tuple[str, ...]):
+    """Labels in the order in which counting left them, which means nothing."""
+
+
+def as_labels(items: Iterable[object]) -> Labels:
+    """Labels as text. Alike are 3, 3.0 and "3"; a date and its midnight; None, NaN and NA."""
+    return tuple(item if type(item) is str else _label(item) for item in items)
+
+
+def _label(item: Any) -> str:
+    if isinstance(item, int | np.integer):
+        return str(item)
+    if isinstance(item, tuple):
+        return " ".join(as_labels(item)).strip()
+    if isinstance(item, np.datetime64):
+        item = item.astype("M8[us]").item()
+    if item is None or type(item).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return MISSING_LABEL
+    if isinstance(item, float | np.floating):
+        return MISSING_LABEL if item != item else str(int(item) if item.is_integer() else item)
+    if isinstance(item, datetime.datetime):
+        return str(item).removesuffix(" 00:00:00")
+    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
 
 
 def label_key(label: str) -> str:
@@ -15,69 +57,75 @@ def label_key(label: str) -> str:
     return " ".join(label.split()).casefold()
 
 
+def is_numeral(label: str) -> bool:
+    """Whether a label spells a number."""
+    return bool(_NUMERAL.match(label))
+
+
+def are_numbers(labels: Labels) -> bool:
+    """Whether every label is a number, a truth value or missing."""
+    return all(is_numeral(_loose(label)) or label == MISSING_LABEL for label in labels)
+
+
 def positions(labels: Labels, among: Labels) -> Array:
-    """Each label's index in ``among``, or -1.
+    """Each label's index in ``among``, or -1. True is 1, and False is 0.
 
     Case is ignored only where that is unambiguous: genotypes AA, Aa and aa stay apart.
     """
     exact = {label.strip(): index for index, label in enumerate(among)}
-    loose = {label_key(label): index for index, label in enumerate(among)}
-    uses = Counter(map(label_key, labels)) | Counter(map(label_key, among))
-    found = [
-        exact.get(label.strip(), loose.get(key, -1) if uses[key] == 1 else -1)
-        for label, key in zip(labels, map(label_key, labels), strict=True)
-    ]
-    return np.array(found, dtype=np.intp)
+    found = np.array([exact.get(label.strip(), -1) for label in labels], dtype=np.intp)
+    if found.min(initial=0) < 0:
+        keys, theirs = list(map(_loose, labels)), list(map(_loose, among))
+        loose = {key: index for index, key in enumerate(theirs)}
+        uses = Counter(keys) | Counter(theirs)
+        # With no other label to go by, AA against aa is two genotypes.
+        if len(uses) > 1 or not (keys[0].isalpha() and _may_be_alleles(keys[0])):
+            for at in np.flatnonzero(found < 0).tolist():
+                found[at] = loose.get(keys[at], -1) if uses[keys[at]] == 1 else -1
+    return found
 
 
 def union(first: Labels, second: Labels) -> Labels:
     """The first labels, then those of the second that match none of them."""
-    return first + tuple(
-        label for label, at in zip(second, positions(second, first), strict=True) if at < 0
-    )
+    new = [label for label, at in zip(second, positions(second, first), strict=True) if at < 0]
+    return (*first, *new) if new else first
 
 
 def comparable(first: Labels | None, second: Labels | None) -> bool:
     """Whether two inputs are matched by label, not by position."""
     if first is None or second is None:
         return False
-    # A data frame made from a bare array is numbered 0, 1, 2..., which names nothing.
-    numbered = any(side == tuple(map(str, range(len(side)))) for side in (first, second))
-    return not numbered or bool((positions(first, second) >= 0).any())
+    if not (isinstance(first, Numbered) or isinstance(second, Numbered)):
+        return True
+    return are_numbers(first + second) or bool((positions(first, second) >= 0).any())
 
 
-def aligned(table: Table, name: str, labels: Labels | None, width: int, owner: str) -> Table:
-    """``table`` over the ``width`` categories of ``owner``, in their order.
+def factorised(texts: Sequence[str]) -> tuple[Array, list[str]]:
+    """Each text's index among the distinct ones, and those, in order of appearance."""
+    index = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(index.__getitem__, texts), np.intp, len(texts)), list(index)
 
-    A category that the table omits holds 0, with a note. One that ``owner`` lacks is an error,
-    unless nothing was seen in it.
+
+def respelt(labels: Sequence[str]) -> list[str]:
+    """Distinct labels, with the first spelling for all that differ only as typing does.
+
+    Red, RED and red are one label. Case still tells genotypes apart: AA, Aa and aa; AB and Ab.
     """
-    if table.columns == labels and table.width == width:
-        return table
-    if table.columns is None or labels is None or not comparable(table.columns, labels):
-        if table.width != width:
-            raise InputError(
-                f"There are {table.width} categories in {name}, but {width} in {owner}."
-            )
-        return replace(table, columns=labels or table.columns)
-    found = positions(table.columns, labels)
-    known = found >= 0
-    absent = [labels[index] for index in np.setdiff1d(np.arange(width), found)]
-    strays = np.flatnonzero(~known & (np.asarray(table.values.sum(axis=0)) > 0))
-    if len(strays):
-        other = f", and only {owner} has {listed(absent)}" if absent else ""
-        raise InputError(
-            f"Categories cannot be matched: only {name} has "
-            f"{listed(table.columns[index] for index in strays)}{other}."
-        )
-    if len(set(found[known])) < known.sum():
-        raise InputError(f"Two categories of {name} differ only in surrounding space.")
-    kept = table.values[:, known]
-    if isinstance(kept, np.ndarray):
-        values = np.zeros((len(table), width), kept.dtype)
-        values[:, found[known]] = kept
-    else:
-        parts = (kept.data, found[known][kept.indices], kept.indptr)
-        values = type(kept)(parts, shape=(len(table), width)).sorted_indices()
-    notes = [f"Taken as 0 in {name}, which does not list them: {listed(absent)}."] if absent else []
-    return replace(table, values=values, columns=labels).noting(*notes)
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label_key(unicodedata.normalize("NFKC", label)).removesuffix(".")].append(label)
+    spelling = {}
+    for key, group in groups.items():
+        if len(group) > 1 and not _may_be_alleles(key):
+            usual = all(s in (s.lower(), s.upper(), s.title(), s.capitalize()) for s in group)
+            spelling.update(dict.fromkeys(group if usual else (), group[0]))
+    return [spelling.get(label, label) for label in labels]
+
+
+def _loose(label: str) -> str:
+    key = label_key(unicodedata.normalize("NFC", label))
+    return _TRUTHS.get(key, key).removesuffix(".0")
+
+
+def _may_be_alleles(key: str) -> bool:
+    return not re.search(r"[^\W\d_]{3}", key) or bool(re.fullmatch(r"((\w)\2\W?)+", key))

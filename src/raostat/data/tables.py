@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import sys
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from raostat.runtime.arrays import Array, dense
+from raostat.data.columns import as_array as as_array
+from raostat.data.labels import TOTAL, Labels
+from raostat.data.labels import as_labels as as_labels
+from raostat.data.layouts import layout_of
+from raostat.runtime.arrays import Array, dense, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_TOTAL, check_shape
 
-Labels = tuple[str, ...]
+LARGEST_VALUE = 1e100  # so that sums and squares of weights cannot overflow
+PARAMETERS = re.compile("mean|sd|std|var|variance|cov|mu|sigma|loc|location|scale|shape|rate|df")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,20 @@ class Table:
         """The cells held in memory: all of them, or a sparse table's non-zero ones."""
         return self.values if isinstance(self.values, np.ndarray) else self.values.data
 
+    @cached_property
+    def is_counts(self) -> bool:
+        """Whether the cells are whole, whatever their type, and not just rows of a single 1."""
+        if not 1.5 < self.sizes.max(initial=0) <= MAX_TOTAL:
+            return False
+        cells = self.stored
+        blocks = row_blocks(len(cells), cells[:1].size)
+        return cells.dtype.kind != "f" or not any(_fractional(cells[b]).any() for b in blocks)
+
+    @property
+    def description(self) -> str:
+        """What was taken from the input, for the first lines of a result."""
+        return f"counts in {self.width:,} categor{'y' if self.width == 1 else 'ies'}"
+
     def batch(self, rows: Array | slice) -> Array:
         """Some rows, as a dense array."""
         return dense(self.values[rows])
@@ -101,38 +120,28 @@ class Table:
         raise InputError(f"In {name}, {place} is {shown}: {advice}.")
 
 
-def as_labels(items: Iterable[object]) -> Labels:
-    """Labels as text, with 3, 3.0 and "3" alike."""
-    return tuple(
-        str(int(item)) if isinstance(item, float) and item.is_integer() else str(item)
-        for item in items
-    )
-
-
 def as_table(data: Any, name: str) -> Table:
     """Non-negative finite numbers from an array, list, dict, data frame or sparse matrix.
 
-    ``name`` is what messages call the input, such as "the reference table".
+    Counts come back as int64, whatever type held them. ``name`` is what messages call the input,
+    such as "the reference table".
     """
-    table = data if isinstance(data, Table) else _unwrapped(data, name)
+    table = data if isinstance(data, Table) else Table(*layout_of(data, name))
     if not len(table) or not table.width:
         raise InputError(f"There is nothing in {name}.")
     check_shape(len(table), table.width, table.stored.size, name)
     if table.columns and len(set(table.columns)) < table.width:
         repeated = [label for label, uses in Counter(table.columns).items() if uses > 1]
         raise InputError(f"In {name}, the category {listed(repeated)} appears more than once.")
-    if table.values.dtype.kind == "O":
-        table.refuse(np.vectorize(_not_a_number), name, "every value must be a number")
-    if table.values.dtype not in (np.int64, np.float64):
-        whole = table.values.dtype.kind in "ib"
-        table = replace(table, values=table.values.astype(np.int64 if whole else np.float64))
-    if not 0 <= table.stored.min(initial=0) <= table.stored.max(initial=0) < np.inf:
-        table.refuse(lambda cells: ~np.isfinite(cells), name, "every value must be a finite number")
-        table.refuse(lambda cells: cells < 0, name, "values cannot be negative")
+    if not isinstance(data, Table):
+        _refuse_points(table, name)
+    table = _numeric(table, name)
+    if not isinstance(data, Table):
+        table = _without_margins(table, name)
     if not table.sizes.all():
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")
-    return table
+    return _whole(table) if table.is_counts else table
 
 
 def as_counts(data: Any, name: str) -> Table:
@@ -141,12 +150,38 @@ def as_counts(data: Any, name: str) -> Table:
     advice = "a sample must be whole counts, because proportions do not say how much was seen"
     advice += " (raw measurements need Measurements(), or --value)"
     if table.values.dtype.kind == "f":
-        table.refuse(lambda cells: np.abs(cells - np.rint(cells)) > 1e-9, name, advice)
-    if max(table.stored.max(), table.sizes.max()) > MAX_TOTAL:
+        table.refuse(_fractional, name, advice)
+    if table.sizes.max() > MAX_TOTAL:
         raise InputError(f"A total in {name} is past the limit of {MAX_TOTAL:,}.")
-    if table.values.dtype.kind == "f":
-        table = replace(table, values=np.rint(table.values).astype(np.int64))
-    return table
+    return _whole(table)
+
+
+def _fractional(cells: Array) -> Array:
+    # Shares multiplied back by their totals are whole only to rounding.
+    return np.abs(cells - np.rint(cells)) > 1e-9
+
+
+def _whole(table: Table) -> Table:
+    if table.values.dtype.kind != "f":
+        return table
+    return replace(table, values=np.rint(table.values).astype(np.int64))
+
+
+def _numeric(table: Table, name: str) -> Table:
+    """The table as int64 or float64, with every cell in range."""
+    if table.values.dtype.kind not in "iufb":
+        advice = "every value must be a number (count labels first, as value_counts() does)"
+        table.refuse(np.vectorize(_not_a_number, [bool]), name, advice)
+        table = replace(table, values=table.values.astype(float))
+    least, most = table.stored.min(initial=0), float(table.stored.max(initial=0))
+    if not 0 <= float(least) <= most <= LARGEST_VALUE:
+        table.refuse(lambda cells: ~np.isfinite(cells), name, "every value must be a finite number")
+        table.refuse(lambda cells: cells < 0, name, "values cannot be negative")
+        table.refuse(lambda cells: cells > LARGEST_VALUE, name, f"the limit is {LARGEST_VALUE:g}")
+    dtype = np.int64 if table.values.dtype.kind != "f" and most <= MAX_TOTAL else np.float64
+    if table.values.dtype == dtype:
+        return table
+    return replace(table, values=table.values.astype(dtype))
 
 
 def _not_a_number(cell: Any) -> bool:
@@ -157,79 +192,27 @@ def _not_a_number(cell: Any) -> bool:
     return isinstance(cell, str | bytes)
 
 
-def _unwrapped(data: Any, name: str) -> Table:
-    if isinstance(data, Mapping):
-        return _from_mapping(data, name)
-    if isinstance(data, list | tuple) and data and all(hasattr(row, "keys") for row in data):
-        return _from_records(data, None, name)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
-        values = sys.modules["scipy.sparse"].csr_array(data.reshape(-1, data.shape[-1]), copy=True)
-        values.sum_duplicates()
-        return Table(values, single=data.ndim == 1)
-    if not isinstance(data, np.ndarray | list | tuple):
-        import narwhals
-
-        frame = narwhals.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-        if isinstance(frame, narwhals.DataFrame | narwhals.Series):
-            return _from_frame(frame, name)
-    return _from_cells(data, name)
-
-
-def as_array(data: Any, name: str) -> Array:
-    """Nested sequences as an array, with NaN for masked values."""
-    try:
-        values = np.asarray(data)
-    except ValueError:
-        raise InputError(f"The rows of {name} have different lengths.") from None
-    if np.ma.is_masked(data):
-        values = np.where(data.mask, np.nan, values)
-    return values
+def _without_margins(table: Table, name: str) -> Table:
+    """Without a first or last row or column that is named as a total, and is the others' sum."""
+    for axis, field in enumerate(("rows", "columns")):
+        labels = getattr(table, field) or ()
+        for at in (len(labels) - 1, 0) if len(labels) > 1 else ():
+            if not (TOTAL.match(labels[at]) or labels[at].casefold() in ("all", "sum")):
+                continue
+            lines = table.values.T if axis else table.values
+            if np.allclose(2 * dense(lines[[at]]), lines.sum(axis=0), rtol=1e-9, atol=0):
+                rest = slice(0, -1) if at else slice(1, None)
+                values = table.values[:, rest].copy() if axis else table.values[rest]
+                table = replace(table, values=values, **{field: labels[rest]})
+                table = table.noting(f"In {name}, set aside totals: {labels[at]!r}.")
+                break
+    return table
 
 
-def _from_cells(data: Any, name: str) -> Table:
-    values = as_array(data, name)
-    if values.ndim not in (1, 2):
-        found = f"an array of shape {values.shape}" if values.ndim else f"{data!r:.60}"
-        raise InputError(f"Expected a row of numbers or a table of rows as {name}, not {found}.")
-    if values.dtype.kind not in "iufb":
-        values = np.array(data, dtype=object)
-    return Table(np.ascontiguousarray(np.atleast_2d(values)), single=values.ndim == 1)
-
-
-def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
-    """Category to value, category to column of values, or row name to such a mapping."""
-    entries = list(data.values())
-    if entries and all(hasattr(entry, "keys") for entry in entries):
-        return _from_records(entries, as_labels(data), name)
-    table = _from_cells(entries, name)
-    values = table.values if table.single else np.ascontiguousarray(table.values.T)
-    return Table(values, columns=as_labels(data), single=table.single)
-
-
-def _from_records(records: Sequence[Any], rows: Labels | None, name: str) -> Table:
-    labelled = [dict(zip(as_labels(r.keys()), dict(r).values(), strict=True)) for r in records]
-    columns = tuple(dict.fromkeys(label for record in labelled for label in record))
-    cells = [[record.get(label, 0) for label in columns] for record in labelled]
-    return Table(_from_cells(cells, name).values, rows, columns)
-
-
-def _from_frame(frame: Any, name: str) -> Table:
-    import narwhals
-
-    index = narwhals.maybe_get_index(frame)
-    names = None if index is None else as_labels(index)
-    if isinstance(frame, narwhals.Series):
-        return replace(_from_cells(frame.to_numpy(), name), columns=names)
-    # Polars has no index, so its row names arrive as a leading column of text or dates.
-    columns = list(frame.columns)
-    textual = (
-        narwhals.String,
-        narwhals.Categorical,
-        narwhals.Enum,
-        narwhals.Date,
-        narwhals.Datetime,
-    )
-    if len(columns) > 1 and frame.schema[columns[0]] in textual:
-        names = as_labels(frame.get_column(columns[0]).to_list())
-        frame = frame.drop(columns.pop(0))
-    return Table(_from_cells(frame.to_numpy(), name).values, names, as_labels(columns))
+def _refuse_points(table: Table, name: str) -> None:
+    if table.columns and table.width > 1 and all(map(PARAMETERS.fullmatch, table.columns)):
+        raise InputError(
+            f"In {name}, {listed(table.columns)} look like the parameters of a family, not "
+            "categories. Name the family with within=, or give distributions, such as "
+            "scipy.stats.norm(0, 1). If they are categories, wrap them in a Table."
+        )

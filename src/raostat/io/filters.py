@@ -5,8 +5,7 @@ import re
 
 import numpy as np
 
-from raostat.data.labels import positions
-from raostat.io import words
+from raostat.data.labels import factorised, positions, respelt
 from raostat.io.frame import Frame
 from raostat.io.numbers import NUMBER
 from raostat.runtime.arrays import Array
@@ -41,8 +40,8 @@ def keep_rows(frame: Frame, filters: list[str]) -> None:
 
 
 def _among(frame: Frame, column: int, value: str, required: bool) -> Array:
-    codes, labels = words.factorised(frame.texts(column))
-    merged, labels = words.factorised(words.respelt(labels))
+    codes, labels = factorised(frame.texts(column))
+    merged, labels = factorised(respelt(labels))
     values = [value] if value in labels else [part.strip() for part in value.split(",")]
     chosen = np.zeros(len(labels), bool)
     numbers = np.array([_number(label) for label in labels])

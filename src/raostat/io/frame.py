@@ -9,8 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from raostat.data.labels import label_key
-from raostat.io import words
+from raostat.data.labels import factorised, label_key, respelt
 from raostat.io.grid import Grid
 from raostat.io.numbers import BLANK, COMMA, EITHER, MISSING, NUMBER, PERCENT, POINT, TEXT
 from raostat.io.options import Names, as_list
@@ -159,11 +158,11 @@ class Frame:
         """Each row's group by its labels in these columns, and the groups' names."""
         codes, names = np.zeros(len(self.body), np.intp), [""]
         for column in columns:
-            within, labels = words.factorised(self.texts(column))
-            spellings = words.respelt(labels)
+            within, labels = factorised(self.texts(column))
+            spellings = respelt(labels)
             if changed := [old for old, new in zip(labels, spellings, strict=True) if old != new]:
                 self.note(f"took {listed(changed)} as other spellings of earlier labels")
-            merged, labels = words.factorised(spellings)
+            merged, labels = factorised(spellings)
             pairs = codes * len(labels) + merged[within]
             distinct, firsts, codes = np.unique(pairs, return_index=True, return_inverse=True)
             order = np.argsort(firsts)

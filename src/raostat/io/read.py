@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Records(NamedTuple):
+class RecordsRead(NamedTuple):
     """Individuals with mixed columns, and what was read or set aside."""
 
     data: pd.DataFrame
@@ -177,7 +177,7 @@ def read_measurements(
 
 def read_records(
     source: Source, *, rows: Names | None = None, **options: Unpack[FileOptions]
-) -> Records:
+) -> RecordsRead:
     """Read one individual a line, with columns of numbers or text, and missing values.
 
     Args:
@@ -222,7 +222,7 @@ def read_records(
     if incomplete.any():
         frame.note(f"values are missing in {_many(int(incomplete.sum()), 'row')}")
     size = f"{_many(len(table), 'row')} and {_many(len(data), 'column')}"
-    return Records(table, (f"Read {size} from {frame.grid.name}.", *frame.notes))
+    return RecordsRead(table, (f"Read {size} from {frame.grid.name}.", *frame.notes))
 
 
 def _where_they_apply(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, tuple[Grid, Options]]:

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from raostat.data.labels import factorised
 from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.frame import Columns, Frame
@@ -228,7 +229,7 @@ def _check_labels(frame: Frame, data: list[int], labels: list[str]) -> None:
 def _sum_repeats(
     frame: Frame, keys: list[int], values: Array, names: list[str], stated: bool
 ) -> tuple[Array, list[str]]:
-    codes, distinct = words.factorised(names)
+    codes, distinct = factorised(names)
     if not stated:
         at = int((codes != np.arange(len(codes))).argmax())
         frame.refuse(

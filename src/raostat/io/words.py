@@ -1,13 +1,11 @@
 """What the names of rows and columns suggest about them."""
 
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from raostat.data.labels import label_key, positions
+from raostat.data.labels import TOTAL, positions
 from raostat.runtime.arrays import Array
 
 
@@ -39,10 +37,6 @@ COUNT = _names(
     "reads anzahl"
 )
 SHARE = _names("prob probability proportion share fraction percent percentage pct % expected null")
-TOTAL = _names(
-    "totals? totale totaal totaux gesamt insgesamt summe mean average 合計 合计 итого",
-    r"(?:grand|sub|row|column)[- _]?(?:total|sum)s?",
-)
 PART_TOTAL = _names("", r"(?:sub-?)?total[ _:(].*|.*[ _](?:sub-?)?total")
 PERHAPS_TOTAL = _names("sum all overall n count size tot somme suma Σ margin combined")
 PROSE = re.compile(r"[#*†(`]|.*:(\s|$)|(\S+\s+){2}\S")
@@ -64,28 +58,3 @@ def are_totals(labels: Sequence[str]) -> Array:
 def shared(labels: Sequence[str], others: Sequence[str]) -> int:
     """How many of the labels are among the others."""
     return int((positions(tuple(labels), tuple(others)) >= 0).sum()) if others else 0
-
-
-def factorised(texts: Sequence[str]) -> tuple[Array, list[str]]:
-    """Each text's index among the distinct ones, and those, in order of appearance."""
-    index = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-    return np.fromiter(map(index.__getitem__, texts), np.intp, len(texts)), list(index)
-
-
-def respelt(labels: Sequence[str]) -> list[str]:
-    """Distinct labels, with the first spelling for all that differ only as typing does.
-
-    Red, RED and red are one label. Case still tells genotypes apart: AA, Aa and aa; AB and Ab.
-    """
-    groups = defaultdict(list)
-    for label in labels:
-        groups[label_key(unicodedata.normalize("NFKC", label)).removesuffix(".")].append(label)
-    spelling = {}
-    for key, group in groups.items():
-        if len(group) == 1:
-            continue
-        alleles = not re.search(r"[^\W\d_]{3}", key) or re.fullmatch(r"((\w)\2\W?)+", key)
-        usual = all(s in (s.lower(), s.upper(), s.title(), s.capitalize()) for s in group)
-        if usual and not alleles:
-            spelling.update(dict.fromkeys(group, group[0]))
-    return [spelling.get(label, label) for label in labels]

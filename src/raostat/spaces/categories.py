@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.labels import aligned, comparable, positions, union
-from raostat.data.tables import Labels, Table, as_counts, as_table
+from raostat.data.labels import Labels, Numbered, Tallied, are_numbers, comparable, positions, union
+from raostat.data.matching import aligned, check_matchable
+from raostat.data.tables import Table, as_counts, as_table
 from raostat.laws.samples import Hypergeometric, Split
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError, listed
@@ -14,6 +15,8 @@ from raostat.spaces.base import Null, SampleSpace
 
 # The most by which a null typed to two or more decimals is taken to have been rounded.
 MOST_ROUNDING = 0.03
+# A null in steps of 0.025 or more was stated; whole percentages or finer were measured.
+MOST_EXACT_PARTS = 40
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,9 @@ class Categories(SampleSpace):
                 raise InputError(f"The null gives no probability for the model's {absent}.")
         self._check_order(samples, weights)
         weights = self._own(weights, "the null")
+        check_matchable(samples, weights, ("the sample", "the null"))
         samples = aligned(samples, "the sample", weights.columns, weights.width, "the null")
-        return samples, null_of(weights, samples.sizes)
+        return samples, null_of(weights, samples.sizes, np.asarray(samples.values.sum(axis=0)))
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
         tables = as_counts(first, names[0]), as_counts(second, names[1])
@@ -81,26 +85,45 @@ class Categories(SampleSpace):
                     )
 
     def _own(self, table: Table, name: str) -> Table:
-        return aligned(table, name, self.labels, self.width, "the model") if self.width else table
+        if not self.width:
+            return table
+        if isinstance(self.labels, Numbered):  # a reference that was a frame with no labels
+            model = Table(np.arange(self.width)[None], columns=self.labels)
+            check_matchable(table, model, (name, "the model"))
+        return aligned(table, name, self.labels, self.width, "the model")
 
     def _common(self, first: Table, second: Table, names: tuple[str, str]) -> tuple[Table, Table]:
         first = self._own(first, names[0])
-        labels, width = first.columns or second.columns, first.width
+        check_matchable(first, second, names)
+        labels, width = first.columns, first.width
         if not self.width and first.columns and second.columns:
             if comparable(first.columns, second.columns):
                 labels = union(first.columns, second.columns)
                 width = len(labels)
-            if width == first.width + second.width:
+            if width == first.width + second.width and not _may_be_apart(
+                first.columns, second.columns
+            ):
                 raise InputError(
                     f"No category is shared: {names[0]} has {listed(first.columns)}, "
                     f"and {names[1]} has {listed(second.columns)}."
                 )
         second = aligned(second, names[1], labels, width, "the model" if self.width else names[0])
-        return aligned(first, names[0], labels, width, names[1]), second
+        return aligned(first, names[0], second.columns, width, names[1]), second
 
 
-def null_of(weights: Table, sample_totals: Array) -> Null:
-    """The null that one row of probabilities, percentages or expected counts stands for."""
+def _may_be_apart(first: Labels, second: Labels) -> bool:
+    """Whether samples with no label in common are likelier to be far apart than mislabelled."""
+    if are_numbers(first) or are_numbers(second):
+        return are_numbers(first + second)
+    tallied = isinstance(first, Tallied) and isinstance(second, Tallied)
+    return tallied or min(len(first), len(second)) == 1
+
+
+def null_of(weights: Table, sample_totals: Array, seen: Array | None = None) -> Null:
+    """The null that one row of probabilities, percentages or expected counts stands for.
+
+    ``seen`` is the samples' count in each category, for a null whose zeros may be rounded.
+    """
     values = dense(weights.values)[0]
     total = float(values.sum())
     scales = {1.0: "probabilities", 100.0: "percentages"}
@@ -108,10 +131,8 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
         scales.setdefault(float(sample_totals[0]), "expected counts")
     scale = min(scales, key=lambda scale: abs(total / scale - 1))
     # Each value may be off by half its last decimal, but counts from elsewhere are not rounding.
-    slack = 0.0
-    if abs(total - scale) > 1e-9:
-        decimals = next((d for d in range(9) if np.array_equal(values, values.round(d))), 9)
-        slack = len(values) * 0.5 / 10**decimals if decimals or scale == 100 else 0
+    half_unit = _half_unit(values, scale) if abs(total - scale) > 1e-9 or not values.all() else 0
+    slack = len(values) * half_unit
     if abs(total - scale) > min(max(slack, 1e-6 * scale), MOST_ROUNDING * scale) * (1 + 1e-9):
         intent = (
             "A category may be missing or mistyped."
@@ -124,7 +145,36 @@ def null_of(weights: Table, sample_totals: Array) -> Null:
     if abs(total - 1) > 1e-9:
         notes += (f"The null sums to {total:g}: it was read as {scales[scale]} and rescaled to 1.",)
     probabilities = values / total
+    if seen is not None and not values.all() and _is_rounded(values, scale, half_unit):
+        bound, zeros = half_unit / scale, values == 0
+        # Of the shares that round to 0, those that best fit the samples. The zeros are given
+        # one expected count among them at least, which pays for looking at the samples.
+        least = 1 / (zeros.sum() * sample_totals.max())
+        hidden = zeros * np.minimum(np.maximum(seen / seen.sum(), least), bound)
+        probabilities = normalised(probabilities + hidden)
+        notes += (f"The null is rounded, so its 0 was read as a share of up to {bound:.2g}.",)
     shown = ", ".join(f"{p:.3g}" for p in probabilities[:8].tolist()) + (
         ", ..." if len(values) > 8 else ""
     )
     return Null(probabilities, f"the null ({shown})", notes)
+
+
+def _half_unit(values: Array, scale: float) -> float:
+    """Half the last decimal to which the values are written, or 0 if they are not cut short."""
+    for decimals in range(9):
+        # Percentages divided by 100, or held as float32, are a little off their decimals.
+        if np.allclose(
+            values, values.round(decimals), rtol=2e-7 if decimals < 5 else 1e-14, atol=0
+        ):
+            return 0.5 / 10**decimals if decimals or scale == 100 else 0
+    return 0
+
+
+def _is_rounded(values: Array, scale: float, half_unit: float) -> bool:
+    """Whether a null shows rounding: it misses its sum, or is no simple ratio such as 9:3:3:1."""
+    if not half_unit:
+        return False
+    units = np.rint(values / (2 * half_unit)).astype(np.int64)
+    parts = int(units.sum() // np.gcd.reduce(units))
+    simple = parts <= MOST_EXACT_PARTS or parts.bit_count() == 1
+    return abs(values.sum() - scale) > half_unit or not simple
