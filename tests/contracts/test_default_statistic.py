@@ -111,11 +111,23 @@ def test_the_guard_finds_counts_off_the_family(manifolds, question, direction):
         assert unguarded < 0.5
 
 
-@every_question
+@pytest.mark.parametrize(("question", "height"), [("one-sample", 6.7), ("two-sample", 9)])
+def test_the_guard_finds_one_category_among_thousands(question, height):
+    """So many that the departure hardly moves Pearson's statistic."""
+    width = 2000
+    manifold = rs.learn_manifold(Tilted(np.resize([1.0, -1.0], width)).member(SPAN))
+    spike = Tilted(np.repeat([height, 0], [1, width - 1]))
+    assert rejected(screen(question, spike, 0.7, 20, 2 * width, draws=199, within=manifold)) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("question", "size"), [("one-sample", 24), ("two-sample", 48), ("control", 100)]
+)
 @pytest.mark.parametrize("model", ["raw-samples", "distributions"])
-def test_the_guard_finds_measurements_off_the_family(question, model):
-    options = {"size": 80, "draws": 199, "within": within(model)}
-    assert rejected(screen(question, Narrowed(), 0.75, 20, **options)) > 0.8
+def test_the_guard_finds_measurements_off_the_family(question, size, model):
+    """The samples are too small for the change to show well in single cells."""
+    result = screen(question, Narrowed(), 0.7, 60, size, draws=499, within=within(model))
+    assert rejected(result) > 0.7
 
 
 @every_question

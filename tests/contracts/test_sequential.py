@@ -47,3 +47,11 @@ def test_the_ratio_for_measurements_has_mean_one_at_most(learnt):
     options = {"within": rs.learn_manifold(members) if learnt else None, "method": FEW, "rng": 0}
     ratios = np.exp(rs.one_sample_test(values, stats.norm(), **options).statistic)
     assert 0.5 < ratios.mean() < 1.05
+
+
+@pytest.mark.parametrize(
+    ("test", "baseline"), [(rs.one_sample_test, NULL), (rs.two_sample_test, [30, 10, 0, 0])]
+)
+def test_plain_simulation_counts_the_sample_among_its_draws(manifold, test, baseline):
+    options = {"within": manifold, "method": rs.MonteCarlo(DRAWS), "rng": 0}
+    assert test([0, 0, 10, 30], baseline, **options).pvalue == pytest.approx(FLOOR)
