@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
@@ -36,7 +36,6 @@ FAULTS = {
     "measured-float32-one-sample-*": "Rounding is not recognised in single precision",
     "measured-float32-*-learnt": "Cells of rounded values depend on the precision",
     "measured-masked-*": "Masked values are taken as observed",
-    "dok-*": "A dok_array is taken for a dict",
 }
 
 seeds = st.integers(0, 2**32 - 1)
@@ -45,7 +44,11 @@ seeds = st.integers(0, 2**32 - 1)
 def examples(count):
     # Any seed is as simple as any other, so shrinking would only take time.
     return settings(
-        max_examples=count, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+        max_examples=count,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        phases=[Phase.explicit, Phase.generate],
     )
 
 
@@ -178,6 +181,8 @@ SURFACES = {"near-surface": near_surface, "far-surface": lambda points: wavy(poi
 @cases(SURFACES, learnt=[True])
 @examples(3)
 @given(seed=seeds)
+@example(seed=4)  # few tables are affected, and these two were
+@example(seed=20)
 def test_the_order_of_more_reference_rows_than_are_averaged(change, question, learnt, seed):
     rng = np.random.default_rng(seed)
     rows = SURFACES[change](rng.uniform(size=(600, 2)))
