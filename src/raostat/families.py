@@ -1,9 +1,10 @@
 """Parametric families. Keywords fix parameters; a point is a dict of the others."""
 
 from raostat.models.families.counts import Binomial, Geometric, NegativeBinomial, Poisson
-from raostat.models.families.custom import Custom, ExponentialFamily, FromSciPy
+from raostat.models.families.custom import Custom, ExponentialFamily
 from raostat.models.families.family import Family
-from raostat.models.families.location import Cauchy, Elliptic, Logistic, Normal, StudentT
+from raostat.models.families.from_scipy import FromSciPy
+from raostat.models.families.location import Cauchy, Elliptic, Logistic, LogNormal, Normal, StudentT
 from raostat.models.families.multinormal import MultivariateNormal
 from raostat.models.families.positive import Beta, Exponential, Gamma, Wald, Weibull
 from raostat.models.families.product import Product
@@ -23,6 +24,7 @@ __all__ = [
     "FromSciPy",
     "Gamma",
     "Geometric",
+    "LogNormal",
     "Logistic",
     "Multinomial",
     "MultivariateNormal",

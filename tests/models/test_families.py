@@ -23,6 +23,7 @@ RAYLEIGH = F.ExponentialFamily(
 CASES = [
     (F.Normal(), [1e4, 0.02], [1e4 + 0.03, 0.05], stats.norm(1e4, 0.02)),
     (F.Normal(mean=1), [2], [3], stats.norm(1, 2)),
+    (F.LogNormal(), [1, 0.5], [2, 0.8], stats.lognorm(0.5, scale=np.e)),
     (F.Logistic(), [1, 0.8], [3, 0.5], stats.logistic(1, 0.8)),
     (F.StudentT(5), [0.5, 1.5], [3, 1], stats.t(5, 0.5, 1.5)),
     (F.Cauchy(scale=2), [1], [4], stats.cauchy(1, 2)),
@@ -117,6 +118,8 @@ def test_closed_forms_match_the_numerical_route(case):
         )
     solved = copy(family)
     solved._distance = lambda p, q: None
+    if isinstance(family, F.MultivariateNormal):
+        solved.to_free, solved._metric = np.asarray, family.fisher_information
     assert solved.information_distance(first, second) == pytest.approx(
         family.information_distance(first, second), rel=1e-6
     )
@@ -124,6 +127,23 @@ def test_closed_forms_match_the_numerical_route(case):
     assert 2 * family.information_distance(first, middle) == pytest.approx(
         family.information_distance(first, second), rel=1e-3
     )
+
+
+def test_the_distribution_function_is_scipys(case):
+    family, point, other, twin = case
+    if family.takes_vectors:
+        with pytest.raises(rs.InputError, match="several variables"):
+            family.cdf(np.zeros((1, 1)), point)
+        return
+    x = np.append(draws(family, point, 30), [-1.0, 0.0])
+    found = family.cdf(np.array([x, x]), np.vstack([other, point]))
+    assert found[1] == pytest.approx(twin.cdf(x), abs=1e-5)
+    if family.equivariant:
+        ranks = [
+            family.cdf(own, family.maximum_likelihood(own))
+            for own in (draws(family, at, 20)[None] for at in (point, other))
+        ]
+        assert ranks[0] == pytest.approx(ranks[1], abs=1e-4)
 
 
 def test_both_estimates_find_the_truth(case):

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 
 Function = Callable[[Array], Array]
 STEP = 1e-4  # in units over which the function changes by about 1
@@ -23,7 +23,7 @@ def stencil_size(dim: int) -> int:
 def expansion(function: Function, points: Array, units: Array | float = 1.0) -> tuple[Array, ...]:
     """The value, the gradient (d, ...) and the Hessian (d, d, ...)."""
     offsets, first, second = _stencil(points.shape[-1])
-    steps = STEP * units * np.ones(points.shape)
+    steps = _exact(STEP * units, points)
     values = function(points + _leading(offsets, points) * steps)
     changes = (values[1:] - values[0]).reshape(len(values) - 1, -1)
     scale, shape = _per_axis(steps, values), (len(first), *values.shape[1:])
@@ -34,26 +34,35 @@ def expansion(function: Function, points: Array, units: Array | float = 1.0) -> 
 def slopes(function: Function, points: Array, units: Array | float = 1.0) -> Array:
     """The gradient alone, shape (d, ...), to about twelve digits."""
     dim = points.shape[-1]
-    steps = 10 * STEP * units * np.ones(points.shape)
+    steps = _exact(10 * STEP * units, points)
     offsets = np.vstack([reach * np.eye(dim) for reach in (1, -1, 2, -2)])
     values = function(points + _leading(offsets, points) * steps)
     up, down, far_up, far_down = np.split(values, 4)
     return (8 * (up - down) - (far_up - far_down)) / (12 * _per_axis(steps, values))
 
 
-def natural_units(function: Function, points: Array) -> Array:
+def natural_units(
+    function: Function, points: Array, guess: Array | float = 1.0, most: Array | float = np.inf
+) -> Array:
     """For each coordinate, the change over which a scalar function bends by about 1."""
-    units = np.ones(points.shape)
-    axes = _leading(np.eye(points.shape[-1]), points) / 100
+    units = guess * np.ones(points.shape)
+    axes = _leading(np.eye(points.shape[-1]), points)
     with np.errstate(all="ignore"):
         middle = function(points[None])
         for _ in range(12):
-            bends = function(points + axes * units) + function(points - axes * units) - 2 * middle
+            steps = axes * _exact(units / 100, points)
+            bends = function(points + steps) + function(points - steps) - 2 * middle
             factors = np.nan_to_num(0.01 / np.sqrt(np.abs(bends)), nan=0).clip(1e-2, 1e2)
-            units *= np.moveaxis(factors, 0, -1)
-            if (np.abs(np.log(factors)) < 2).all():
+            earlier, units = units, np.clip(units * np.moveaxis(factors, 0, -1), TINY, most)
+            if not (np.abs(np.log(units / earlier)) >= 2).any():
                 break
     return units
+
+
+def _exact(steps: Array | float, points: Array) -> Array:
+    """Steps that rounding does not change, however far the points are from 0."""
+    sizes = np.abs(points)
+    return (sizes + np.maximum(steps, np.spacing(sizes) * (np.asarray(steps) > 0))) - sizes
 
 
 def _leading(offsets: Array, points: Array) -> Array:

@@ -13,12 +13,12 @@ import numpy as np
 from raostat.geometry.differences import expansion, stencil_size
 from raostat.geometry.optimise import LONGEST_STEP, descend
 from raostat.geometry.sphere import arc_length
-from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.errors import ConvergenceError
 
 TOLERANCE = 1e-6  # between successive extrapolations, the later of which is far better
-MOST_LINKS = 2**14
-PATH_LINKS = 256
+MOST_LINKS = 2**14  # a smooth path settles within a hundred; this is for one with corners
+PATH_LINKS = 256  # a spline through so many nodes is right to about six digits
 
 
 class Space(Protocol):
@@ -88,8 +88,11 @@ class MetricSpace:
     """Coordinates with a metric: ``metric`` takes shape (..., d) to (..., d, d)."""
 
     metric: Callable[[Array], Array]
-    width: int
+    places: Callable[[Array], Array]  # from a model's points to these coordinates
+    members: Callable[[Array], Array]  # and back
+    width: int = 128  # allows for a metric that is a short sum
     logarithmic: bool = False  # then the metric changes over steps of about 1
+    costly: bool = False  # then many paths share a spline of the metric
     slack = 1e-4  # the Hessian is exact, so the last step squares this
 
     def inside(self, points: Array, margin: Array | float) -> Array:
@@ -116,9 +119,7 @@ class MetricSpace:
         gradient = (drift + stretch)[:, :-1] + (drift - stretch)[:, 1:]
         # Less its Christoffel term, which is 0 at a solution, the Hessian always leads downhill.
         at_nodes, turning = metric[:, 1:] + metric[:, :-1], slopes[:, :, 1:] + slopes[:, :, :-1]
-        uphill = np.linalg.solve(at_nodes + 1e-300 * np.eye(len(slopes)), gradient[..., None])[
-            ..., 0
-        ]
+        uphill = np.linalg.solve(at_nodes + TINY * np.eye(len(slopes)), gradient[..., None])[..., 0]
         twist = np.einsum("icnjl,cnl->cnij", turning, uphill)
         christoffel = (twist + twist.mT - np.einsum("lcnij,cnl->cnij", turning, uphill)) / 2
         diagonal = (both + either)[:, :-1] + (both - either)[:, 1:] - christoffel

@@ -13,9 +13,9 @@ Objective = Callable[[Array, Array], Array]
 # From points, their problems and their damping, to steps and the fall that each step promises.
 Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
 
-MOST_STEPS = 600
-PATIENCE, NOISE = 100, 1e-7
-LONGEST_STEP = 2.0
+MOST_STEPS = 600  # a regular problem takes about ten, and a long curved valley some hundreds
+PATIENCE, NOISE = 100, 1e-7  # a relative fall of so little, in so many steps, is only rounding
+LONGEST_STEP = 2.0  # in units over which the objective bends by 1: a quadratic holds no further
 STUCK = 1e9  # so much damping that only rounding could be stopping the descent
 
 
@@ -60,12 +60,14 @@ def minimise(
 
     The objective should bend by about 1 over ``units``, and works on ``width`` cells per problem.
     """
-    scales, reach = np.broadcast_to(units, starts.shape), np.full(len(starts), LONGEST_STEP)
+    # Powers of two, by which points can be divided without rounding.
+    scales = np.broadcast_to(np.exp2(np.rint(np.log2(units))), starts.shape)
+    reach = np.full(len(starts), LONGEST_STEP)
 
     def newton(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
         own = scales[rows]
-        _, gradient, hessian = expansion(lambda at: objective(at, rows), points, own)
-        gradient, hessian = gradient.T * own, hessian.T * own[:, None] * own[..., None]
+        _, gradient, hessian = expansion(lambda at: objective(at * own, rows), points / own)
+        gradient, hessian = gradient.T, hessian.T
         bends, axes = np.linalg.eigh(np.where(np.isfinite(hessian), hessian, 0))
         along = np.einsum("ijk,ij->ik", axes, gradient)
         # Absolute curvature turns a saddle into a way down; below the floor it is rounding.

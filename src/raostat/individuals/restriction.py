@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,13 +58,9 @@ class Restriction(ABC):
     def law(self, point: Array, size: int) -> Law:
         """Of samples from one member."""
 
-    @abstractmethod
-    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
-        """Maps to and from coordinates that have no constraints."""
-
     def plausible(self, batch: Array) -> Array:
         """One sample's most likely point, and others some standard errors to each side."""
-        there, back = self.search()
+        there, back = self.own.to_free, self.own.from_free
         with np.errstate(all="ignore"):
             fit = self.own.maximum_likelihood(batch)
             errors = natural_units(lambda at: -self.own.log_likelihood(batch, back(at)), there(fit))
@@ -113,21 +109,18 @@ class OfFamily(Restriction):
         )
 
         def loss(free: Array, rows: Any) -> Array:
-            points = self.own.from_search(free)
+            points = self.own.from_free(free)
             near = self.own.log_likelihood(batch[rows], points) >= floors[rows]
             return np.where(near, self.norm(batch[rows], points) / size, np.nan)
 
         with np.errstate(all="ignore"):
-            free = self.own.to_search(starts)
+            free = self.own.to_free(starts)
             units = natural_units(
-                lambda at: -self.own.log_likelihood(batch, self.own.from_search(at)) / size, free
+                lambda at: -self.own.log_likelihood(batch, self.own.from_free(at)) / size, free
             )
         found, losses = minimise(loss, free, batch[0].size, units.clip(max=10 * batch.std() + 2))
         # S is undefined on the edge of a family, but tends to 0 where the likelihood peaks there.
-        return self.own.from_search(found), size * np.where(np.isfinite(losses), losses, 0)
-
-    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
-        return self.own.to_search, self.own.from_search
+        return self.own.from_free(found), size * np.where(np.isfinite(losses), losses, 0)
 
     def plausible(self, batch: Array) -> Array:
         # In these families the statistic's law is the same at every member.
@@ -167,17 +160,14 @@ class OfCounts(Restriction):
         return power_divergence(batch, expected, 1).sum(axis=-1)
 
     def least_norm(self, batch: Array, starts: Array | None = None) -> tuple[Array, Array]:
-        domain, totals = self.own.domain, batch.sum(axis=1)
+        totals = batch.sum(axis=1)
         starts = self.own.maximum_likelihood(batch) if starts is None else starts
 
         def loss(free: Array, rows: Array) -> Array:
-            return self.norm(batch[rows], domain.parameters(free)) / totals[rows]
+            return self.norm(batch[rows], self.own.from_free(free)) / totals[rows]
 
-        found, losses = minimise(loss, domain.free(starts), batch.shape[1])
-        return domain.parameters(found), totals * losses
-
-    def search(self) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
-        return self.own.domain.free, self.own.domain.parameters
+        found, losses = minimise(loss, self.own.to_free(starts), batch.shape[1])
+        return self.own.from_free(found), totals * losses
 
     def law(self, point: Array, size: int) -> Law:
         return self.own.space.law(self.own.probabilities(point), size)

@@ -19,7 +19,7 @@ def choose_model(within: Any, *inputs: Any) -> Model:
     if isinstance(within, type):
         raise InputError(f"within= takes a model, not a class: write {within.__name__}().")
     if hasattr(within, "shapes") and is_distribution(within):
-        from raostat.models.families.custom import FromSciPy
+        from raostat.models.families.from_scipy import FromSciPy
 
         return FromSciPy(within)
     if not isinstance(within, Model):

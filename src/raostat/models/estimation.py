@@ -1,43 +1,77 @@
-"""Fitting a submodel or a family to one sample."""
+"""Fitting a submodel or a family to a sample, or to each of a table."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from raostat.models.base import Model, Regular, needs
 from raostat.models.choice import choose_model
+from raostat.models.families.family import Family
+from raostat.models.families.fitting import inverted
+from raostat.models.robust import robust_estimate
+from raostat.models.submodels.mixtures import Mixture
+from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
+from raostat.runtime.limits import fraction
+from raostat.runtime.parallel import serial_blas
 
-METHODS = {"hellinger": "minimum_hellinger", "likelihood": "maximum_likelihood"}
+METHODS = ("robust", "hellinger", "likelihood")
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A fitted member.
+    """A fitted member. For a table, every number becomes an array with one entry for each sample.
 
     Attributes:
         parameters: A family's dict, or a submodel's vector.
-        standard_errors: In the same form. They are NaN on the edge of the model.
+        standard_errors: In the same form. They are NaN where the information is infinite, as on
+            the edge of most models.
         misfit: The Hellinger distance from the sample's density estimate to the member.
+        weights: For a mixture, every profile's weight, by name.
+        names: Of a table's samples, if it has any.
     """
 
     parameters: Any
     standard_errors: Any
-    misfit: float
+    misfit: Any
+    weights: dict[Any, Any] | None
+    names: tuple[str, ...] | None
+    _model: Regular = field(repr=False)
+    _samples: Any = field(repr=False)
+
+    def intervals(self, confidence_level: float = 0.95) -> dict[Any, Any]:
+        """A mixture's weights, by name, as ``(low, high)``; for a table, shape (m, 2).
+
+        They come from the profile likelihood, so they stay within 0 and 1, and they hold where
+        other weights are 0. Within other models, use `confidence_region`.
+        """
+        model = needs(self._model, Mixture, "weights: use confidence_region for its parameters")
+        reach = NormalDist().inv_cdf((1 + fraction(confidence_level, "The confidence level")) / 2)
+        with serial_blas():
+            bounds = model.weight_bounds(self._samples.batch(slice(None)), reach)
+        # They are about the most likely weights, from which a robust fit can differ.
+        own = np.column_stack(list((self.weights or {}).values()))
+        bounds = np.stack([np.minimum(bounds[..., 0], own), np.maximum(bounds[..., 1], own)], -1)
+        found = map(tuple, bounds[0].tolist()) if self._samples.single else bounds.swapaxes(0, 1)
+        return dict(zip(model.names, found, strict=True))
 
 
-def estimate(sample: Any, *, within: Model, method: str = "hellinger") -> Estimate:
-    """Estimate parameters, by default by Beran's minimum Hellinger distance.
+def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
+    """Estimate parameters, by default so that wild observations do not move them.
 
-    That estimate maximises ``∫ sqrt(f p)``, where f is the sample's frequencies or a kernel
-    estimate of its density. It is as efficient as maximum likelihood in large samples, so both
-    have standard errors ``sqrt(diag(I⁻¹) / n)``, but it ignores wild observations.
+    Beran's minimum Hellinger distance estimate maximises ``∫ sqrt(f p)``, where f is the sample's
+    frequencies or a kernel estimate of its density. Thin counts, long tails and several variables
+    bias it, and there the default is the most likely member once wild observations are set aside.
+    All are efficient in large samples, with standard errors ``sqrt(diag(I⁻¹) / n)``.
 
     Args:
         sample: Observations, shape (n,) or (n, variables); for a submodel, counts, shape (k,).
+            Or a table, with one such sample in each row.
         within: A family or a submodel.
-        method: "hellinger" or "likelihood".
+        method: "robust"; "hellinger" for Beran's estimate always; or "likelihood".
 
     Examples:
         >>> import raostat as rs
@@ -45,16 +79,59 @@ def estimate(sample: Any, *, within: Model, method: str = "hellinger") -> Estima
         >>> round(fit.parameters["mean"], 1), round(fit.standard_errors["mean"], 1)
         (2.8, 0.6)
     """
-    if method not in tuple(METHODS):
-        raise InputError(f"method must be 'hellinger' or 'likelihood', not {method!r}.")
-    model = needs(choose_model(within), Regular, "parameters to estimate")
+    if method not in METHODS:
+        raise InputError(f"method must be 'robust', 'hellinger' or 'likelihood', not {method!r}.")
+    model: Any = needs(choose_model(within), Regular, "parameters to estimate")
     samples = model.space.samples(sample, "the sample")
-    if len(samples) > 1:
-        raise InputError(f"estimate takes one sample, not {len(samples):,}.")
-    batch = samples.batch(np.zeros(1, np.intp))
-    point = getattr(model, METHODS[method])(batch)
-    information = model.fisher_information(point)[0] * samples.sizes[0]
-    regular = np.isfinite(information).all() and np.linalg.det(information) > 0
-    covariance = np.linalg.inv(information) if regular else np.full(information.shape, np.nan)
-    misfit = float(np.sqrt(max(model.misfit(batch, point)[0], 0)))
-    return Estimate(model.parameters(point[0]), model.errors(covariance), misfit)
+    # Observations stack only at equal sizes.
+    keys = samples.sizes if isinstance(model, Family) else np.zeros(len(samples))
+    groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
+    parts = []
+    with serial_blas():
+        for group in groups:
+            for block in row_blocks(len(group), 8 * samples.batch(group[:1]).size):
+                batch, sizes = samples.batch(group[block]), samples.sizes[group[block]]
+                points = _fitted(model, batch, method)
+                errors = [_errors(model, *own) for own in zip(points, sizes, strict=True)]
+                parts += zip(points, errors, model.misfit(batch, points), strict=True)
+    points, errors, misfits = zip(
+        *(parts[at] for at in np.argsort(np.concatenate(groups))), strict=True
+    )
+
+    def shaped(values: Any) -> Any:
+        return values[0] if samples.single else _stacked(values)
+
+    weights = None
+    if isinstance(model, Mixture):
+        rows = model.weights(np.array(points)).tolist()
+        weights = shaped([dict(zip(model.names, row, strict=True)) for row in rows])
+    parameters = shaped([model.parameters(point) for point in points])
+    misfit = shaped(np.sqrt(np.maximum(misfits, 0)).tolist())
+    return Estimate(parameters, shaped(errors), misfit, weights, samples.rows, model, samples)
+
+
+def _fitted(model: Any, batch: Array, method: str) -> Array:
+    for sample in batch if isinstance(model, Family) else ():
+        model.check_spread(sample)
+    if method == "likelihood":
+        return model.maximum_likelihood(batch)
+    return (
+        model.minimum_hellinger(batch) if method == "hellinger" else robust_estimate(model, batch)
+    )
+
+
+def _errors(model: Regular, point: Array, size: int) -> Any:
+    """Found in units of the member's own spread, whose square may be too large to hold."""
+    own, units = model.standardised(point) if isinstance(model, Family) else (model, 1.0)
+    with np.errstate(all="ignore"):
+        covariance = inverted(own.fisher_information((point / units)[None])[0]) / size
+    if np.all(units == 1):
+        return model.errors(covariance)
+    return model.parameters(np.sqrt(covariance.diagonal()) * units)
+
+
+def _stacked(values: Any) -> Any:
+    """Dicts of the same names as one dict of arrays, and anything else as one array."""
+    if isinstance(values[0], Mapping):
+        return {name: _stacked([own[name] for own in values]) for name in values[0]}
+    return np.array(values)

@@ -59,10 +59,10 @@ def _(model: Submodel, batch: Array, radius: float) -> Rays:
 @rays_around.register
 def _(model: Family, batch: Array, radius: float) -> Rays:
     def loss(free: Array) -> Array:
-        return -model.log_likelihood(batch, model.from_search(free)) / batch.shape[1]
+        return -model.log_likelihood(batch, model.from_free(free)) / batch.shape[1]
 
-    rays = _whitened(loss, model.to_search(model.maximum_likelihood(batch)), longest=np.inf)
-    return lambda steps: model.from_search(rays(steps))
+    rays = _whitened(loss, model.to_free(model.maximum_likelihood(batch)), longest=np.inf)
+    return lambda steps: model.from_free(rays(steps))
 
 
 def _whitened(loss: Any, centre: Array, longest: float) -> Rays:

@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, digamma, gammaln, xlog1py, xlogy
+from scipy.special import betainc, betaln, digamma, gammaln, pdtr, xlog1py, xlogy
 
 from raostat.geometry.geodesics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
-from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
+from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
 from raostat.models.families.parametric import Parametric, Values
 from raostat.runtime.arrays import Array, completed
 
 TRIALS = Interval(1, whole=True)
-EDGE = 1e-4  # how far inside its range a search starts, when the estimate is on an end
+LEAST_ODDS = 1e-4  # a negative binomial whose variance is this little above its mean is a Poisson
 
 
 def negative_distance(p: Array, q: Array, k: float) -> Array:
@@ -64,8 +64,8 @@ class Poisson(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"mean": samples.mean(axis=1)}]
 
-    def to_search(self, points: Array) -> Array:
-        return self.to_free(points.clip(EDGE))
+    def _cdf(self, x: Array, mean: Any) -> Array:
+        return np.where(x < 0, 0, pdtr(np.maximum(x, 0), mean))
 
     def _distance(self, p: Values, q: Values) -> Array:
         return 2 * np.abs(np.sqrt(p["mean"]) - np.sqrt(q["mean"]))
@@ -109,9 +109,9 @@ class Binomial(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         return [{"p": samples.mean(axis=1) / self.fixed["trials"]}]
 
-    def to_search(self, points: Array) -> Array:
-        edge = EDGE / self.fixed["trials"]
-        return self.to_free(points.clip(edge, 1 - edge))
+    def _cdf(self, x: Array, p: Any, trials: float) -> Array:
+        count = np.floor(x).clip(0, trials - 1)
+        return np.where(x >= trials, 1, betainc(trials - count, count + 1, 1 - p) * (x >= 0))
 
     def _chord(self, p: Values, q: Values) -> Array:
         return hellinger(completed(p["p"][..., None]), completed(q["p"][..., None]))
@@ -148,33 +148,43 @@ class NegativeBinomial(Parametric):
         on_k = np.nan if "k" in self.fixed else _dispersion_information(k, 1 - p) + (1 - p) / k
         return [[on_k, -1 / p], [-1 / p, k / (p * p * (1 - p))]]
 
-    def _space(self, points: Array) -> MetricSpace:
-        if self.fixed:
-            return super()._space(points)
-
-        # By way of the information in k and p, the small direction would be lost to rounding.
-        def metric(free: Array) -> Array:
-            failure = -np.expm1(-free[..., 1])
-            k = np.exp(free[..., 0]) / np.expm1(free[..., 1])
-            slopes = np.stack([k, -k / failure], axis=-1)
-            matrix = slopes[..., None] * slopes[..., None, :]
-            matrix *= _dispersion_information(k, failure)[..., None, None]
-            matrix[..., 0, 0] += k * failure
-            return matrix
-
-        return MetricSpace(metric, 128)
+    def _cdf(self, x: Array, k: Any, p: Any) -> Array:
+        return betainc(k, np.floor(x).clip(0) + 1, p) * (x >= 0)
 
     def to_free(self, points: Array) -> Array:
-        """With both free, the log mean and -log p, in which the Poisson limit is no obstacle."""
+        """With both free, the log mean, and odds of failure that fold at the Poisson limit."""
         if self.fixed:
             return super().to_free(points)
-        k, p = np.moveaxis(points, -1, 0)
-        return np.stack([np.log(k * (1 - p) / p), -np.log(p)], axis=-1)
+        # On the fold itself a search has no slope to follow, so it starts just beside it.
+        odds = (1 / points[..., 1] - 1).clip(LEAST_ODDS * (1 + EDGE))
+        return np.stack([np.log(points[..., 0] * odds), np.arcsinh((odds - LEAST_ODDS) ** 0.5)], -1)
 
     def from_free(self, free: Array) -> Array:
         if self.fixed:
             return super().from_free(free)
-        return np.stack([np.exp(free[..., 0]) / np.expm1(free[..., 1]), np.exp(-free[..., 1])], -1)
+        odds = LEAST_ODDS + np.sinh(free[..., 1]) ** 2
+        return np.stack([np.exp(free[..., 0]) / odds, 1 / (1 + odds)], axis=-1)
+
+    def _space(self, points: Array) -> MetricSpace:
+        if self.fixed:
+            return super()._space(points)
+
+        # Paths would snag on the fold, so they run in the log mean and -log p. By way of the
+        # information in k and p, the small direction would be lost to rounding.
+        def metric(at: Array) -> Array:
+            k, failure = members(at)[..., 0], -np.expm1(-at[..., 1])
+            slopes = np.stack([k, -k / failure], axis=-1)[..., None]
+            matrix = slopes * slopes.mT * _dispersion_information(k, failure)[..., None, None]
+            matrix[..., 0, 0] += k * failure
+            return matrix
+
+        def places(points: Array) -> Array:
+            return np.log(np.stack([points[:, 0] * (1 / points[:, 1] - 1), 1 / points[:, 1]], -1))
+
+        def members(at: Array) -> Array:
+            return np.stack([np.exp(at[..., 0]) / np.expm1(at[..., 1]), np.exp(-at[..., 1])], -1)
+
+        return MetricSpace(metric, places, members)
 
     def _draw(self, rng: np.random.Generator, size: Any, k: Any, p: Any) -> Array:
         return rng.negative_binomial(k, p, size)
@@ -184,23 +194,9 @@ class NegativeBinomial(Parametric):
 
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
-        k = (mean**2 / np.maximum(samples.var(axis=1) - mean, mean / 20 + EDGE)).clip(0.05)
+        k = (mean**2 / np.maximum(samples.var(axis=1) - mean, mean / 20 + LEAST_ODDS)).clip(0.05)
         k = self.fixed.get("k", k)
         return [{"k": k, "p": k / (k + mean)}]
-
-    def to_search(self, points: Array) -> Array:
-        points = self._each(lambda domain, own: own.clip(max=domain.high - EDGE), points)
-        if self.fixed:
-            return self.to_free(points)
-        odds = 1 / points[:, 1] - 1
-        return np.column_stack([np.log(points[:, 0] * odds), np.arcsinh(np.sqrt(odds + 0.01))])
-
-    def from_search(self, free: Array) -> Array:
-        if self.fixed:
-            return self.from_free(free)
-        # Counts that vary less than a Poisson's would send k to infinity: they stop short.
-        odds = EDGE + np.sinh(free[..., 1]) ** 2
-        return np.stack([np.exp(free[..., 0]) / odds, 1 / (1 + odds)], axis=-1)
 
     def _distance(self, p: Values, q: Values) -> Array | None:
         if "k" not in self.fixed:

@@ -36,6 +36,10 @@ class Family(Regular):
     default_statistic = "likelihood-ratio"
     tie_tolerance = 1e-7
     takes_vectors = False
+    discrete = False
+    # Whether the law of ``cdf(x, maximum_likelihood(x))`` is the same at every member, as it is
+    # where the free parameters are a location and a scale, of x or of its logarithm.
+    equivariant = False
 
     def log_density(self, x: Any, at: Point) -> Array:
         """Of each observation, shape (n,)."""
@@ -58,7 +62,9 @@ class Family(Regular):
 
     def fit(self, x: Any) -> dict[Any, Any]:
         """The maximum likelihood estimate from one sample."""
-        return self.parameters(self.maximum_likelihood(self.observations(x)[None])[0])
+        sample = self.observations(x)
+        self.check_spread(sample)
+        return self.parameters(self.maximum_likelihood(sample[None])[0])
 
     def observations(self, x: Any, vector: Array | None = None, name: str = "the sample") -> Array:
         """One sample, checked. A lone observation is a sample of one."""
@@ -121,12 +127,31 @@ class Family(Regular):
         """Observations of one member."""
 
     @abstractmethod
-    def to_search(self, points: Array) -> Array:
-        """Where a search starts, in coordinates that it may move without constraints."""
+    def to_free(self, points: Array) -> Array:
+        """Coordinates with no constraints. A point on an edge is moved just inside."""
 
     @abstractmethod
-    def from_search(self, free: Array) -> Array:
-        """The inverse of `to_search`."""
+    def from_free(self, free: Array) -> Array:
+        """The inverse of `to_free`."""
+
+    def free_scales(self, points: Array) -> tuple[Array | float, Array | float]:
+        """For each free coordinate: a guess at a change that matters, and the most to try."""
+        return 1.0, np.inf
+
+    def cdf(self, x: Array, points: Array) -> Array:
+        """``P(X <= x)`` in a family of one variable, for x of shape (count, n)."""
+        raise InputError(f"{self!r} has several variables, so it has no distribution function.")
+
+    def check_spread(self, sample: Array) -> None:
+        """Refuse a sample so tied that no member is the most likely."""
+
+    def standardised(self, vector: Array) -> tuple[Family, Array]:
+        """The family in units where this member's spread is 1, and each parameter's unit."""
+        return self, np.ones(len(vector))
+
+    def chi_squared_size(self, null: Array) -> float:
+        """The size from which the likelihood ratio's limit is nearer than a simulation."""
+        return np.inf
 
     def whitened_scores(self, x: Array, vector: Array) -> Array:
         """Scores of observations, shape (n, parameters), with the identity as their covariance."""

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
+
+EDGE = 1e-6  # how far inside its range a search starts, when an estimate is on an end
+LARGEST_LOG = -np.log(TINY)
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Interval:
         """With values that rounding has put on an end moved just inside it."""
         if self.whole:
             return values
-        low, high = np.nextafter([self.low + 1e-300, self.high - 1e-300], [self.high, self.low])
+        low, high = np.nextafter([self.low + TINY, self.high - TINY], [self.high, self.low])
         return np.clip(values, low, high)
 
     def to_line(self, values: Array) -> Array:
@@ -44,7 +47,7 @@ class Interval:
             return values
         gaps = (values - self.low, self.high - values)
         up, down = (
-            np.log(np.maximum(gap, 1e-300)) if np.isfinite(end) else 0
+            np.log(np.where(gap > 0, gap, EDGE)) if np.isfinite(end) else 0
             for gap, end in zip(gaps, (self.low, self.high), strict=True)
         )
         return np.subtract(up, down)
@@ -52,8 +55,8 @@ class Interval:
     def from_line(self, line: Array) -> Array:
         """The inverse of `to_line`."""
         if self.high == np.inf:
-            return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, 700))
-        fall = np.exp(-line.clip(-700, 700))
+            return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, LARGEST_LOG))
+        fall = np.exp(-line.clip(-LARGEST_LOG, LARGEST_LOG))
         if self.low == -np.inf:
             return self.high - fall
         return self.low + (self.high - self.low) / (1 + fall)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raostat.models.families.intervals import Interval
-from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.arrays import TINY, Array, row_blocks
 
 REACH = 7.0  # 33 spreads from the median; values beyond count as misfit
 
@@ -63,6 +63,12 @@ def kernel_estimate(samples: Array, values: Interval) -> Roots:
     return Roots(values.clipped(values.from_line(line)), np.sqrt(masses * widths), widths)
 
 
+def beyond_reach(sample: Array, values: Interval) -> bool:
+    """Whether `kernel_estimate` would leave out some of a sample."""
+    centre, spread = _centre_and_spread(line := values.to_line(sample)[None])
+    return bool((np.abs(line - centre) > 2 * np.sinh(REACH / 2) * spread).any())
+
+
 def joint_kernel_estimate(line: Array) -> Roots:
     """For several unbounded variables, shape (count, n, d), on nodes around each observation."""
     count, size, dim = line.shape
@@ -88,5 +94,7 @@ def joint_kernel_estimate(line: Array) -> Roots:
 
 def _centre_and_spread(line: Array) -> tuple[Array, Array]:
     low, centre, high = np.quantile(line, [0.25, 0.5, 0.75], axis=1, keepdims=True)
-    spread = np.where(high > low, (high - low) / 1.35, line.std(axis=1, keepdims=True))
-    return centre, np.maximum(spread, 1e-9 * np.abs(centre) + 1e-100)
+    usual = np.abs(line - centre).mean(axis=1, keepdims=True)
+    spread = np.where(high > low, (high - low) / 1.35, usual)
+    # Nodes around equal values must still be different numbers.
+    return centre, np.where(spread > 0, spread, 1e-9 * np.abs(centre) + np.sqrt(TINY))

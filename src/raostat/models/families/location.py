@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from raostat.geometry.differences import slopes
-from raostat.models.families import quadrature
+from raostat.models.families import fitting, quadrature
 from raostat.models.families.intervals import POSITIVE, REAL
-from raostat.models.families.parametric import Parametric, Values
-from raostat.runtime.arrays import Array
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.runtime.arrays import TINY, Array, safe_log
 from raostat.runtime.errors import InputError
 
 
@@ -20,10 +20,19 @@ def half_plane(shift: Array, first: Array, second: Array, a: float, b: float) ->
     return 2 * np.sqrt(b) * np.arcsinh(chord / 2)
 
 
+def root_mean_square(gaps: Array) -> Array:
+    """Along the last axis, also where the squares overflow or vanish. It is never 0."""
+    found = np.sqrt(np.einsum("cn,cn->c", gaps, gaps) / gaps.shape[1])
+    if (lost := np.isinf(found) | (found < np.sqrt(TINY))).any():
+        found[lost] = np.hypot.reduce(gaps[lost], axis=1, initial=0) / np.sqrt(gaps.shape[1])
+    return np.maximum(found, TINY)
+
+
 class LocationScale(Parametric):
     """Densities ``f((x - location) / scale) / scale``, with information ``(a, b) / scale²``."""
 
     domains = {"location": REAL, "scale": POSITIVE}
+    powers = {"location": 1, "scale": 1}
     a: float
     b: float
     log_concave = True
@@ -43,6 +52,17 @@ class LocationScale(Parametric):
     def _standard_draws(self, rng: np.random.Generator, shape: Any) -> Array:
         return quadrature.draw(self._log_standard, REAL, shape, rng)
 
+    def _standard_cdf(self, z: Array) -> Array | None:
+        return None
+
+    def chi_squared_size(self, null: Array) -> float:
+        # Heavy tails, which leave less information on the scale than a normal's 2, take longer.
+        return REGULAR_SIZE * (1 if self.log_concave else max(1, 2 / self.b))
+
+    def _cdf(self, x: Array, **values: Any) -> Array | None:
+        location, scale = self._both(values)
+        return self._standard_cdf((x - location) / scale)
+
     def _both(self, values: Values) -> list[Any]:
         return [values[name] for name in self.domains]
 
@@ -57,7 +77,7 @@ class LocationScale(Parametric):
 
     def _information(self, **values: Any) -> list[list[Any]]:
         scale = self._both(values)[1]
-        return [[self.a / scale**2, 0], [0, self.b / scale**2]]
+        return [[self.a / np.square(scale), 0], [0, self.b / np.square(scale)]]
 
     def _draw(self, rng: np.random.Generator, shape: Any, **values: Any) -> Array:
         location, scale = self._both(values)
@@ -75,8 +95,48 @@ class LocationScale(Parametric):
         levels = (0.5, 0.1, 0.3, 0.7, 0.9) if peaks else (0.5,)
         centres = np.quantile(samples, levels, axis=1, method="nearest" if peaks else "linear")
         gaps = np.abs(samples - self.fixed.get("location", centres[0][:, None]))
-        scale = np.median(gaps, axis=1) + gaps.mean(axis=1) / samples.shape[1] + 1e-150
+        scale = np.median(gaps, axis=1) + gaps.mean(axis=1) / samples.shape[1] + TINY
         return [{"location": centre, "scale": scale} for centre in centres]
+
+    def _tied_share(self) -> float:
+        """The share of equal values from which the likelihood grows as the scale shrinks."""
+        return 1.0
+
+    def _collapses(self, samples: Array) -> tuple[Array, Array, Array]:
+        """Whether each sample has that share, at what value, and with how many copies."""
+        location, scale = self.domains
+        values, copies = samples[:, 0], np.zeros(len(samples), int)
+        if location in self.fixed:
+            values = np.full(len(samples), self.fixed[location])
+        if self._tied_share() < 1 and location not in self.fixed:
+            values = fitting.most_repeated(samples)[0]
+        if scale not in self.fixed:
+            copies = (samples == values[:, None]).sum(axis=1)
+        # On the limit itself, a sample with no ties has a ridge of equally good fits.
+        return (
+            copies - (copies == 1) * 1e-9 >= self._tied_share() * samples.shape[1],
+            values,
+            copies,
+        )
+
+    def check_spread(self, sample: Array) -> None:
+        super().check_spread(sample)
+        (collapses,), (value,), (copies,) = self._collapses(sample[None])
+        if collapses:
+            raise fitting.tied_error(self, value, copies, len(sample))
+
+    def maximum_likelihood(self, samples: Array) -> Array:
+        if self._solved():
+            return super().maximum_likelihood(samples)
+        # A test may meet such a sample among its draws, so it gets the narrowest member there is.
+        collapses, values, _ = self._collapses(samples)
+        if not collapses.any():
+            return super().maximum_likelihood(samples)
+        narrowest = np.finfo(float).eps * np.abs(samples).max(axis=1) + TINY
+        found = self.pack({"location": values, "scale": narrowest})
+        if not collapses.all():
+            found[~collapses] = super().maximum_likelihood(samples[~collapses])
+        return found
 
 
 class Normal(LocationScale):
@@ -89,6 +149,7 @@ class Normal(LocationScale):
     """
 
     domains = {"mean": REAL, "sd": POSITIVE}
+    powers = {"mean": 1, "sd": 1}
     a, b = 1, 2
 
     def __init__(self, mean: float | None = None, sd: float | None = None) -> None:
@@ -103,17 +164,52 @@ class Normal(LocationScale):
     def _standard_draws(self, rng: np.random.Generator, shape: Any) -> Array:
         return rng.standard_normal(shape)
 
+    def _standard_cdf(self, z: Array) -> Array:
+        from scipy.special import ndtr
+
+        return ndtr(z)
+
     def _solved(self) -> bool:
         return True
 
     def _starts(self, samples: Array) -> list[Values]:
-        mean = samples.mean(axis=1)
+        # From the first value, so that equal values are exactly their mean.
+        mean = samples[:, 0] + (samples - samples[:, :1]).mean(axis=1)
         gaps = samples - self.fixed.get("mean", mean[:, None])
-        return [{"mean": mean, "sd": np.sqrt((gaps**2).mean(axis=1) + 1e-320)}]
+        return [{"mean": mean, "sd": root_mean_square(gaps)}]
 
     def _log_affinity(self, p: Values, q: Values) -> Array:
-        mismatch = np.log1p((p["sd"] - q["sd"]) ** 2 / (2 * p["sd"] * q["sd"]))
+        mismatch = np.log1p((p["sd"] / q["sd"] - 1) * (1 - q["sd"] / p["sd"]) / 2)
         return -mismatch / 2 - ((p["mean"] - q["mean"]) / np.hypot(p["sd"], q["sd"])) ** 2 / 4
+
+
+class LogNormal(Normal):
+    """Positive values whose logarithm is normal, with this ``mean`` and ``sd``.
+
+    Examples:
+        >>> import numpy as np, raostat as rs
+        >>> rs.families.LogNormal().fit(np.exp([1.0, 3.0]))
+        {'mean': 2.0, 'sd': 1.0}
+    """
+
+    values = POSITIVE
+    powers = {}
+    equivariant = True
+
+    def _log_density(self, x: Array, **values: Any) -> Array:
+        return super()._log_density(logs := np.log(x), **values) - logs
+
+    def _score(self, x: Array, **values: Any) -> list[Array]:
+        return super()._score(np.log(x), **values)
+
+    def _cdf(self, x: Array, **values: Any) -> Array | None:
+        return super()._cdf(safe_log(x), **values)
+
+    def _draw(self, rng: np.random.Generator, shape: Any, **values: Any) -> Array:
+        return np.exp(super()._draw(rng, shape, **values))
+
+    def _starts(self, samples: Array) -> list[Values]:
+        return super()._starts(np.log(samples))
 
 
 class Logistic(LocationScale):
@@ -128,13 +224,22 @@ class Logistic(LocationScale):
     a, b = 1 / 3, (np.pi**2 + 3) / 9
 
     def _log_standard(self, z: Array) -> Array:
-        return -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z)))
+        fall = -np.abs(z)
+        return fall - 2 * np.log(1 + np.exp(fall))
 
     def _pull(self, z: Array) -> Array:
         return np.tanh(z / 2)
 
     def _standard_draws(self, rng: np.random.Generator, shape: Any) -> Array:
         return rng.logistic(size=shape)
+
+    def _standard_cdf(self, z: Array) -> Array:
+        return np.exp(-np.logaddexp(0, -z))
+
+    def _starts(self, samples: Array) -> list[Values]:
+        mean = samples.mean(axis=1)
+        gaps = np.abs(samples - self.fixed.get("location", mean[:, None]))
+        return [{"location": mean, "scale": gaps.mean(axis=1) / np.log(4) + TINY}]
 
 
 class StudentT(LocationScale):
@@ -165,6 +270,14 @@ class StudentT(LocationScale):
 
     def _standard_draws(self, rng: np.random.Generator, shape: Any) -> Array:
         return rng.standard_t(self.df, shape)
+
+    def _standard_cdf(self, z: Array) -> Array:
+        from scipy.special import stdtr
+
+        return stdtr(self.df, z)
+
+    def _tied_share(self) -> float:
+        return self.df / (self.df + 1)  # Kent and Tyler (1991)
 
 
 class Cauchy(StudentT):
@@ -203,7 +316,7 @@ class Elliptic(LocationScale):
             raise InputError("The generator must be a function of an array of squares.")
         super().__init__(location, scale)
         self.generator, self.log_total = generator, 0.0
-        nodes, weights, log_total = quadrature.rule_for(self._log_standard, REAL, 1)
+        nodes, weights, log_total = quadrature.rule_for(self._log_standard, REAL)
         self.log_total, pull = log_total[0], self._pull(nodes)
         self.a, self.b = (weights * pull**2).sum(), (weights * (nodes * pull - 1) ** 2).sum()
 

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from raostat.geometry.normals import normal_distances, normal_path
 from raostat.geometry.pairwise import euclidean, pairwise
 from raostat.models.families.intervals import REAL
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
-from raostat.models.families.parametric import Parametric, Values
-from raostat.runtime.arrays import Array
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import InputError
 
 MOST_INFORMATION = 2_000  # parameters, for the few uses that need the matrix itself
-FEW_VARIABLES = 8
+FEW_VARIABLES = 8  # up to here, distances are quickest from the scores themselves
 
 
 def _lower(matrices: Array) -> Array:
@@ -172,16 +173,21 @@ class MultivariateNormal(Parametric):
                 f"{samples.shape[1]} observations."
             )
         gaps = samples - self.fixed.get("mean", mean[:, None])
+        largest = np.abs(gaps).max()
+        if largest and not TINY < largest * largest < 1 / TINY:
+            raise InputError(
+                f"The variance of values of size {largest:.0e} cannot be held: rescale."
+            )
         return [{"mean": mean, "cov": gaps.mT @ gaps / samples.shape[1]}]
 
-    def to_search(self, points: Array) -> Array:
+    def to_free(self, points: Array) -> Array:
         """The covariance as ``U D² U'``, by log D and the unit triangle U."""
         values = self.unpack(points)
         factor = _factor(values["cov"])
         scales = np.diagonal(factor, axis1=-2, axis2=-1)[..., None, :]
         return self.pack(values | {"cov": np.where(_unit(factor), np.log(scales), factor / scales)})
 
-    def from_search(self, free: Array) -> Array:
+    def from_free(self, free: Array) -> Array:
         values = self.unpack(free)
         if "cov" in self.free:
             scales = np.exp(np.diagonal(values["cov"], axis1=-2, axis2=-1))[..., None, :]
@@ -192,20 +198,37 @@ class MultivariateNormal(Parametric):
     def _estimate(self, samples: Array) -> Roots:
         return joint_kernel_estimate(samples)
 
-    def _relative(self, p: Values, q: Values) -> tuple[Array, Array]:
-        """With p's covariance as unit: the eigenvalues of q's, and the gap along its axes."""
-        inverse = np.linalg.inv(_factor(p["cov"]))
-        ratios, axes = np.linalg.eigh(inverse @ q["cov"] @ inverse.mT)
-        return ratios, (axes.mT @ inverse @ (q["mean"] - p["mean"])[..., None])[..., 0]
+    def check_spread(self, sample: Array) -> None:
+        self._regular(sample, self.maximum_likelihood(sample[None])[0])
 
-    def _distance(self, p: Values, q: Values) -> Array | None:
+    def chi_squared_size(self, null: Array) -> float:
+        return REGULAR_SIZE * self.variables(null)
+
+    def _relative(self, p: Values, q: Values) -> tuple[Array, Array, Array]:
+        """With p's covariance as unit: the eigenvalues of q's, the gap on its axes, the axes."""
+        inverse = np.linalg.inv(factor := _factor(p["cov"]))
+        relative = inverse @ q["cov"] @ inverse.mT
+        sound = np.isfinite(relative).all(axis=(-2, -1))[..., None]
+        ratios, axes = np.linalg.eigh(np.where(sound[..., None], relative, _unit(relative)))
+        gap = (axes.mT @ inverse @ (q["mean"] - p["mean"])[..., None])[..., 0]
+        return np.where(sound & (ratios > 0), ratios, np.nan), gap, factor @ axes
+
+    def _distance(self, p: Values, q: Values) -> Array:
+        ratios, gap, _ = self._relative(p, q)
         if not self.fixed:
-            return None
-        ratios, gap = self._relative(p, q)
+            return normal_distances(gap, ratios)
         return np.sqrt((gap**2 + ("cov" in self.free) * np.log(ratios) ** 2 / 2).sum(axis=-1))
 
+    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
+        if "cov" in self.fixed:
+            return start + times[:, None] * (end - start)
+        p = self.unpack(start[0])
+        ratios, gap, axes = self._relative(p, self.unpack(end[0]))
+        means, covs = normal_path(gap, ratios, times)
+        return self.pack({"mean": p["mean"] + means @ axes.T, "cov": axes @ covs @ axes.T})
+
     def _log_affinity(self, p: Values, q: Values) -> Array:
-        ratios, gap = self._relative(p, q)
+        ratios, gap, _ = self._relative(p, q)
         mismatch = np.log1p((np.sqrt(ratios) - 1) ** 2 / (2 * np.sqrt(ratios)))
         return -(mismatch / 2 + gap**2 / (4 + 4 * ratios)).sum(axis=-1)
 

@@ -1,11 +1,12 @@
-"""Scores, information and Hellinger distance from a log density alone, for one variable."""
+"""Scores, information, distribution function and Hellinger distance from a log density alone."""
 
 from typing import Any
 
 import numpy as np
 
 from raostat.geometry.differences import natural_units, slopes
-from raostat.models.families.quadrature import Rule, rule_for
+from raostat.models.families.intervals import REAL
+from raostat.models.families.quadrature import FINE, STANDARD, Rule, rule_for
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import shown
@@ -28,6 +29,19 @@ def information(family: Any, points: Array) -> Array:
     return np.concatenate(parts).reshape(*points.shape, -1)
 
 
+def cdf(family: Any, x: Array, points: Array) -> Array:
+    """Shape (count, n), to about 1e-6."""
+    count = max(len(x), len(points))
+    x, found = np.broadcast_to(x, (count, x.shape[1])), []
+    for rows in row_blocks(len(points), CELLS * 2**FINE // 8):
+        rule = _rule(family, points[rows], FINE)
+        for row, nodes, weights in zip(range(len(points))[rows], *rule[:2], strict=True):
+            nodes, weights = nodes[weights > 0], weights[weights > 0]
+            below = weights.cumsum() - (0 if family.discrete else weights / 2)
+            found.append(np.interp(x if len(points) == 1 else x[row], nodes, below, 0, 1))
+    return np.reshape(found, x.shape).clip(0, 1)
+
+
 def hellinger(family: Any, first: Array, second: Array) -> Array:
     """Row by row, on nodes that follow the geometric mean of the two densities."""
 
@@ -35,17 +49,29 @@ def hellinger(family: Any, first: Array, second: Array) -> Array:
         def logs(x: Array) -> Array:
             return np.array([family.log_densities(x, own[rows]) for own in (first, second)])
 
-        rule = rule_for(lambda x: logs(x).mean(axis=0), family.values, len(first[rows]))
+        rule = rule_for(lambda x: logs(x).mean(axis=0), family.values, _guess(family, first[rows]))
         # Near 1 the affinity has lost the digits that the difference of the roots keeps.
         gaps = np.subtract(*logs(rule.nodes)).clip(-100, 100)
         near = 16 * np.exp(rule.log_total) * (rule.weights * np.sinh(gaps / 4) ** 2).sum(axis=1)
         return np.sqrt(np.where(rule.log_total > -1e-5, near, -8 * np.expm1(rule.log_total)))
 
-    return np.concatenate([block(rows) for rows in row_blocks(len(first), CELLS)])
+    with np.errstate(all="ignore"):
+        return np.concatenate([block(rows) for rows in row_blocks(len(first), CELLS)])
 
 
-def _rule(family: Any, points: Array) -> Rule:
-    rule = rule_for(lambda x: family.log_densities(x, points), family.values, len(points))
+def _guess(family: Any, points: Array) -> Array:
+    """Each member's location and scale, if it has them."""
+    found = np.repeat(STANDARD, len(points), axis=0)
+    if family.values == REAL:
+        for column, name in enumerate(family.powers):
+            found[:, column] = family.unpack(points)[name]
+    return found
+
+
+def _rule(family: Any, points: Array, halvings: int = 0) -> Rule:
+    rule = rule_for(
+        lambda x: family.log_densities(x, points), family.values, _guess(family, points), halvings
+    )
     worst = np.abs(rule.log_total).argmax()
     if abs(rule.log_total[worst]) > 1e-3:
         raise InputError(
@@ -57,10 +83,11 @@ def _rule(family: Any, points: Array) -> Rule:
 
 
 def _scores(family: Any, x: Array, points: Array, rule: Rule) -> Array:
-    def cross_entropy(free: Array) -> Array:
-        return -(family.log_densities(rule.nodes, family.from_free(free)) * rule.weights).sum(-1)
+    def cross_entropy(at: Array) -> Array:
+        return -(family.log_densities(rule.nodes, at) * rule.weights).sum(-1)
 
-    free = family.to_free(points)
-    units = family.capped(natural_units(cross_entropy, free))
-    found = slopes(lambda at: family.log_densities(x, family.from_free(at)), free, units)
-    return np.moveaxis(found, 0, -1) @ np.linalg.inv(family.free_slopes(free))
+    low, high = np.transpose([(family.domains[n].low, family.domains[n].high) for n in family.free])
+    room = np.minimum(points - low, high - points)
+    guess = np.where(np.isinf(room), family.free_scales(points)[0], room)
+    units = natural_units(cross_entropy, points, guess, room)
+    return np.moveaxis(slopes(lambda at: family.log_densities(x, at), points, units), 0, -1)

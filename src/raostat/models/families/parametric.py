@@ -5,27 +5,26 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
-from raostat.geometry.differences import natural_units
-from raostat.geometry.geodesics import MetricSpace, geodesic_lengths, geodesic_points, straight
-from raostat.geometry.interpolate import tabulated
-from raostat.geometry.optimise import minimise
-from raostat.models.families import numerical, quadrature
+from raostat.geometry import paths
+from raostat.geometry.geodesics import MetricSpace
+from raostat.models.families import fitting, numerical, quadrature
 from raostat.models.families.family import Family, Point
 from raostat.models.families.intervals import REAL, Interval
 from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import ConvergenceError, InputError, listed
+from raostat.runtime.errors import InputError, listed
 from raostat.runtime.lines import shown
 
 Values = dict[str, Any]
-MOST_SOLVED_PARAMETERS = 27
-MANY_PAIRS = 10
+# The likelihood ratio's mean is (1 + b / n) times its limit's, with b near 1 (Bartlett). At this
+# size that moves a p-value of 0.05 by 0.0003, which is a seventh of the default simulation's error.
+REGULAR_SIZE = 500
+QUICK_PARAMETERS = 6  # up to here a geodesic of a closed-form metric takes milliseconds
 
 
 class Parametric(Family):
@@ -35,11 +34,15 @@ class Parametric(Family):
         domains: The range of each parameter that may be free.
         constants: The range of each that must be fixed.
         values: The range of an observation.
+        powers: For parameters that have units, the power of x's unit. The scale comes last.
+        numerical: Whether scores and information come from differences and quadrature.
     """
 
     domains: Mapping[str, Interval]
     constants: Mapping[str, Interval] = {}
     values = REAL
+    powers: Mapping[str, int] = {}
+    numerical = False
 
     def __init__(self, **given: Any) -> None:
         self.fixed = {n: self._checked(n, value) for n, value in given.items() if value is not None}
@@ -53,6 +56,14 @@ class Parametric(Family):
     def free(self) -> list[str]:
         """The names of the parameters that are not fixed."""
         return [name for name in self.domains if name not in self.fixed]
+
+    @property
+    def discrete(self) -> bool:  # type: ignore[override]
+        return self.values.whole
+
+    @property
+    def equivariant(self) -> bool:  # type: ignore[override]
+        return set(self.free) <= self.powers.keys()
 
     def _log_density(self, x: Array, *args: Any, **values: Any) -> Array:
         raise NotImplementedError
@@ -70,6 +81,9 @@ class Parametric(Family):
 
     def _information(self, *args: Any, **values: Any) -> list[list[Any]] | None:
         """Over all of `domains`."""
+        return None
+
+    def _cdf(self, x: Array, *args: Any, **values: Any) -> Array | None:
         return None
 
     def _distance(self, p: Values, q: Values) -> Array | None:
@@ -150,6 +164,12 @@ class Parametric(Family):
             return numerical.scores(self, x, points)
         return self.pack(dict(zip(self.domains, closed, strict=True)))
 
+    def cdf(self, x: Array, points: Array) -> Array:
+        if self.takes_vectors:
+            return super().cdf(x, points)
+        closed = self._cdf(x, **self.unpack(points[..., None, :]))
+        return numerical.cdf(self, x, points) if closed is None else closed
+
     def fisher_information(self, points: Array) -> Array:
         with np.errstate(divide="ignore", over="ignore"):
             closed = self._information(**self.unpack(points))
@@ -171,15 +191,37 @@ class Parametric(Family):
         return self.pack({name: change(self.domains[name], values[name]) for name in self.free})
 
     def to_free(self, points: Array) -> Array:
-        """Coordinates for geodesics and for differences."""
         return self._each(Interval.to_line, points)
 
     def from_free(self, free: Array) -> Array:
         return self._each(Interval.from_line, free)
 
-    def free_slopes(self, free: Array) -> Array:
-        """The derivative of `from_free`, shape (..., parameters, free coordinates)."""
-        return np.exp(self._each(Interval.log_slope, free))[..., None] * np.eye(free.shape[-1])
+    def free_scales(self, points: Array) -> tuple[Array, Array]:
+        # A logarithm has a scale of its own, however little a fit depends on it.
+        most = self._each(lambda own, at: np.full(at.shape, np.inf if own == REAL else 2), points)
+        return np.where(np.isinf(most), self._units(points), 1), most
+
+    def _units(self, points: Array) -> Array:
+        """Each parameter's unit, where the member's scale is the unit of x."""
+        if not self.powers:
+            return np.ones(points.shape)
+        scale, power = list(self.powers.items())[-1]
+        unit = self.unpack(points)[scale] ** power * np.ones(points.shape[:-1])
+        return self.pack({name: unit ** self.powers.get(name, 0) for name in self.free})
+
+    def standardised(self, vector: Array) -> tuple[Family, Array]:
+        family = copy(self)
+        for scale, power in list(self.powers.items())[-1:]:
+            unit = self.unpack(vector)[scale] ** power
+            family.fixed = {n: v / unit ** self.powers.get(n, 0) for n, v in self.fixed.items()}
+        return family, self._units(vector)
+
+    def check_spread(self, sample: Array) -> None:
+        fits_spread = len(self.free) > 1 or self.takes_vectors
+        if fits_spread and not self.discrete and len(sample) > 1 and (sample == sample[0]).all():
+            raise InputError(
+                f"All {len(sample)} values are equal, so there is no spread for {self!r} to fit."
+            )
 
     def starts(self, samples: Array) -> list[Array]:
         """Points from which to search for each sample's estimate."""
@@ -196,54 +238,27 @@ class Parametric(Family):
         starts = self.starts(samples)
         if self._solved():
             return starts[0]
+        found = np.full(starts[0].shape, np.nan)
+        with np.errstate(all="ignore"):
+            if len(starts) == 1 and not self.numerical:
+                found = fitting.scored(self, samples, starts[0])
+        if (rest := np.isnan(found[:, 0])).any():
+            left, starts = samples[rest], [start[rest] for start in starts]
 
-        def loss(free: Array, rows: Array) -> Array:
-            return -self.log_densities(samples[rows], self.from_search(free)).mean(axis=-1)
+            def loss(points: Array, rows: Array) -> Array:
+                return -self.log_densities(left[rows], points).mean(axis=-1)
 
-        return self._best(loss, starts, samples[0].size)
+            found[rest] = fitting.search(self, loss, starts, left, left[0].size)
+        return found
 
     def minimum_hellinger(self, samples: Array) -> Array:
         roots = self._estimate(samples)
+        starts = [*self.starts(fitting.bulk(samples)), self.starts(samples)[0]]
 
-        def loss(free: Array, rows: Array) -> Array:
-            logs = self.log_densities(roots.nodes[rows], self.from_search(free))
-            return -4 * np.log(roots.affinity(logs, rows))
+        def loss(points: Array, rows: Array) -> Array:
+            return -4 * np.log(roots.affinity(self.log_densities(roots.nodes[rows], points), rows))
 
-        return self._best(loss, self._robust_starts(samples), roots.nodes[0].size)
-
-    def _robust_starts(self, samples: Array) -> list[Array]:
-        """Outliers drag the usual starts out of the bulk's reach, so begin without them too."""
-        gaps = np.abs(samples - np.median(samples, axis=1, keepdims=True))
-        gaps /= np.quantile(gaps, 0.6, axis=1, keepdims=True) + 1e-9
-        order = np.argsort(gaps.reshape(*gaps.shape[:2], -1).max(axis=2), axis=1, kind="stable")
-        kept = order[:, : max(samples.shape[1] * 7 // 10, samples[0, 0].size + 3)]
-        return [
-            *self.starts(samples[np.arange(len(samples))[:, None], kept]),
-            self.starts(samples)[0],
-        ]
-
-    def _best(self, loss: Callable[..., Array], starts: list[Array], width: int) -> Array:
-        _check_size(self, starts[0])
-        fits = []
-        for start in starts:
-            with np.errstate(all="ignore"):
-                free = self.to_search(start)
-                units = natural_units(lambda at: loss(at, slice(None)), free)
-            fits.append(minimise(loss, free, width, self.capped(units)))
-        found, losses = map(np.array, zip(*fits, strict=True))
-        if not np.isfinite(losses.min(axis=0)).all():
-            raise ConvergenceError(f"No member of {self!r} was found that could give the sample.")
-        return self.from_search(found[losses.argmin(axis=0), np.arange(losses.shape[1])])
-
-    def to_search(self, points: Array) -> Array:
-        return self.to_free(points)
-
-    def from_search(self, free: Array) -> Array:
-        return self.from_free(free)
-
-    def capped(self, units: Array) -> Array:
-        """A logarithm has a scale of its own, however little the fit depends on it."""
-        return self._each(lambda domain, own: own if domain == REAL else own.clip(max=2), units)
+        return fitting.search(self, loss, starts, samples, roots.nodes[0].size)
 
     def misfit(self, samples: Array, points: Array) -> Array:
         roots = self._estimate(samples)
@@ -264,40 +279,33 @@ class Parametric(Family):
             closed = self._distance(self.unpack(first), self.unpack(second))
         if closed is not None:
             return closed
-        space, starts, ends = self._space(first), self.to_free(first), self.to_free(second)
-        if len(first) > MANY_PAIRS and self._information(**self.unpack(first)) is None:
-            space = replace(space, metric=tabulated(space.metric, np.vstack([starts, ends])))
-        links, found = _links(space, starts, ends), np.empty(len(starts))
-        for count in np.unique(links).tolist():
-            rows = links == count
-            found[rows] = geodesic_lengths(space, straight(starts[rows], ends[rows], count))
-        return found
+        return paths.distances(self._space(first), first, second)
+
+    def effect_size(self, first: Array, second: Array) -> Array:
+        first, second = np.broadcast_arrays(first, second)
+        with np.errstate(all="ignore"):
+            if (closed := self._distance(self.unpack(first), self.unpack(second))) is not None:
+                return closed
+        if first.shape[1] <= QUICK_PARAMETERS and not self.numerical:
+            return self.information_distance(first, second)
+        return paths.short_path_lengths(self, first, second)
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        space, ends = self._space(start), (self.to_free(start), self.to_free(end))
-        chain = straight(*ends, int(_links(space, *ends)[0]))[0]
-        return self.from_free(geodesic_points(space, chain, times))
+        return paths.points_between(self._space(start), start, end, times)
+
+    def _metric(self, free: Array) -> Array:
+        """The information in free coordinates."""
+        slopes = np.exp(self._each(Interval.log_slope, free))[..., None]
+        return self.fisher_information(self.from_free(free)) * slopes * slopes.mT
 
     def _space(self, points: Array) -> MetricSpace:
-        _check_size(self, points)
-
-        def metric(free: Array) -> Array:
-            slopes = self.free_slopes(free)
-            return slopes.mT @ self.fisher_information(self.from_free(free)) @ slopes
-
+        fitting.check_size(self, points)
         logarithmic = all(self.domains[name] != REAL for name in self.free)
-        return MetricSpace(metric, points.shape[-1] ** 2, logarithmic)
-
-
-def _links(space: MetricSpace, starts: Array, ends: Array) -> Array:
-    """Enough for each to be short: a long one could hide behind its midpoint's metric."""
-    lengths = space.lengths(straight(starts, ends, 8)).sum(axis=1)
-    return 2 ** np.ceil(np.log2(np.nan_to_num(2 * lengths, nan=64).clip(2, 64))).astype(int)
-
-
-def _check_size(family: Family, points: Array) -> None:
-    if points.shape[-1] > MOST_SOLVED_PARAMETERS:
-        raise InputError(
-            f"This has no closed form for {family!r}, and the solver takes at most "
-            f"{MOST_SOLVED_PARAMETERS} parameters, not {points.shape[-1]}."
+        return MetricSpace(
+            self._metric,
+            self.to_free,
+            self.from_free,
+            points.shape[-1] ** 2,
+            logarithmic,
+            self.numerical,
         )

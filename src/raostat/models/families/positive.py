@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, digamma, gammaln, zeta
+from scipy.special import betainc, betaln, digamma, gammainc, gammaln, log_ndtr, ndtr, zeta
 
 from raostat.models.families.intervals import POSITIVE, UNIT
 from raostat.models.families.location import half_plane
-from raostat.models.families.parametric import Parametric, Values
-from raostat.runtime.arrays import Array
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.runtime.arrays import TINY, Array
 
 GUMBEL = 1 - np.euler_gamma, np.pi**2 / 6  # the constants in a Weibull's information
+LARGE_SHAPE = 1e4  # from here two terms of Stirling's series are nearer than a difference
+ROUNDING = 1e-12  # the relative spread given to equal values: any less and rounding would show
 
 
 def trigamma(values: Any) -> Array:
@@ -18,7 +20,33 @@ def trigamma(values: Any) -> Array:
     return zeta(2, values)
 
 
-class Gamma(Parametric):
+def _stirling(shape: Any) -> Array:
+    """``shape log(shape) - shape - log Γ(shape)``, which cancels as written for a large shape."""
+    direct = shape * np.log(shape) - shape - gammaln(shape)
+    series = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+    return np.where(shape < LARGE_SHAPE, direct, series)
+
+
+def _shape_information(shape: Any) -> Array:
+    """On the log shape, at a fixed mean."""
+    direct = shape * (shape * trigamma(shape) - 1)
+    return np.where(shape < LARGE_SHAPE, direct, 1 / 2 + 1 / (6 * shape))
+
+
+def _deviance(ratios: Array) -> Array:
+    return ratios - 1 - np.log(ratios)
+
+
+class OfPositive(Parametric):
+    """A regular family of measurements with two parameters."""
+
+    values = POSITIVE
+
+    def chi_squared_size(self, null: Array) -> float:
+        return REGULAR_SIZE
+
+
+class Gamma(OfPositive):
     """Density ``rate^shape x^(shape - 1) exp(-rate x) / Γ(shape)``.
 
     Examples:
@@ -28,13 +56,18 @@ class Gamma(Parametric):
     """
 
     domains = {"rate": POSITIVE, "shape": POSITIVE}
-    values = POSITIVE
+    powers = {"rate": -1}
 
     def __init__(self, rate: float | None = None, shape: float | None = None) -> None:
         super().__init__(rate=rate, shape=shape)
 
     def _log_density(self, x: Array, rate: Any, shape: Any) -> Array:
-        return (shape - 1) * np.log(x) - rate * x + (shape * np.log(rate) - gammaln(shape))
+        # About the mean, so that values far from 0, whose shape is huge, keep their digits.
+        logs = np.log(ratios := x * (rate / shape))
+        return shape * (logs - (ratios - 1)) - logs + (_stirling(shape) + np.log(rate / shape))
+
+    def _cdf(self, x: Array, rate: Any, shape: Any) -> Array:
+        return gammainc(shape, rate * np.maximum(x, 0))
 
     def _score(self, x: Array, rate: Any, shape: Any) -> list[Array]:
         return [shape / rate - x, np.log(rate * x) - digamma(shape)]
@@ -50,12 +83,12 @@ class Gamma(Parametric):
 
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
-        gap = -np.log(samples / mean[:, None]).mean(axis=1).clip(max=-1e-12)
+        gap = _deviance(samples / mean[:, None]).mean(axis=1).clip(ROUNDING**2)
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         # Minka's (2002) iteration. That start is within 2%, and each step squares the error.
         for _ in range(4):
             step = (np.log(shape) - digamma(shape) - gap) / (shape - shape**2 * trigamma(shape))
-            shape = np.where(shape < 1e5, 1 / (1 / shape + step), shape)
+            shape = np.where(shape < LARGE_SHAPE, 1 / (1 / shape + step), shape)
         shape = mean * self.fixed["rate"] if "rate" in self.fixed else shape
         return [{"rate": self.fixed.get("shape", shape) / mean, "shape": shape}]
 
@@ -65,11 +98,31 @@ class Gamma(Parametric):
         return np.sqrt(p["shape"]) * np.abs(np.log(p["rate"] / q["rate"]))
 
     def _log_affinity(self, p: Values, q: Values) -> Array:
-        def cumulant(rate: Any, shape: Any) -> Array:
-            return gammaln(shape) - shape * np.log(rate)
+        shape = (p["shape"] + q["shape"]) / 2
+        mean = 2 * shape / (p["rate"] + q["rate"])
+        parts = (
+            _stirling(k) - k * _deviance(mean * rate / k)
+            for rate, k in ((p["rate"], p["shape"]), (q["rate"], q["shape"]))
+        )
+        return sum(parts) / 2 - _stirling(shape)
 
-        middle = cumulant((p["rate"] + q["rate"]) / 2, (p["shape"] + q["shape"]) / 2)
-        return middle - (cumulant(**p) + cumulant(**q)) / 2
+    def to_free(self, points: Array) -> Array:
+        """With both free, the log mean and the log shape, which are orthogonal."""
+        if self.fixed:
+            return np.log(points)
+        return np.log(np.stack([points[..., 1] / points[..., 0], points[..., 1]], axis=-1))
+
+    def from_free(self, free: Array) -> Array:
+        found = super().from_free(free)
+        if not self.fixed:
+            found[..., 0] = found[..., 1] / found[..., 0]
+        return found
+
+    def _metric(self, free: Array) -> Array:
+        if self.fixed:
+            return super()._metric(free)
+        shape = np.exp(free[..., 1])
+        return np.stack([shape, _shape_information(shape)], axis=-1)[..., None] * np.eye(2)
 
 
 class Exponential(Gamma):
@@ -85,7 +138,7 @@ class Exponential(Gamma):
         super().__init__(rate, 1)
 
 
-class Weibull(Parametric):
+class Weibull(OfPositive):
     """Survival function ``exp(-(rate x)^shape)``.
 
     Examples:
@@ -95,19 +148,22 @@ class Weibull(Parametric):
     """
 
     domains = {"rate": POSITIVE, "shape": POSITIVE}
-    values = POSITIVE
+    equivariant = True
+    powers = {"rate": -1}
 
     def __init__(self, rate: float | None = None, shape: float | None = None) -> None:
         super().__init__(rate=rate, shape=shape)
 
     def _log_density(self, x: Array, rate: Any, shape: Any) -> Array:
-        log_x = np.log(x)
-        power = shape * (log_x + np.log(rate))
-        return power - np.exp(power) + np.log(shape) - log_x
+        power = shape * (logs := np.log(rate * x))
+        return power - np.exp(power) - logs + (np.log(shape) + np.log(rate))
+
+    def _cdf(self, x: Array, rate: Any, shape: Any) -> Array:
+        return -np.expm1(-((rate * np.maximum(x, 0)) ** shape))
 
     def _score(self, x: Array, rate: Any, shape: Any) -> list[Array]:
-        left = 1 - (rate * x) ** shape
-        return [shape / rate * left, 1 / shape + np.log(rate * x) * left]
+        left = 1 - np.exp(shape * (logs := np.log(rate * x)))
+        return [shape / rate * left, 1 / shape + logs * left]
 
     def _information(self, rate: Any, shape: Any) -> list[list[Any]]:
         lean, spread = GUMBEL
@@ -120,7 +176,7 @@ class Weibull(Parametric):
         return "shape" in self.fixed
 
     def _starts(self, samples: Array) -> list[Values]:
-        spread = np.log(samples).std(axis=1) + 1e-9
+        spread = np.log(samples).std(axis=1) + ROUNDING
         shape = self.fixed.get("shape", np.sqrt(GUMBEL[1]) / spread) * np.ones(len(samples))
         top = samples.max(axis=1)
         moment = ((samples / top[:, None]) ** shape[:, None]).mean(axis=1)
@@ -137,7 +193,7 @@ class Weibull(Parametric):
         return half_plane(shift + lean * (first - second), first, second, 1, spread)
 
 
-class Wald(Parametric):
+class Wald(OfPositive):
     """The inverse Gaussian: ``sqrt(shape / (2 pi x³)) exp(-shape (x - mean)² / (2 mean² x))``.
 
     Examples:
@@ -147,16 +203,22 @@ class Wald(Parametric):
     """
 
     domains = {"mean": POSITIVE, "shape": POSITIVE}
-    values = POSITIVE
+    powers = {"shape": 1, "mean": 1}
+    equivariant = False
 
     def __init__(self, mean: float | None = None, shape: float | None = None) -> None:
         super().__init__(mean=mean, shape=shape)
 
     def _log_density(self, x: Array, mean: Any, shape: Any) -> Array:
-        return (np.log(shape / (2 * np.pi)) - 3 * np.log(x) - shape * (x / mean - 1) ** 2 / x) / 2
+        return (np.log(shape / (2 * np.pi)) - 3 * np.log(x) - shape / x * (x / mean - 1) ** 2) / 2
 
     def _score(self, x: Array, mean: Any, shape: Any) -> list[Array]:
         return [shape * (x - mean) / mean**3, (1 / shape - (x / mean - 1) ** 2 / x) / 2]
+
+    def _cdf(self, x: Array, mean: Any, shape: Any) -> Array:
+        root = np.sqrt(shape) / np.sqrt(np.maximum(x, TINY))
+        beyond = np.exp(2 * shape / mean + log_ndtr(-root * (x / mean + 1)))
+        return ndtr(root * (x / mean - 1)) + beyond
 
     def _information(self, mean: Any, shape: Any) -> list[list[Any]]:
         return [[shape / mean**3, 0], [0, 1 / (2 * shape**2)]]
@@ -170,7 +232,7 @@ class Wald(Parametric):
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
         gaps = (samples / self.fixed.get("mean", mean[:, None]) - 1) ** 2 / samples
-        return [{"mean": mean, "shape": 1 / (gaps.mean(axis=1) + 1e-200)}]
+        return [{"mean": mean, "shape": 1 / (gaps.mean(axis=1) + ROUNDING**2 / mean)}]
 
     def _distance(self, p: Values, q: Values) -> Array:
         shift = 2 * (p["mean"] ** -0.5 - q["mean"] ** -0.5)
@@ -179,7 +241,7 @@ class Wald(Parametric):
         return half_plane(shift, p["shape"] ** -0.5, q["shape"] ** -0.5, 1, 2)
 
 
-class Beta(Parametric):
+class Beta(OfPositive):
     """Density ``x^(a - 1) (1 - x)^(b - 1) / B(a, b)``.
 
     Examples:
@@ -196,6 +258,9 @@ class Beta(Parametric):
 
     def _log_density(self, x: Array, a: Any, b: Any) -> Array:
         return (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - betaln(a, b)
+
+    def _cdf(self, x: Array, a: Any, b: Any) -> Array:
+        return betainc(a, b, np.clip(x, 0, 1))
 
     def _score(self, x: Array, a: Any, b: Any) -> list[Array]:
         both = digamma(a + b)

@@ -35,11 +35,12 @@ class Product(Family):
             isinstance(own, Family) and not own.takes_vectors for own in self.factors.values()
         ):
             raise InputError("A product takes two or more families, each of one variable.")
+        self.discrete = all(own.discrete for own in self.factors.values())
 
     def __repr__(self) -> str:
         return f"Product({', '.join(map(repr, self.factors.values()))})"
 
-    def _parts(self) -> Iterator[tuple[int, Any, Family, slice]]:
+    def parts(self) -> Iterator[tuple[int, Any, Family, slice]]:
         """The column, name, family and parameters of each factor that has a free one."""
         start = 0
         for column, (name, factor) in enumerate(self.factors.items()):
@@ -48,16 +49,16 @@ class Product(Family):
 
     def vector(self, at: Point) -> Array:
         given = dict(enumerate(at)) if isinstance(at, list | tuple) else at
-        names = [name for _, name, _, _ in self._parts()]
+        names = [name for _, name, _, _ in self.parts()]
         if not isinstance(given, Mapping) or set(given) != set(names):
             raise InputError(f"A point of a product is a dict of points for {listed(names)}.")
-        return np.concatenate([factor.vector(given[name]) for _, name, factor, _ in self._parts()])
+        return np.concatenate([factor.vector(given[name]) for _, name, factor, _ in self.parts()])
 
     def parameters(self, vector: Array) -> dict[Any, Any]:
-        return {name: factor.parameters(vector[own]) for _, name, factor, own in self._parts()}
+        return {name: factor.parameters(vector[own]) for _, name, factor, own in self.parts()}
 
     def errors(self, covariance: Array) -> dict[Any, Any]:
-        return {name: factor.errors(covariance[own, own]) for _, name, factor, own in self._parts()}
+        return {name: factor.errors(covariance[own, own]) for _, name, factor, own in self.parts()}
 
     def fixing(self, values: Point) -> Product:
         if strays := values.keys() - self.factors.keys():
@@ -65,8 +66,8 @@ class Product(Family):
         return Product({n: own.fixing(values.get(n, {})) for n, own in self.factors.items()})
 
     def widened(self, restricted: Any, points: Array) -> Array:
-        moving, parts = {name: own for _, name, _, own in restricted._parts()}, []
-        for _, name, factor, own in self._parts():
+        moving, parts = {name: own for _, name, _, own in restricted.parts()}, []
+        for _, name, factor, own in self.parts():
             part = factor.widened(restricted.factors[name], points[..., moving.get(name, slice(0))])
             parts.append(np.broadcast_to(part, (*points.shape[:-1], own.stop - own.start)))
         return np.concatenate(parts, axis=-1)
@@ -74,13 +75,13 @@ class Product(Family):
     @property
     def free(self) -> list[Any]:
         """The names of the factors that have a free parameter."""
-        return [name for _, name, _, _ in self._parts()]
+        return [name for _, name, _, _ in self.parts()]
 
     def variables(self, vector: Array) -> int:
         return len(self.factors)
 
     def size(self, variables: int) -> int:
-        return sum(factor.size(1) for _, _, factor, _ in self._parts())
+        return sum(factor.size(1) for _, _, factor, _ in self.parts())
 
     def fault(self, x: Array) -> tuple[int, str] | None:
         if x.shape[1] != len(self.factors):
@@ -93,24 +94,24 @@ class Product(Family):
     def _on_samples(self, method: str, x: Array, points: Array | None = None) -> list[Array]:
         return [
             getattr(factor, method)(x[..., column], *([] if points is None else [points[..., own]]))
-            for column, _, factor, own in self._parts()
+            for column, _, factor, own in self.parts()
         ]
 
     def _on_points(self, method: str, *points: Array, **rest: Any) -> list[Array]:
         return [
             getattr(factor, method)(*(batch[..., own] for batch in points), **rest)
-            for _, _, factor, own in self._parts()
+            for _, _, factor, own in self.parts()
         ]
 
     def log_densities(self, x: Array, points: Array) -> Array:
-        spans = {name: own for _, name, _, own in self._parts()}
+        spans = {name: own for _, name, _, own in self.parts()}
         return sum(  # type: ignore[return-value]
             factor.log_densities(x[..., column], points[..., spans.get(name, slice(0))])
             for column, (name, factor) in enumerate(self.factors.items())
         )
 
     def draw(self, vector: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        spans = {name: own for _, name, _, own in self._parts()}
+        spans = {name: own for _, name, _, own in self.parts()}
         columns = [
             f.draw(vector[spans.get(n, slice(0))], shape, rng) for n, f in self.factors.items()
         ]
@@ -124,7 +125,7 @@ class Product(Family):
 
     def fisher_information(self, points: Array) -> Array:
         matrix = np.zeros((*points.shape, points.shape[-1]))
-        for _, _, factor, own in self._parts():
+        for _, _, factor, own in self.parts():
             matrix[..., own, own] = factor.fisher_information(points[..., own])
         return matrix
 
@@ -143,14 +144,20 @@ class Product(Family):
     def information_distance(self, first: Array, second: Array) -> Array:
         return np.linalg.norm(self._on_points("information_distance", first, second), axis=0)
 
+    def effect_size(self, first: Array, second: Array) -> Array:
+        return np.linalg.norm(self._on_points("effect_size", first, second), axis=0)
+
+    def check_spread(self, sample: Array) -> None:
+        self._on_samples("check_spread", sample)
+
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return np.hstack(self._on_points("geodesic", start, end, times=times))
 
-    def to_search(self, points: Array) -> Array:
-        return np.concatenate(self._on_points("to_search", points), axis=-1)
+    def to_free(self, points: Array) -> Array:
+        return np.concatenate(self._on_points("to_free", points), axis=-1)
 
-    def from_search(self, free: Array) -> Array:
-        return np.concatenate(self._on_points("from_search", free), axis=-1)
+    def from_free(self, free: Array) -> Array:
+        return np.concatenate(self._on_points("from_free", free), axis=-1)
 
 
 def _joint(squares: Array) -> Array:

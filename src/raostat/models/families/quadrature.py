@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raostat.models.families.intervals import Interval
+from raostat.models.families.intervals import LARGEST_LOG, Interval
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.errors import ConvergenceError
 
 # From values, shape (count, nodes), to their log densities.
 LogDensity = Callable[[Array], Array]
 
-REACH, STEP = 24, 0.2
-MOST_HALVINGS = 9
-MOST_TERMS = 2**24
+REACH, STEP = 24, 0.2  # in t: out to 1e10 spreads, at a step that gives a normal ten digits
+MOST_HALVINGS = 9  # enough for a density with a kink
+FINE = 6  # halvings after which lines between the nodes give the distribution function to 1e-6
+MOST_TERMS = 2**12  # of a sum, beyond which only some whole numbers are nodes
+STANDARD = np.array([[0.0, 1.0]])
 
 
 class Rule(NamedTuple):
@@ -30,10 +32,12 @@ class Rule(NamedTuple):
     log_total: Array
 
 
-def rule_for(log_density: LogDensity, values: Interval, count: int, halvings: int = 0) -> Rule:
-    """The rule for ``count`` densities that need not be normalised."""
+def rule_for(
+    log_density: LogDensity, values: Interval, guess: Array = STANDARD, halvings: int = 0
+) -> Rule:
+    """For densities that need not be normalised, from their rough centres and scales, (count, 2)."""
     with np.errstate(all="ignore"):
-        centre, scale = _bulk(log_density, values, count)
+        centre, scale = _bulk(log_density, values, guess)
         if values.whole:
             return _summed(log_density, values, centre, scale)
         coarser = _trapezoid(log_density, values, centre, scale, 2 * STEP)[1]
@@ -47,9 +51,9 @@ def rule_for(log_density: LogDensity, values: Interval, count: int, halvings: in
     raise ConvergenceError("A density is too rough to integrate: check its support and parameters.")
 
 
-def _bulk(log_density: LogDensity, values: Interval, count: int) -> tuple[Array, Array]:
+def _bulk(log_density: LogDensity, values: Interval, guess: Array) -> tuple[Array, Array]:
     """Medians and spreads on the line, found by zooming in."""
-    centre, scale = np.zeros((count, 1)), np.ones((count, 1))
+    centre, scale = guess[:, :1], guess[:, 1:]
     for _ in range(40):
         line, rule = _trapezoid(log_density, values, centre, scale, 2 * STEP)
         passed = rule.weights.cumsum(axis=1)
@@ -74,22 +78,23 @@ def _trapezoid(
         nodes = np.rint(line)
     else:
         nodes, log_widths = values.from_line(line), log_widths + values.log_slope(line)
-        log_widths[(np.abs(line) > 690) & (nodes != line)] = -np.inf
+        log_widths[(np.abs(line) > LARGEST_LOG) & (nodes != line)] = -np.inf
     return line, _weighed(log_density, values, nodes, log_widths)
 
 
 def _summed(log_density: LogDensity, values: Interval, centre: Array, scale: Array) -> Rule:
     reach = int(12 * scale.max()) + 20
-    while reach * len(centre) < MOST_TERMS:
+    while reach < MOST_TERMS:
         first = np.maximum(np.rint(centre) - reach, values.low)
         rule = _weighed(log_density, values, first + np.arange(2 * reach), 0.0)
-        if (
-            max(rule.weights[:, -1].max(), (rule.weights[:, :1] * (first > values.low)).max())
-            < 1e-17
-        ):
+        ends = np.where(first[:, 0] > values.low, rule.weights[:, 0], 0) + rule.weights[:, -1]
+        if ends.max() < 1e-17:
             return rule
         reach *= 3
-    raise ConvergenceError("A distribution is spread over too many whole numbers to sum.")
+    # Every whole number near the centre, and ever fewer in the tails, by the trapezoid rule.
+    times = np.arange(-4 * REACH, 4 * REACH, STEP / 16)
+    nodes = np.rint(centre + scale * np.sinh(times)).clip(values.low - 1, values.high + 1)
+    return _weighed(log_density, values, nodes, np.log(np.gradient(nodes, axis=1)))
 
 
 def _weighed(
@@ -110,7 +115,7 @@ def draw(
     log_density: LogDensity, values: Interval, shape: tuple[int, ...], rng: np.random.Generator
 ) -> Array:
     """Draws from one density, by inverting its distribution function on a fine rule."""
-    rule = rule_for(log_density, values, 1, halvings=7)
+    rule = rule_for(log_density, values, halvings=FINE)
     nodes, weights = (part[0, rule.weights[0] > 0] for part in (rule.nodes, rule.weights))
     if values.whole:
         return rng.choice(nodes, shape, p=weights)

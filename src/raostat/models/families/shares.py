@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import digamma, gammaln, softmax, xlogy
 
 from raostat.geometry.sphere import arc_length, hellinger
-from raostat.models.families.counts import EDGE, TRIALS, negative_distance
-from raostat.models.families.intervals import COUNT, POSITIVE, UNIT, Interval
+from raostat.models.families.counts import TRIALS, negative_distance
+from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
 from raostat.models.families.parametric import Parametric, Values
 from raostat.models.families.positive import trigamma
@@ -106,17 +106,16 @@ class OfProbabilities(OfVector):
     values = COUNT
 
     def to_free(self, points: Array) -> Array:
-        return np.log(points / completed(points)[..., -1:])
+        logs = np.log(np.where((shares := completed(points)) > 0, shares, EDGE))
+        return logs[..., :-1] - logs[..., -1:]
 
     def from_free(self, free: Array) -> Array:
         return softmax(np.insert(free, free.shape[-1], 0, axis=-1), axis=-1)[..., :-1]
 
-    def free_slopes(self, free: Array) -> Array:
+    def _metric(self, free: Array) -> Array:
         points = self.from_free(free)
-        return _diagonal(points) - points[..., None] * points[..., None, :]
-
-    def to_search(self, points: Array) -> Array:
-        return self.to_free(normalised(completed(points).clip(EDGE))[..., :-1])
+        slopes = _diagonal(points) - points[..., None] * points[..., None, :]
+        return slopes @ self.fisher_information(points) @ slopes
 
     def _solved(self) -> bool:
         return True
@@ -227,6 +226,9 @@ class Categorical(Multinomial):
 
     def _indicators(self, x: Array) -> Array:
         return (x[..., None] == np.arange(self.width)).astype(float)
+
+    def _cdf(self, x: Array, p: Array, trials: float) -> Array:
+        return ((x[..., None] >= np.arange(self.width)) * p).sum(axis=-1)
 
     def _log_density(self, x: Array, p: Array, trials: float) -> Array:
         return xlogy(self._indicators(x), p).sum(axis=-1)

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import as_table
 from raostat.geometry.sphere import arc_length, great_circle, hellinger
 from raostat.models.submodels.domains import Box, Shares
-from raostat.models.submodels.submodel import MOST_PARAMETERS, Submodel
-from raostat.runtime.arrays import Array, completed, dense, normalised
+from raostat.models.submodels.submodel import Submodel
+from raostat.runtime.arrays import Array, completed, normalised
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import whole_number
 from raostat.runtime.ties import RELATIVE_TOLERANCE
+from raostat.spaces.genotypes import Genotypes
 
 
 def hardy_weinberg(alleles: int = 2, *, categories: Sequence[Any] | None = None) -> Submodel:
     """Genotypes under random mating: ``p_i²`` and ``2 p_i p_j``.
 
-    Genotypes are in the order 11, 12, ..., 22, 23, ..., which is AA, Aa, aa for two alleles.
+    Labels such as Aa, A/a, 11/12 or A|G are read in any order. Without labels, genotypes are in
+    the order 11, 12, ..., 22, 23, ..., which is AA, Aa, aa for two alleles.
     The parameters are the frequencies of all alleles but the last.
 
     Examples:
@@ -51,24 +52,6 @@ def spherical(
     return _Spherical(shares, whole_number(n_free, "n_free", 2, 10_000), categories)
 
 
-def mixture(profiles: Any) -> Submodel:
-    """Every mixture ``sum w_c profiles[c]`` of some rows of probabilities or counts, (c, k).
-
-    The parameters are the weights of all profiles but the last.
-
-    Examples:
-        >>> import raostat as rs
-        >>> rs.mixture([[0.8, 0.2, 0], [0, 0.2, 0.8]]).probabilities([0.25])
-        array([0.2, 0.2, 0.6])
-    """
-    table = as_table(profiles, "the profiles")
-    whole_number(len(table), "The number of profiles", 2, MOST_PARAMETERS + 1)
-    rows = normalised(dense(table.values))
-    if np.linalg.matrix_rank(rows) < len(rows):
-        raise InputError("One profile is a combination of the others, so weights have no meaning.")
-    return _Mixture(rows, table.columns)
-
-
 class _ScaledSimplex(Submodel):
     """A submodel with the geometry of a smaller simplex, stretched by a constant."""
 
@@ -83,6 +66,9 @@ class _ScaledSimplex(Submodel):
 
     def information_distance(self, first: Array, second: Array) -> Array:
         return self.stretch * arc_length(hellinger(self._shares(first), self._shares(second)))
+
+    def effect_size(self, first: Array, second: Array) -> Array:
+        return self.information_distance(first, second)
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return self._points(great_circle(self._shares(start)[0], self._shares(end)[0], times))
@@ -99,6 +85,8 @@ class _HardyWeinberg(_ScaledSimplex):
         self.orders = np.where(self.first == self.second, 1, 2)
         description = f"Hardy-Weinberg proportions for {alleles} alleles"
         self._describe(description, len(self.first), categories)
+        if categories is None:
+            self.space = Genotypes(self.width)
 
     def _members(self, points: Array) -> Array:
         shares = self._shares(points)
@@ -145,13 +133,3 @@ class _Spherical(_ScaledSimplex):
     def _fit(self, samples: Array, by_likelihood: bool) -> Array:
         free = samples[:, len(self.fixed) :]
         return self._points(normalised(np.where(free.any(axis=1, keepdims=True), free, 1)))
-
-
-class _Mixture(Submodel):
-    def __init__(self, profiles: Array, categories: Sequence[Any] | None) -> None:
-        self.domain, self.profiles = Shares(np.tile([0.0, 1.0], (len(profiles) - 1, 1))), profiles
-        self._describe(f"mixtures of {len(profiles)} profiles", profiles.shape[1], categories)
-
-    def _members(self, points: Array) -> Array:
-        weights = completed(points.reshape(-1, self.dim)).clip(0)
-        return (weights @ self.profiles).reshape(*points.shape[:-1], self.width)

@@ -10,7 +10,7 @@ import numpy as np
 
 from raostat.runtime.arrays import Array, completed, normalised
 
-GRID_POINTS = 1100
+GRID_POINTS = 1100  # 33 by 33 in a plane; scoring them costs a sample about one Newton step
 
 
 def _unit_grid(dim: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from raostat.data.tables import as_labels
 from raostat.geometry.differences import slopes
+from raostat.geometry.paths import short_path_lengths
 from raostat.geometry.sphere import hellinger
 from raostat.models.base import CountModel, Regular
 from raostat.models.submodels.batching import one_by_one, quickest_way
@@ -21,7 +22,8 @@ from raostat.spaces.categories import Categories
 
 # A member typed to three decimals lies within this Hellinger distance of its model.
 MEMBERSHIP = 0.004
-MOST_PARAMETERS = 30
+MOST_PARAMETERS = 30  # differences cost the square of this
+QUICK_PARAMETERS = 3  # up to here a geodesic takes milliseconds
 
 
 class Submodel(CountModel, Regular):
@@ -116,6 +118,14 @@ class Submodel(CountModel, Regular):
         ratios = samples / np.where(roots > 0, roots, np.inf)
         return 2 * (self._root_slopes(points) @ ratios[..., None])[..., 0]
 
+    def to_free(self, points: Array) -> Array:
+        """Coordinates with no constraints, in which the bounds are folds."""
+        return self.domain.free(points)
+
+    def from_free(self, free: Array) -> Array:
+        """The inverse of `to_free`."""
+        return self.domain.parameters(free)
+
     def locate(self, distributions: Array) -> Array:
         points = self.minimum_hellinger(distributions)
         nearest = self._members(points)
@@ -139,13 +149,17 @@ class Submodel(CountModel, Regular):
 
     def information_distance(self, first: Array, second: Array) -> Array:
         # Many samples share an estimate, which the solver finds to about this many digits.
-        pairs = np.hstack(np.broadcast_arrays(self.domain.free(first), self.domain.free(second)))
+        pairs = np.hstack(np.broadcast_arrays(self.to_free(first), self.to_free(second)))
         _, kept, back = np.unique(pairs.round(7), axis=0, return_index=True, return_inverse=True)
         return self.surface.distances(*np.hsplit(pairs[kept], 2))[back.ravel()]
 
+    def effect_size(self, first: Array, second: Array) -> Array:
+        if self.dim <= QUICK_PARAMETERS:
+            return self.information_distance(first, second)
+        return short_path_lengths(self, *np.broadcast_arrays(first, second))
+
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        free = self.surface.path(self.domain.free(start), self.domain.free(end), times)
-        return self.domain.parameters(free)
+        return self.from_free(self.surface.path(self.to_free(start), self.to_free(end), times))
 
     def _members(self, points: Array) -> Array:
         flat = points.reshape(-1, self.dim)
@@ -154,7 +168,7 @@ class Submodel(CountModel, Regular):
 
     def _fit(self, samples: Array, by_likelihood: bool) -> Array:
         distinct, back = np.unique(normalised(samples), axis=0, return_inverse=True)
-        return self.domain.parameters(self.surface.fit(distinct, by_likelihood))[back.ravel()]
+        return self.from_free(self.surface.fit(distinct, by_likelihood))[back.ravel()]
 
     def _checked(self, points: Any) -> Array:
         given = np.atleast_1d(np.asarray(points, dtype=float))

@@ -13,11 +13,13 @@ from raostat.runtime.arrays import Array, row_blocks, safe_log
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import ConvergenceError
 
-MOST_STARTS = 4
-CURVE_LINKS = 2**13
+MOST_STARTS = 4  # peaks of the grid that are refined; more rarely come near the best
+CURVE_LINKS = (
+    2**13
+)  # with Richardson's correction, a smooth curve's length is then exact to rounding
 # A path this much longer than the direct arc may have a rival on another side of the surface.
 BENT = 1.1
-BENT_LINKS = 16
+BENT_LINKS = 16  # four for each leg of a path along the grid
 
 
 @dataclass(frozen=True, eq=False)

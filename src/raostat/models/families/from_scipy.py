@@ -1,0 +1,185 @@
+"""Families from SciPy's distributions, which borrow closed forms from ours where they can."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raostat.models.families.counts import Binomial, NegativeBinomial, Poisson
+from raostat.models.families.custom import Custom, checked_interval
+from raostat.models.families.intervals import POSITIVE, REAL, Interval
+from raostat.models.families.location import Cauchy, Logistic, LogNormal, Normal, StudentT
+from raostat.models.families.parametric import Parametric, Values
+from raostat.models.families.positive import Beta, Exponential, Gamma, Weibull
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.lines import shown
+
+
+class Renamed(NamedTuple):
+    """One of our parameters as a function of one of SciPy's, and the inverse."""
+
+    name: str
+    there: Callable[[Any], Any] = np.asarray
+    back: Callable[[Any], Any] = np.asarray
+
+
+RATE = Renamed("rate", np.reciprocal, np.reciprocal)
+PLACED = {"loc": Renamed("location"), "scale": Renamed("scale")}
+BUILT_IN: dict[str, tuple[Any, dict[str, Renamed]]] = {
+    "norm": (Normal, {"loc": Renamed("mean"), "scale": Renamed("sd")}),
+    "lognorm": (LogNormal, {"s": Renamed("sd"), "scale": Renamed("mean", np.log, np.exp)}),
+    "logistic": (Logistic, PLACED),
+    "cauchy": (Cauchy, PLACED),
+    "t": (StudentT, {"df": Renamed("df"), **PLACED}),
+    "expon": (Exponential, {"scale": RATE}),
+    "gamma": (Gamma, {"a": Renamed("shape"), "scale": RATE}),
+    "weibull_min": (Weibull, {"c": Renamed("shape"), "scale": RATE}),
+    "beta": (Beta, {"a": Renamed("a"), "b": Renamed("b")}),
+    "poisson": (Poisson, {"mu": Renamed("mean")}),
+    "binom": (Binomial, {"n": Renamed("trials"), "p": Renamed("p")}),
+    "nbinom": (NegativeBinomial, {"n": Renamed("k"), "p": Renamed("p")}),
+}
+# Here the shape is a scale of the logarithm.
+POWERS_OF_ONE_LAW = ("lognorm", "weibull_min", "weibull_max", "invweibull", "fisk", "loglaplace")
+UNUSABLE = {
+    **dict.fromkeys(
+        ("levy_stable", "studentized_range", "dpareto_lognorm"),
+        "SciPy's density is too slow to fit",
+    ),
+    **dict.fromkeys(("vonmises", "wrapcauchy"), "it is a distribution on a circle"),
+}
+
+
+class FromSciPy(Custom):
+    """The family of a ``scipy.stats`` distribution that is not frozen, with SciPy's names.
+
+    A family is regular only if its support stays put. So ``loc`` is fixed, at 0 unless given,
+    where the support has an end; and ``scale`` too, at 1, where it has two.
+
+    Examples:
+        >>> import raostat as rs, scipy.stats
+        >>> rs.families.FromSciPy(scipy.stats.lognorm).free
+        ['s', 'scale']
+    """
+
+    def __init__(self, distribution: Any, **fixed: float) -> None:
+        if not hasattr(distribution, "shapes") or hasattr(distribution, "kwds"):
+            raise InputError("Expected a distribution such as scipy.stats.gamma, not called.")
+        if reason := UNUSABLE.get(distribution.name):
+            raise InputError(f"{distribution.name} cannot be a family: {reason}.")
+        self.distribution, discrete = distribution, hasattr(distribution, "pmf")
+        shapes = (distribution.shapes or "").replace(",", " ").split()
+        self.domains = {**_shape_domains(distribution, shapes, fixed), "loc": REAL}
+        if not discrete:
+            self.domains, self.powers = self.domains | {"scale": POSITIVE}, {"loc": 1, "scale": 1}
+        trials = [
+            {n: fixed.get(n, self.domains[n].from_line(np.array(line))) for n in shapes}
+            for line in (0.0, -0.7, 0.9)
+        ]
+        low, high = distribution.support(**trials[0])
+        if any(distribution.support(**trial) != (low, high) for trial in trials):
+            raise InputError(
+                f"The support of {distribution.name} moves with {listed(shapes)}, so it has no "
+                "Fisher information. Fix the parameter that moves it."
+            )
+        ends = np.isfinite([low, high])
+        fixed = ({"loc": 0} if discrete or ends.any() else {}) | fixed
+        if not discrete and (ends.all() or (ends & (np.array([low, high]) != 0)).any()):
+            fixed = {"scale": 1} | fixed
+        Parametric.__init__(self, **fixed)
+        self.function = distribution.logpmf if discrete else distribution.logpdf
+        support = distribution.support(**trials[0] | fixed)
+        self.values = checked_interval(support, "The support", discrete)
+
+    def __repr__(self) -> str:
+        return f"{self.distribution.name}({shown(self.fixed)})"
+
+    @property
+    def equivariant(self) -> bool:  # type: ignore[override]
+        return super().equivariant or self.distribution.name in POWERS_OF_ONE_LAW
+
+    @property
+    def _ours(self) -> Parametric | None:
+        """The same family among ours, if there is one."""
+        kind, names = BUILT_IN.get(self.distribution.name, (None, {}))
+        moved = any(self.fixed[n] != (n == "scale") for n in self.fixed.keys() - names.keys())
+        if kind is None or moved or "df" in self.free:
+            return None
+        return kind(**self._renamed(self.fixed))
+
+    def _renamed(self, values: Values) -> Values:
+        names = BUILT_IN[self.distribution.name][1]
+        return {own.name: own.there(values[name]) for name, own in names.items() if name in values}
+
+    def _there(self, ours: Parametric, points: Array) -> Array:
+        return ours.pack(self._renamed(self.unpack(points)))
+
+    def _back(self, ours: Parametric, points: Array) -> Array:
+        names, values = BUILT_IN[self.distribution.name][1], ours.unpack(points)
+        return self.pack({name: names[name].back(values[names[name].name]) for name in self.free})
+
+    def log_densities(self, x: Array, points: Array) -> Array:
+        if self.free and (ours := self._ours):
+            return ours.log_densities(x, self._there(ours, points))
+        return super().log_densities(x, points)
+
+    def maximum_likelihood(self, samples: Array) -> Array:
+        if ours := self._ours:
+            return self._back(ours, ours.maximum_likelihood(samples))
+        return super().maximum_likelihood(samples)
+
+    def minimum_hellinger(self, samples: Array) -> Array:
+        if ours := self._ours:
+            return self._back(ours, ours.minimum_hellinger(samples))
+        return super().minimum_hellinger(samples)
+
+    def effect_size(self, first: Array, second: Array) -> Array:
+        if ours := self._ours:
+            return ours.effect_size(self._there(ours, first), self._there(ours, second))
+        return super().effect_size(first, second)
+
+    def chi_squared_size(self, null: Array) -> float:
+        return ours.chi_squared_size(self._there(ours, null)) if (ours := self._ours) else np.inf
+
+    def check_spread(self, sample: Array) -> None:
+        (self._ours or super()).check_spread(sample)
+
+    def _cdf(self, x: Array, /, **values: Any) -> Array | None:
+        return self.distribution.cdf(x, **values) if self._has("_cdf", "_logcdf") else None
+
+    def _draw(self, rng: np.random.Generator, size: Any, /, **values: Any) -> Array:
+        if not self._has("_rvs", "_ppf"):
+            return super()._draw(rng, size, **values)
+        whole = {name: int(value) for name, value in values.items() if value % 1 == 0}
+        whole = whole if self.discrete else {}
+        return self.distribution.rvs(size=size, random_state=rng, **values | whole)
+
+    def _has(self, *hooks: str) -> bool:
+        """Whether it has a formula. Otherwise SciPy integrates or solves for each value in turn."""
+        from scipy.stats import rv_continuous, rv_discrete
+
+        kind, base = type(self.distribution), rv_discrete if self.discrete else rv_continuous
+        return any(getattr(kind, hook) is not getattr(base, hook) for hook in hooks)
+
+
+def _shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[str, Interval]:
+    """SciPy publishes no ranges, but gives NaN as the support for values outside them."""
+
+    def allowed(values: Values) -> bool:
+        return not np.isnan(distribution.support(**values)[0]).any()
+
+    def domain(name: str) -> Interval:
+        probes = (-1e3, -1.5, -0.5, 0.5, 1.5, 2.5, 1e3)
+        kept = [probe for probe in probes if allowed(usual | {name: probe})]
+        low = {-1e3: -np.inf, 0.5: 0.0}.get(kept[0], kept[0] - 0.5)
+        return Interval(low, np.inf if kept[-1] == probes[-1] else kept[-1] + 0.5)
+
+    known = {name: value for name, value in fixed.items() if name in shapes}
+    trials = (dict.fromkeys(shapes, value) | known for value in (0.5, 1.5, 2.5))
+    if not (usual := next(filter(allowed, trials), {})) and shapes:
+        raise InputError(
+            f"{distribution.name} has parameters that are whole numbers or that bound each other, "
+            f"among {listed(shapes)}. Fix them with FromSciPy, to values that SciPy allows."
+        )
+    return {name: REAL if name in known else domain(name) for name in shapes}

@@ -1,0 +1,120 @@
+"""Mixtures of known profiles, whose fits are concave problems."""
+
+from typing import Any
+
+import numpy as np
+
+from raostat.data.tables import Table, as_table
+from raostat.geometry.sphere import arc_length, hellinger
+from raostat.models.submodels.domains import Shares
+from raostat.models.submodels.submodel import Submodel
+from raostat.runtime.arrays import Array, completed, dense, normalised, row_blocks
+from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.runtime.limits import whole_number
+from raostat.runtime.parallel import map_threads
+
+MOST_PROFILES = 500  # a fit costs the cube of this
+LINKS = 8  # of the path that an effect size measures; more change its length by under 0.1%
+
+
+def mixture(profiles: Any) -> Submodel:
+    """Every mixture ``sum w_c profiles[c]`` of some rows of probabilities or counts, (c, k).
+
+    The parameters are the weights of all profiles but the last. `estimate` also gives every
+    weight under its profile's name, with an interval.
+
+    Examples:
+        >>> import raostat as rs
+        >>> rs.mixture([[0.8, 0.2, 0], [0, 0.2, 0.8]]).probabilities([0.25])
+        array([0.2, 0.2, 0.6])
+    """
+    table = as_table(profiles, "the profiles")
+    whole_number(len(table), "The number of profiles", 2, MOST_PROFILES)
+    if len(table) > table.width:
+        raise InputError(
+            f"There are {len(table)} profiles of only {table.width} categories, so weights have "
+            "no meaning. Each profile is a row: if they are columns, transpose the table."
+        )
+    model = Mixture(table)
+    if np.linalg.matrix_rank(model.profiles) < len(table):
+        raise InputError("One profile is a combination of the others, so weights have no meaning.")
+    if len(set(model.names)) < len(table):
+        raise InputError("Two profiles have the same name.")
+    return model
+
+
+class Mixture(Submodel):
+    """What `mixture` returns.
+
+    Attributes:
+        profiles: Probabilities, shape (c, k).
+        names: Of the profiles, or their positions.
+    """
+
+    tie_tolerance = 1e-7
+
+    def __init__(self, table: Table) -> None:
+        self.profiles = np.ascontiguousarray(normalised(dense(table.values)))
+        self.names: tuple[Any, ...] = table.rows or tuple(range(len(table)))
+        self.domain = Shares(np.tile([0.0, 1.0], (len(table) - 1, 1)))
+        self._describe(f"mixtures of {len(table)} profiles", table.width, table.columns)
+
+    def weights(self, points: Array) -> Array:
+        """Of all the profiles, shape (..., c)."""
+        # The last is found by subtraction, which leaves rounding in place of 0.
+        return np.where((found := completed(points)) > 1e-14, found, 0)
+
+    def weight_bounds(self, samples: Array, reach: float) -> Array:
+        """Profile likelihood intervals for a normal quantile ``reach``, shape (count, c, 2)."""
+        from raostat.models.submodels.mixture_kernels import profile_bounds
+
+        counts, fits = _floats(samples), self._weights_of(samples, by_likelihood=True)
+        parts = map_threads(
+            lambda rows: profile_bounds(self.profiles, counts[rows], fits[rows], reach),
+            row_blocks(len(counts), self.profiles.size),
+        )
+        return _settled(np.concatenate(parts))
+
+    def fisher_information(self, points: Any) -> Array:
+        """Of one observation, shape (..., d, d). It is infinite where a category could vanish."""
+        gaps, shares = self.profiles[:-1] - self.profiles[-1], self.probabilities(points)
+        found = gaps / np.where(shares > 0, shares, np.inf)[..., None, :] @ gaps.T
+        return np.where(((shares == 0) @ gaps.any(axis=0))[..., None, None], np.inf, found)
+
+    def total_score(self, samples: Array, points: Array) -> Array:
+        shares = self._members(points)
+        pulls = samples / np.where(shares > 0, shares, np.inf) @ self.profiles.T
+        return pulls[..., :-1] - pulls[..., -1:]
+
+    def effect_size(self, first: Array, second: Array) -> Array:
+        """Along the members nearest to the great circle, which is all but the shortest path."""
+        ends = [self._members(own) for own in np.broadcast_arrays(first, second)]
+        start, end = np.sqrt(ends)
+        inner = [
+            self._members(self.minimum_hellinger((start + time * (end - start)) ** 2))
+            for time in np.arange(1, LINKS) / LINKS
+        ]
+        path = np.array([ends[0], *inner, ends[1]])
+        return arc_length(hellinger(path[1:], path[:-1])).sum(axis=0)
+
+    def _members(self, points: Array) -> Array:
+        weights = self.weights(points.reshape(-1, self.dim))
+        return (weights @ self.profiles).reshape(*points.shape[:-1], self.width)
+
+    def _fit(self, samples: Array, by_likelihood: bool) -> Array:
+        return self._weights_of(samples, by_likelihood)[:, :-1]
+
+    def _weights_of(self, samples: Array, by_likelihood: bool) -> Array:
+        from raostat.models.submodels.mixture_kernels import fit_weights
+
+        return _settled(fit_weights(self.profiles, _floats(samples), by_likelihood))
+
+
+def _floats(samples: Array) -> Array:
+    return np.require(samples, float, "CW")  # one type, so that one compilation serves
+
+
+def _settled(found: Array) -> Array:
+    if np.isnan(found).any():
+        raise ConvergenceError("The weights of a mixture had not settled.")
+    return found
