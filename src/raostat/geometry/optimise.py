@@ -20,7 +20,12 @@ STUCK = 1e9  # so much damping that only rounding could be stopping the descent
 
 
 def descend(
-    objective: Objective, propose: Proposal, starts: Array, tolerance: float, floor: float
+    objective: Objective,
+    propose: Proposal,
+    starts: Array,
+    tolerance: float,
+    floor: float,
+    noise: float = NOISE,
 ) -> tuple[Array, Array]:
     """Local minima and their values. A start where the objective is not finite stays put."""
     points, damping = starts.copy(), np.zeros(len(starts))
@@ -47,18 +52,23 @@ def descend(
             damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)
             if count % PATIENCE == 0:
                 # Where the objective is itself rounded, descent keeps finding falls that are noise.
-                settled |= earlier[active] - values[active] < NOISE * (np.abs(old) + floor)
+                settled |= earlier[active] - values[active] < noise * (np.abs(old) + floor)
                 earlier = values.copy()
             active = active[~settled & (held < STUCK)]
     raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_STEPS} steps.")
 
 
 def minimise(
-    objective: Objective, starts: Array, width: int, units: Array | float = 1.0
+    objective: Objective,
+    starts: Array,
+    width: int,
+    units: Array | float = 1.0,
+    noise: float = NOISE,
 ) -> tuple[Array, Array]:
     """Unconstrained local minima, shape (count, d), and their values.
 
     The objective should bend by about 1 over ``units``, and works on ``width`` cells per problem.
+    A long run of steps that gains less than ``noise`` counts as settled.
     """
     # Powers of two, by which points can be divided without rounding.
     scales = np.broadcast_to(np.exp2(np.rint(np.log2(units))), starts.shape)
@@ -86,4 +96,4 @@ def minimise(
         )
         return np.concatenate(steps), np.concatenate(promised)
 
-    return descend(objective, propose, starts, tolerance=1e-13, floor=1.0)
+    return descend(objective, propose, starts, tolerance=1e-13, floor=1.0, noise=noise)

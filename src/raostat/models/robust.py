@@ -6,6 +6,7 @@ without the wild observations (Gervini and Yohai, 2002) has no such bias, but re
 that are far out. So the second is taken, unless the first is sound and plainly disagrees with it.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from raostat.models.families.kernel_density import beyond_reach
 from raostat.models.families.product import Product
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.errors import ConvergenceError
 
 FALSE_ALARMS = 0.002  # the chance that a clean sample loses anything
 THIN, FEW = 5, 3  # so few cells of under this count move Beran's estimate by a fifth of an error
@@ -38,9 +40,7 @@ def robust_estimate(model: Any, samples: Array) -> Array:
             others[~sound] = _without_wild_cells(model, samples[~sound], points[~sound])
     else:
         vectors, sizes = model.takes_vectors, samples.shape[1]
-        points = (
-            model.maximum_likelihood(bulk(samples)) if vectors else model.minimum_hellinger(samples)
-        )
+        points = _rough(model, samples)
         pairs = list(zip(samples, points, strict=True))
         others = np.array([_without_wild_values(model, *pair) for pair in pairs])
         if vectors:
@@ -49,6 +49,14 @@ def robust_estimate(model: Any, samples: Array) -> Array:
     with np.errstate(all="ignore"):
         gaps = np.sqrt(sizes) * model.hellinger_distance(others, points)
     return np.where(((gaps < HARMLESS) | (sound & (gaps > PLAIN)))[:, None], points, others)
+
+
+def _rough(family: Family, samples: Array) -> Array:
+    """Beran's estimate; or the fit of the bulk, for vectors and for samples too small for it."""
+    if not family.takes_vectors:
+        with suppress(ConvergenceError):
+            return family.minimum_hellinger(samples)
+    return family.maximum_likelihood(bulk(samples))
 
 
 def _is_sound(family: Any, sample: Array, point: Array) -> bool:

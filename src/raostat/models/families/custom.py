@@ -64,9 +64,9 @@ class Custom(Parametric):
     def _log_density(self, x: Array, **values: Any) -> Array:
         try:
             return np.asarray(self.function(x, **values), dtype=float)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(
-                f"The log density failed ({error}). It must take arrays for x and for "
+                f"The log density of {self!r} failed ({error}). It must take arrays for x and for "
                 f"{listed(self.domains)}: use NumPy's functions, and np.where for cases."
             ) from error
 

@@ -43,11 +43,13 @@ BUILT_IN: dict[str, tuple[Any, dict[str, Renamed]]] = {
 # Here the shape is a scale of the logarithm.
 POWERS_OF_ONE_LAW = ("lognorm", "weibull_min", "weibull_max", "invweibull", "fisk", "loglaplace")
 UNUSABLE = {
-    **dict.fromkeys(
-        ("levy_stable", "studentized_range", "dpareto_lognorm"),
-        "SciPy's density is too slow to fit",
-    ),
-    **dict.fromkeys(("vonmises", "wrapcauchy"), "it is a distribution on a circle"),
+    "levy_stable studentized_range dpareto_lognorm nct ncf": "its density is too slow to fit",
+    "vonmises wrapcauchy": "it is a distribution on a circle",
+    "pearson3": "its support moves with its parameters",
+    "dgamma dweibull": "its likelihood is infinite wherever loc meets an observation",
+    "gausshyper trapezoid": "its likelihood has many peaks",
+    "erlang": "its shape is a whole number, so use gamma",
+    "poisson_binom": "its parameter is a list",
 }
 
 
@@ -66,8 +68,9 @@ class FromSciPy(Custom):
     def __init__(self, distribution: Any, **fixed: float) -> None:
         if not hasattr(distribution, "shapes") or hasattr(distribution, "kwds"):
             raise InputError("Expected a distribution such as scipy.stats.gamma, not called.")
-        if reason := UNUSABLE.get(distribution.name):
-            raise InputError(f"{distribution.name} cannot be a family: {reason}.")
+        for names, reason in UNUSABLE.items():
+            if distribution.name in names.split():
+                raise InputError(f"{distribution.name} cannot be a family: {reason}.")
         self.distribution, discrete = distribution, hasattr(distribution, "pmf")
         shapes = (distribution.shapes or "").replace(",", " ").split()
         self.domains = {**_shape_domains(distribution, shapes, fixed), "loc": REAL}

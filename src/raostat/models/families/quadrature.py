@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 def rule_for(
     log_density: LogDensity, values: Interval, guess: Array = STANDARD, halvings: int = 0
 ) -> Rule:
-    """For densities that need not be normalised, from their rough centres and scales, (count, 2)."""
+    """For densities that need not be normalised, from rough centres and scales, (count, 2)."""
     with np.errstate(all="ignore"):
         centre, scale = _bulk(log_density, values, guess)
         if values.whole:
