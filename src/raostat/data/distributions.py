@@ -38,6 +38,13 @@ class Distribution:
         # SciPy's newer continuous distributions have a pmf too, which is 0.
         return self.variables > 1 or bool(self.mass(self.quantiles(np.array([0.5])))[0] > 0)
 
+    @cached_property
+    def spreads(self) -> Array:
+        """From the 10th to the 90th percentile, along each variable."""
+        if self.variables == 1:
+            return np.diff(self.quantiles(np.array([0.1, 0.9])))
+        return spreads_of(self.draw(2**12, np.random.default_rng(0)))
+
     @property
     def description(self) -> str:
         """Short enough for a line of a result."""
@@ -127,6 +134,11 @@ def as_distributions(data: Any, name: str) -> tuple[list[Distribution], Labels |
             raise InputError(f"Expected a distribution as {place}, like the first row.")
         found.append(Distribution(source, place))
     return found, rows
+
+
+def spreads_of(values: Array) -> Array:
+    """From the 10th to the 90th percentile, along the first axis."""
+    return np.ptp(np.quantile(values, [0.1, 0.9], axis=0, method="nearest"), axis=0)
 
 
 def _shown(value: Any) -> str:

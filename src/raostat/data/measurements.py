@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import Labels, as_labels
+from raostat.data.columns import Column, as_columns, index_labels, is_frame
+from raostat.data.labels import Labels, Numbered, as_labels, is_numeral
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
+
+# A frame with no more columns than this holds variables. Its rows would be too short for samples.
+NARROW = 3
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Measurements:
     """Says that these numbers are raw observations, not counts over categories.
 
+    Masked values, and the missing values of a series or frame, are left out with a note.
+
     Args:
         data: One sample; or several, as the rows of an array, a list or a dict by name.
         variables: Values per observation. One sample has shape (n,), or (n, variables) for more.
+            By default 1, or the columns of a data frame that has up to three.
+        resolution: The step to which values were rounded, or one for each variable. 0 says that
+            they are exact. By default it is inferred from each sample.
+        names: Of the variables. By default, a data frame's.
         name: What messages call this input.
         notes: What was read, assumed or set aside on the way here.
 
@@ -32,6 +44,8 @@ class Measurements:
 
     samples: tuple[Array, ...]
     variables: int
+    resolution: tuple[float | None, ...]
+    names: Labels
     rows: Labels | None
     single: bool
     notes: tuple[str, ...]
@@ -40,27 +54,33 @@ class Measurements:
     def __init__(
         self,
         data: Any,
-        variables: int = 1,
+        variables: int | None = None,
         *,
+        resolution: float | Sequence[float | None] | None = None,
+        names: Sequence[str] | None = None,
         name: str = "the sample",
         notes: tuple[str, ...] = (),
     ) -> None:
-        rows = None
-        if isinstance(data, Mapping):
-            rows, data = as_labels(data), list(data.values())
-        elif not isinstance(data, list | tuple):
-            rows = as_labels(data.index) if hasattr(data, "iloc") else None
-            data = np.asarray(data)
-        if getattr(data, "ndim", 1) == 0 or not len(data):
-            raise InputError(f"Expected a sequence of observations as {name}.")
-        single = np.ndim(data[0]) < (1 if variables == 1 else 2)
-        labels = rows or range(len(data))
+        if isinstance(data, Measurements):
+            variables, names = variables or data.variables, names or data.names
+            resolution = data.resolution if resolution is None else resolution
+            notes = (*data.notes, *notes)
+            parts, rows, single = list(data.samples), data.rows, data.single
+        else:
+            parts, rows, single = _parts(data, variables, name)
+        heads = as_columns(parts[0], name).names if is_frame(parts[0]) else ()
+        variables = variables or len(heads) or 1
+        labels = rows or range(len(parts))
         places = [name] if single else [f"row {label!r} of {name}" for label in labels]
-        parts = zip([data] if single else data, places, strict=True)
+        samples = [_checked(*own, variables, heads) for own in zip(parts, places, strict=True)]
+        if missing := sum(map(len, parts)) - sum(map(len, samples)):
+            notes = (*notes, f"Observations left out of {name} as missing: {missing:,}.")
         self.__dict__.update(
-            samples=tuple(_checked(part, variables, place) for part, place in parts),
+            samples=tuple(samples),
             variables=variables,
-            rows=None if single else rows,
+            resolution=_steps(resolution, variables),
+            names=_names(names or heads, variables),
+            rows=rows,
             single=single,
             notes=notes,
         )
@@ -77,27 +97,117 @@ class Measurements:
         """Samples of one size, stacked: shape (rows, n) or (rows, n, variables)."""
         return np.stack([self.samples[row] for row in rows])
 
+    def holding(self, samples: Sequence[Array], *notes: str) -> Measurements:
+        """The same input with other values in the same shapes, and more notes."""
+        pairs, changed = zip(samples, self.samples, strict=True), copy(self)
+        shaped = tuple(new.reshape(old.shape) for new, old in pairs)
+        changed.__dict__.update(samples=shaped, notes=(*self.notes, *notes))
+        return changed
 
-def as_measurements(data: Any, variables: int, name: str) -> Measurements:
-    """``data`` as measurements of this many variables."""
+
+def as_measurements(data: Any, variables: int, name: str, names: Labels = ()) -> Measurements:
+    """``data`` as measurements of this many variables, in the order of ``names`` if it has them."""
     if not isinstance(data, Measurements):
-        return Measurements(data, variables, name=name)
+        narrow = is_frame(data) and len(as_columns(data, name).names) <= NARROW
+        data = Measurements(data, None if narrow else variables, name=name)
     if data.variables != variables:
         raise InputError(
             f"Expected {variables} measured variables in {name}, not {data.variables}."
         )
-    return data
+    if data.names == names or sorted(data.names) != sorted(names):
+        return data
+    order = [data.names.index(own) for own in names]
+    turned = data.holding([sample[:, order] for sample in data.samples])
+    return Measurements(turned, names=names, resolution=[data.resolution[at] for at in order])
 
 
-def _checked(sample: Any, variables: int, place: str) -> Array:
+def unnamed(variables: int) -> Labels:
+    """What variables with no names are called."""
+    return tuple(f"variable {index + 1}" for index in range(variables))
+
+
+def _parts(data: Any, variables: int | None, name: str) -> tuple[list[Any], Labels | None, bool]:
+    """The samples, their names, and whether there is just the one."""
+    if isinstance(data, Mapping) and data:
+        return list(data.values()), as_labels(data), False
+    if is_frame(data):
+        frame = as_columns(data, name)
+        if (variables or 1) > 1 or len(frame.names) <= (1 if variables else NARROW):
+            return [data], None, True
+        return list(_numbers(data, name, frame.names)), frame.rows, False
+    if isinstance(data, str | set) or not hasattr(data, "__len__") or not _length(data):
+        raise InputError(f"Expected a sequence of observations as {name}.")
+    first = next(iter(data))
+    depth = 2 if is_frame(first) else hasattr(first, "__len__") and np.ndim(first)
+    if depth < (1 if (variables or 1) == 1 else 2):
+        return [data], None, True
+    if getattr(data, "shape", ())[1:] == (1,):
+        return [data], None, True
+    return list(data), index_labels(data.index) if hasattr(data, "iloc") else None, False
+
+
+def _length(data: Any) -> int:
     try:
-        values = np.ascontiguousarray(sample, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Expected numbers in {place}: {error}.") from None
-    if values.shape[1:] != (() if variables == 1 else (variables,)) or not len(values):
+        return len(data)
+    except TypeError:  # an array with no axes, or a sparse one
+        return 0
+
+
+def _numbers(sample: Any, place: str, heads: Labels) -> Array:
+    """As floats, masked where the container itself says that a value is missing."""
+    if isinstance(sample, np.ndarray) and sample.dtype.kind in "iuf":
+        return sample.astype(float, copy=False)
+    frame = as_columns(sample, place)
+    order = list(range(len(frame.names)))
+    if sorted(frame.names) == sorted(heads):
+        order = list(map(frame.names.index, heads))
+    columns = [frame[at] for at in order]
+    values = np.column_stack([_parsed(column, place) for column in columns])
+    declared = not isinstance(sample, list | tuple | np.ndarray)
+    return np.ma.array(values, mask=np.isnan(values)) if declared else values
+
+
+def _parsed(column: Column, place: str) -> Array:
+    column = column.parsed()
+    if column.levels is not None and column.kind != "boolean":
+        word = next(level for level in column.levels if not is_numeral(level))
+        raise InputError(f"Expected numbers in {place}, not {word!r}.")
+    return column.numbers()
+
+
+def _checked(sample: Any, place: str, variables: int, heads: Labels) -> Array:
+    values = _numbers(sample, place, heads)
+    if variables == 1 and values.shape[1:] == (1,):
+        values = values[:, 0]
+    if values.shape[1:] != (() if variables == 1 else (variables,)) or not _length(values):
         wanted = "(n,)" if variables == 1 else f"(n, {variables})"
         raise InputError(f"Expected {place} to have shape {wanted} with n > 0, not {values.shape}.")
-    if not np.isfinite(values).all():
-        first = np.argwhere(~np.isfinite(values))[0, 0]
-        raise InputError(f"In {place}, observation {first} is missing or infinite.")
-    return values
+    if not (finite := np.ma.filled(np.isfinite(values), True)).all():
+        raise InputError(
+            f"In {place}, observation {np.argwhere(~finite)[0, 0]} is missing or infinite. "
+            "To leave such values out, pass numpy.ma.masked_invalid of them."
+        )
+    if np.ma.is_masked(values):
+        values = values[~np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)]
+        if not len(values):
+            raise InputError(f"Every observation of {place} is missing.")
+    return np.ascontiguousarray(values)
+
+
+def _steps(resolution: Any, variables: int) -> tuple[float | None, ...]:
+    steps = list(resolution) if np.ndim(resolution) else [resolution] * variables
+    known = [step for step in steps if step is not None]
+    if len(steps) != variables or not all(isinstance(s, Real) and 0 <= s < np.inf for s in known):
+        raise InputError(
+            "The resolution is the step to which values were rounded: a number from 0 up, "
+            f"or one for each of the variables ({variables} here), not {resolution!r}."
+        )
+    return tuple(None if step is None else float(step) for step in steps)
+
+
+def _names(names: Sequence[str], variables: int) -> Labels:
+    if not names or isinstance(names, Numbered):
+        return unnamed(variables)
+    if len(set(names)) != variables or len(names) != variables:
+        raise InputError(f"Expected {variables} different names of variables, not {list(names)}.")
+    return as_labels(names)

@@ -22,7 +22,7 @@ def tabulate(reference: Any) -> tuple[Cells, Table]:
     else:
         raw = reference if isinstance(reference, Measurements) else _by_shape(reference)
         check_variables(raw.variables, NAME)
-        cells = Cells(edges_of_samples(raw.samples))
+        cells = Cells(edges_of_samples(raw.samples), names=raw.names)
         table = cells.samples(raw, NAME)
     return cells.knowing(table), table
 

@@ -23,14 +23,14 @@ DEGREES = {1: (9, 18), 2: (5,), 3: (3,)}  # to try in turn, by the number of var
 TAILS = 1.7  # the spacing at which cells lose least of a normal's information
 ROUNDS = 12
 # With more rows than this, the table's leading directions are clear without smoothing.
-MOST_ROWS = 4000
+MOST_SMOOTHED_ROWS = 4000
 # Polynomials are given up if they miss this share of the rows' spread, as at a moving bound.
 MOST_MISSED = 0.05
 
 
 def smoothed(table: Table, cells: Cells) -> Denoised:
     """The rows of a table of counts or probabilities over cells."""
-    if table.values.dtype.kind != "i" or not 2 < len(table) <= MOST_ROWS:
+    if table.values.dtype.kind != "i" or not 2 < len(table) <= MOST_SMOOTHED_ROWS:
         return denoise(table)
     with serial_blas():
         for degree in DEGREES[cells.variables]:

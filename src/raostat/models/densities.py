@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from raostat.data.columns import as_columns, is_frame
 from raostat.data.distributions import as_distributions
 from raostat.data.kinds import holds_distributions
+from raostat.data.labels import Labels, Numbered
 from raostat.data.measurements import Measurements, as_measurements
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
@@ -19,6 +21,7 @@ from raostat.spaces.cells.edges import (
     normal_cdf,
 )
 from raostat.spaces.cells.grid import Cells
+from raostat.spaces.rounding.matching import recorded_alike
 
 
 @dataclass(eq=False)
@@ -60,11 +63,22 @@ def any_density(inputs: Sequence[Any]) -> AnyDensity:
     for data in reversed(inputs):
         if holds_distributions(data):
             name = "the null" if data is inputs[-1] else "the distribution"
-            return AnyDensity(Cells(edges_of_distributions(as_distributions(data, name)[0])))
-    variables = next(data.variables for data in inputs if isinstance(data, Measurements))
-    check_variables(variables, "the samples")
-    tables = [as_measurements(data, variables, "the other sample") for data in inputs]
+            edges = edges_of_distributions(as_distributions(data, name)[0])
+            return AnyDensity(Cells(edges, names=_names(inputs[0], len(edges))))
+    given = next(data for data in inputs if isinstance(data, Measurements))
+    check_variables(given.variables, "the samples")
+    tables: Sequence[Measurements] = [
+        as_measurements(data, given.variables, "the other sample", given.names) for data in inputs
+    ]
+    if len(tables) == 2:
+        tables = recorded_alike(*tables)
     samples = [sample for table in tables for sample in table.samples]
     # Each pair of rows may have a range of its own.
     pairs = min(map(len, tables))
-    return AnyDensity(Cells(edges_of_samples(samples, fineness=min(pairs, 12))))
+    return AnyDensity(Cells(edges_of_samples(samples, fineness=min(pairs, 12)), names=given.names))
+
+
+def _names(data: Any, variables: int) -> Labels:
+    names = as_columns(data, "the sample").names if is_frame(data) else ()
+    names = data.names if isinstance(data, Measurements) else names
+    return names if len(names) == variables and not isinstance(names, Numbered) else ()

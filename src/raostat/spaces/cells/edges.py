@@ -6,14 +6,22 @@ from statistics import NormalDist
 import numpy as np
 
 from raostat.data.distributions import Distribution
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import InputError
+from raostat.spaces.rounding.inference import distinct_values
 
 MOST_VARIABLES = 3
 # By the number of variables: cuts along each, the most after refining, and the outermost score.
 CUTS = {1: 35, 2: 15, 3: 7}
 MOST_CUTS = {1: 511, 2: 31, 3: 11}
 REACH = {1: 3.5, 2: 2.6, 3: 1.8}
+# One more cut at each end marks off the extreme tail. A null of one variable has it at this score;
+# several variables, whose cells stop short, at a score that a pool can show, or 10 values in.
+FAR_SCORE, FAR_SHARE, FAR_COUNT = 4.8, 5e-4, 10
+MOST_TAIL = 0.05  # the share of the values beyond which a tail is part of the body
+# Outliers are detached by a gap this many times the span of the values next in (Dixon's ratio).
+# In an exponential tail, five values are that far out in 1% of samples.
+DETACHED = 1.5
 # More distributions or observations than these would not move the edges.
 MOST_DISTRIBUTIONS = 48
 MOST_OBSERVATIONS = 2**20
@@ -45,10 +53,15 @@ def edges_of_samples(samples: Sequence[Array], fineness: float | None = None) ->
     kept = slice(None)
     if fineness is None and len(pool) > MOST_OBSERVATIONS:
         kept = slice(None, None, -(-len(pool) // MOST_OBSERVATIONS))
-    return tuple(
-        _cut(column, None, pool.shape[1], fineness or _fineness(column, None, owners[kept]))
-        for column in pool[kept].T
-    )
+    edges = []
+    for column in pool[kept].T:
+        points, counts = distinct_values(column)
+        own = fineness or _fineness(column, None, owners[kept])
+        cuts = _cut(points, counts, pool.shape[1], own)
+        if fineness:
+            cuts = -_detaching(-_detaching(cuts, points, counts)[::-1], -points[::-1], counts[::-1])
+        edges.append(np.unique(cuts))
+    return tuple(edges)
 
 
 def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
@@ -73,29 +86,48 @@ def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     finite = np.isfinite(values)
     values, weights, owners = values[finite], weights[finite], owners[finite]
     fineness = _fineness(values, weights, owners) if len(members) > 1 else 1
-    return (_cut(values, weights, 1, fineness),)
+    points, places = np.unique(values, return_inverse=True)
+    cuts = _cut(points, np.bincount(places, weights), 1, fineness)
+    if len(members) == 1 and not members[0].discrete:
+        far = members[0].quantiles(normal_cdf([-FAR_SCORE, FAR_SCORE]))
+        cuts = np.union1d(cuts, far[np.isfinite(far)])
+    return (cuts,)
 
 
-def _cut(values: Array, weights: Array | None, variables: int, fineness: float) -> Array:
-    """The gaps between distinct values that lie nearest to evenly spaced normal scores."""
-    if weights is None:
-        distinct, masses = np.unique(values, return_counts=True)
-    else:
-        distinct, places = np.unique(values, return_inverse=True)
-        masses = np.bincount(places, weights)
+def _cut(distinct: Array, masses: Array, variables: int, fineness: float) -> Array:
+    """The gaps between values that lie nearest to evenly spaced normal scores.
+
+    ``masses`` are whole numbers if they count observations.
+    """
     if len(distinct) == 1:
         return np.array([np.nextafter(distinct[0], -np.inf), distinct[0]])
     gaps = np.arange(len(distinct) - 1)
     count = min(round(CUTS[variables] * fineness), MOST_CUTS[variables])
     if len(gaps) > count:
         reach = REACH[variables] + np.log(count / CUTS[variables]) / 3
-        if weights is None:
-            reach = min(reach, -float(normal_score(1.5 / len(values))))
+        if masses.dtype.kind == "i":
+            reach = min(reach, -float(normal_score(1.5 / masses.sum())))
         levels = normal_cdf(np.linspace(-reach, reach, count))
+        if variables > 1 and (far := max(FAR_SHARE, FAR_COUNT / masses.sum())) < levels[0] / 2:
+            levels = np.append(levels, [far, 1 - far])
         shares = np.cumsum(masses)[:-1] / masses.sum()
         gaps = np.unique(np.rint(np.interp(levels, shares, gaps)).astype(int))
     middles = distinct[gaps] / 2 + distinct[gaps + 1] / 2
     return np.where(middles < distinct[gaps + 1], middles, distinct[gaps])
+
+
+def _detaching(cuts: Array, points: Array, counts: Array) -> Array:
+    """The cuts, but with any detached group of high outliers in one cell, beyond an empty one."""
+    beyond = counts[::-1].cumsum()[::-1][1:]
+    gaps = np.flatnonzero((beyond >= 3) & (beyond <= MOST_TAIL * counts.sum()))
+    gaps = gaps[gaps >= 5]
+    # The span is of as many values as lie beyond the gap, or of five different ones.
+    inner = np.minimum(gaps - 5, (-beyond).searchsorted(-2 * beyond[gaps]))
+    ratios = (points[gaps + 1] - points[gaps]) / (points[gaps] - points[inner])
+    if not len(gaps) or ratios.max() < DETACHED:
+        return cuts
+    low, high = points[gaps[ratios.argmax()] + np.arange(2)]
+    return np.append(cuts[cuts < low], low + (high - low) * np.array([0.1, 0.9]))
 
 
 def _fineness(values: Array, weights: Array | None, owners: Array) -> float:
@@ -104,9 +136,9 @@ def _fineness(values: Array, weights: Array | None, owners: Array) -> float:
     places = np.unique(values, return_inverse=True)[1]
     masses = np.bincount(places, weights)
     ranks = (np.cumsum(masses) - masses / 2)[places] / masses.sum()
-    totals = np.maximum(np.bincount(owners, weights), 1e-300)
+    totals = np.maximum(np.bincount(owners, weights), TINY)
     means = np.bincount(owners, weights * ranks) / totals
     within = weights @ (ranks - means[owners]) ** 2
-    freedom = 1 - np.count_nonzero(totals > 1e-300) / len(values)
+    freedom = 1 - np.count_nonzero(totals > TINY) / len(values)
     overall = weights @ (ranks - 0.5) ** 2
     return float(max(1, np.sqrt(overall * freedom / max(within, 1e-9)) / 1.25))

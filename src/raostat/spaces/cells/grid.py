@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import pairwise, product
+from dataclasses import dataclass, replace
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from raostat.data.distributions import Distribution, as_distributions
 from raostat.data.kinds import holds_distributions, is_distribution
-from raostat.data.measurements import as_measurements
-from raostat.data.tables import Labels, Table
+from raostat.data.labels import Labels
+from raostat.data.measurements import Measurements, as_measurements, unnamed
+from raostat.data.tables import Table
 from raostat.laws.samples import Split
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
@@ -21,13 +22,15 @@ from raostat.spaces.base import Alternatives, Null, SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import Edges, check_variables, normal_cdf, normal_score
 from raostat.spaces.cells.masses import cell_masses, cell_of
-from raostat.spaces.cells.rounding import null_cells
-from raostat.spaces.cells.tilts import smooth_tilts
+from raostat.spaces.cells.placing import null_cells
+from raostat.spaces.cells.ranges import range_labels, telling_cuts
+from raostat.spaces.cells.tilts import plausible_tilts
+from raostat.spaces.rounding.matching import recorded_alike
 
 RULED_OUT = "outside the null's values"
 # Distributions that are not a null are integrated finely enough for a sample of this size.
 NOMINAL_SIZE = 200
-# Along each variable, by their number: the ranges in which a result is explained.
+# Along each variable, by their number: the ranges over which an effect size is taken.
 GROUPS = {1: 5, 2: 3, 3: 2}
 
 
@@ -40,10 +43,12 @@ class Cells(SampleSpace):
     Attributes:
         edges: The increasing cuts along each variable.
         tails: Whether a reference left the first and last cell of each variable all but empty.
+        names: Of the variables, if they have any.
     """
 
     edges: Edges
     tails: Array | None = None
+    names: Labels = ()
     ordered = True
 
     @classmethod
@@ -54,17 +59,21 @@ class Cells(SampleSpace):
         for own in cuts:
             if own.ndim != 1 or not len(own) or not (np.diff(own, append=np.inf) > 0).all():
                 raise InputError("The edges of the manifold's cells do not increase.")
-        return cls(cuts, np.array(header["tails"], bool).reshape(len(cuts), 2))
+        names = tuple(map(str, header.get("names", ())))
+        if len(names) not in (0, len(cuts)):
+            raise InputError("The manifold does not have one name for each variable.")
+        return cls(cuts, np.array(header["tails"], bool).reshape(len(cuts), 2), names)
 
     def header(self) -> dict[str, Any]:
         """What a saved manifold keeps, as plain values."""
         edges = [cuts.tolist() for cuts in self.edges]
-        return {"kind": "cells", "edges": edges, "tails": np.asarray(self.tails).tolist()}
+        tails = np.asarray(self.tails).tolist()
+        return {"kind": "cells", "edges": edges, "tails": tails, "names": list(self.names)}
 
     def knowing(self, reference: Table) -> Cells:
         """The same cells, able to tell when an input lies beyond their reference."""
         margins = self.margins(normalised(reference.values).mean(axis=0))
-        return Cells(self.edges, np.array([margin[[0, -1]] < 0.05 for margin in margins]))
+        return replace(self, tails=np.array([margin[[0, -1]] < 0.05 for margin in margins]))
 
     @property
     def variables(self) -> int:
@@ -84,7 +93,7 @@ class Cells(SampleSpace):
     @cached_property
     def labels(self) -> Labels:
         """Such as "12.5 to 14", or "under 3 × 12.5 to 14" for two variables."""
-        return (*map(" × ".join, product(*map(_ranges, self.edges))), RULED_OUT)
+        return (*map(" × ".join, product(*map(range_labels, self.edges))), RULED_OUT)
 
     def samples(self, data: Any, name: str) -> Table:
         if isinstance(data, Table) and data.columns == self.labels:
@@ -101,8 +110,8 @@ class Cells(SampleSpace):
         raw, law = self._raw(observed, "the sample"), Distribution(null, "the null")
         masses = self._masses(law, max(int(raw.sizes.max()), NOMINAL_SIZE))
         self._check_reach(masses, "the null", least=0.5)
-        cells, step = null_cells(self.edges, raw.samples, law, self._spreads(masses))
-        notes = [f"Values were read as rounded, in steps of {step:.3g}."] if step else []
+        cells, rounding = null_cells(self.edges, raw, law)
+        notes = list(rounding)
         if masses.max() > 0.5 and not law.discrete:
             notes.append(
                 f"Most of the null lies in one cell, {self.labels[masses.argmax()]}, "
@@ -112,6 +121,8 @@ class Cells(SampleSpace):
         return self._counted(cells % self.width, raw, "the sample"), baseline
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
+        if not isinstance(first, Table) and not isinstance(second, Table):
+            first, second = recorded_alike(self._raw(first, names[0]), self._raw(second, names[1]))
         tables = self.samples(first, names[0]), self.samples(second, names[1])
         pool = normalised(tables[0].values.sum(axis=0) + tables[1].values.sum(axis=0))
         self._check_reach(pool, f"{names[0]} and {names[1]}", least=0.9)
@@ -124,7 +135,7 @@ class Cells(SampleSpace):
         return [self._probabilities(data, name) for name, data in given.items()]
 
     def alternatives(self, centre: Array, size: float) -> Alternatives:
-        return smooth_tilts(self, centre, size)
+        return plausible_tilts(self, centre, size)
 
     def margins(self, masses: Array) -> list[Array]:
         """Along each variable, the totals of a row of a table."""
@@ -141,6 +152,37 @@ class Cells(SampleSpace):
             kept.append(cuts[changes])
             codes = np.add.outer(codes * (changes.sum() + 1), np.append(0, changes.cumsum()))
         return np.append(codes, codes.max() + 1), Cells(tuple(kept)).labels
+
+    def ranges(self, observed: Array, expected: Array) -> tuple[Array, Labels]:
+        """Ranges that tell how one sample's counts depart from the expected, and their labels.
+
+        The first result has shape (ranges, width), and is 1 where a cell is in a range. Each
+        variable is cut into a few ranges, so with several variables they overlap. Two variables
+        whose relation departs from the expected add their four quadrants.
+        """
+        sides, prefixes = [], [f"{name} " for name in self.names or unnamed(self.variables)]
+        for axis, margins in enumerate(zip(*map(self.margins, (observed, expected)), strict=True)):
+            sides += self._sides(
+                axis, telling_cuts(*margins), prefixes[axis] * (self.variables > 1)
+            )
+        halves = [
+            self._sides(axis, np.abs(2 * own.cumsum()[:-1] - own.sum()).argmin()[None] + 1, prefix)
+            for axis, (own, prefix) in enumerate(zip(self.margins(expected), prefixes, strict=True))
+        ]
+        for pair in combinations(halves, 2):
+            quadrants = [(a & b, f"{one} and {two}") for (a, one), (b, two) in product(*pair)]
+            cells = np.array([inside for inside, _ in quadrants])
+            seen, usual = cells @ observed + 0.5, cells @ expected + 0.5
+            # Woolf's test of the log odds ratio, at two standard errors.
+            if (np.log(seen / usual) @ [1, -1, -1, 1]) ** 2 > 4 * (1 / seen).sum():
+                sides += quadrants
+        if observed[-1]:
+            sides.append((np.arange(self.width) == self.width - 1, RULED_OUT))
+        return np.array([inside for inside, _ in sides], float), tuple(label for _, label in sides)
+
+    def places(self, axis: int) -> Array:
+        """Each column's cell along one variable, and -1 for the last column."""
+        return np.append(np.indices(self.shape)[axis], -1)
 
     def contrasts(self, masses: Array, degree: int, tails: float = 1) -> tuple[Array, Array]:
         """Polynomials of the cells, orthonormal and of mean 0 under ``masses``, and their degrees.
@@ -169,15 +211,21 @@ class Cells(SampleSpace):
                 degrees.append(sum(order))
         return found[1:], np.array(degrees[1:], int)
 
-    def _raw(self, data: Any, name: str) -> Any:
+    def _sides(self, axis: int, starts: Array, prefix: str) -> list[tuple[Array, str]]:
+        """The ranges of a variable that start at these cells: their columns and their labels."""
+        groups = np.append(0, starts).searchsorted(self.places(axis), "right") - 1
+        labels = range_labels(self.edges[axis], starts - 1)
+        return [(groups == group, prefix + label) for group, label in enumerate(labels)]
+
+    def _raw(self, data: Any, name: str) -> Measurements:
         if holds_distributions(data):
             raise InputError(
                 f"Expected raw observations as {name}, not a distribution. To test a sample "
                 "against a distribution, use one_sample_test(sample, distribution)."
             )
-        return as_measurements(data, self.variables, name)
+        return as_measurements(data, self.variables, name, self.names)
 
-    def _counted(self, cells: Array, raw: Any, name: str) -> Table:
+    def _counted(self, cells: Array, raw: Measurements, name: str) -> Table:
         check_shape(len(raw), self.width, len(raw) * self.width, name)
         slots = cells + np.repeat(np.arange(len(raw)) * self.width, raw.sizes)
         counts = np.bincount(slots, minlength=len(raw) * self.width).reshape(len(raw), -1)
@@ -198,14 +246,6 @@ class Cells(SampleSpace):
         values = np.array([self._masses(member, NOMINAL_SIZE) for member in members])
         return Table(values, rows, self.labels, single=is_distribution(data))
 
-    def _spreads(self, masses: Array) -> Array:
-        """The null's width along each variable, from its 10th to its 90th percentile."""
-        ends = [
-            np.interp([0.1, 0.9], margin.cumsum()[:-1], cuts)
-            for margin, cuts in zip(self.margins(masses), self.edges, strict=True)
-        ]
-        return np.array([high - low or 1.0 for low, high in ends])
-
     def _check_reach(self, masses: Array, name: str, least: float) -> None:
         """Refuse what lies beyond the cells, where no departure could show."""
         if self.tails is None:
@@ -216,15 +256,3 @@ class Cells(SampleSpace):
                     f"Most of {name} lies outside the values of the reference, which run from "
                     f"about {cuts[0]:.3g} to {cuts[-1]:.3g}. Check the units, or leave out within=."
                 )
-
-
-def _ranges(cuts: Array) -> list[str]:
-    gaps = np.minimum(np.diff(cuts, prepend=-np.inf), np.diff(cuts, append=np.inf))
-    sizes = np.maximum(np.abs(cuts), 1e-300)
-    # One digit more than tells an edge from its neighbors.
-    digits = 2 + np.floor(np.log10(sizes)) - np.floor(np.log10(np.minimum(gaps, sizes)))
-    shown = [
-        f"{float(f'{cut:.{int(own)}g}'):.15g}" if own < 15 else repr(cut)
-        for cut, own in zip(cuts.tolist(), digits, strict=True)
-    ]
-    return [f"up to {shown[0]}", *map(" to ".join, pairwise(shown)), f"over {shown[-1]}"]

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from raostat.data.distributions import Distribution
-from raostat.runtime.arrays import Array, normalised, row_blocks
+from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.spaces.cells.edges import Edges
 
@@ -37,7 +37,7 @@ def cell_masses(edges: Edges, distribution: Distribution, size: int) -> Array:
             # Lost mass that is spread evenly is put back by normalising.
             gap = 4 * ((np.sqrt(masses) - np.sqrt(coarser)) ** 2).sum()
             if size * (gap + (masses.sum() - 1) ** 2) < TOLERANCE:
-                return normalised(masses + 1e-300)
+                return normalised(masses + TINY)
         coarser, nodes = masses, nodes + max(1, nodes // 2)
     return _simulated(edges, distribution, size)
 

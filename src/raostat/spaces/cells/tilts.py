@@ -2,7 +2,8 @@
 
 A density that departs from another mostly does so smoothly: in location, then spread, then skew.
 So the alternatives are smooth tilts, as Neyman's smooth test would have it, with less weight on
-the higher polynomials.
+the higher polynomials. A few values far out move no polynomial of the ranks, so each extreme tail
+is a direction too.
 """
 
 from functools import cache, lru_cache
@@ -12,19 +13,51 @@ import numpy as np
 
 from raostat.runtime.arrays import Array
 from raostat.spaces.base import Alternatives
+from raostat.spaces.cells.edges import MOST_TAIL
 
 # By the number of variables: the highest polynomial, and the tilts of each of two kinds.
 DEGREE = {1: 4, 2: 3, 3: 2}
 TILTS = {1: 24, 2: 48, 3: 64}
 STRENGTH = 8  # size * squared distance of a tilt
 ROUGH_SHARE = 0.05  # left for spikes and gaps
+TAIL_SHARE = 0.06  # costs under 0.005 of power against smooth departures
+# For a tail that is a detached group. Beside a manifold it gets a small part of even this.
+DETACHED_SHARE = 0.5
+DEPTHS = (0.003, 0.3, 2.5)  # observations expected in a tail: for one, a few and a dozen outliers
 
 
-def smooth_tilts(cells: Any, centre: Array, size: float) -> Alternatives:
+def plausible_tilts(cells: Any, centre: Array, size: float) -> Alternatives:
     """Tilts of ``centre`` that a sample of ``size`` can just show."""
     steps = _directions(cells, centre.tobytes()) * np.sqrt(min(STRENGTH / size, 2)) / 2
+    tails, detached = extreme_tails(cells, centre, size)
+    expected = size * tails @ centre
+    # Four more observations, and four standard deviations. A group is wholly in one sample.
+    heights = np.log1p(4 * (1 + np.sqrt(expected)) / (expected + 1e-3))
+    lifts = np.maximum(heights, 3 * detached)[:, None] * tails
+    shares = TAIL_SHARE / max(len(tails), 1) + DETACHED_SHARE * detached / max(detached.sum(), 1)
+    smooth = np.full(len(steps), (1 - ROUGH_SHARE - shares.sum()) / len(steps))
     # Exponential near the centre, but polynomial far out, so that no tail cell takes everything.
-    return Alternatives(2 * np.arcsinh(steps), np.full(len(steps), (1 - ROUGH_SHARE) / len(steps)))
+    tilts = np.vstack([2 * np.arcsinh(steps), lifts, -lifts])
+    return Alternatives(tilts, np.concatenate([smooth, shares / 2, shares / 2]))
+
+
+def extreme_tails(cells: Any, centre: Array, size: float) -> tuple[Array, Array]:
+    """Nested tails of each variable, shape (count, width) in 0 and 1, and which are detached.
+
+    A detached tail is an end cell that holds enough to show in a sample of ``size``, and far
+    more than the cell next to it.
+    """
+    tails, detached = [], []
+    for axis, margin in enumerate(cells.margins(centre)):
+        places = cells.places(axis)
+        for masses, depths in ((margin, places), (margin[::-1], len(margin) - 1 - places)):
+            totals = masses.cumsum()
+            ends = np.flatnonzero((masses > 0) & (totals <= MOST_TAIL * (1 + 1e-6)))
+            misses = np.abs(np.log(size * totals[ends, None] / DEPTHS))
+            for end in np.unique(ends[misses.argmin(axis=0)]) if len(ends) else ():
+                tails.append((depths <= end) & (places >= 0))
+                detached.append(end == 0 and size * masses[0] > 1.2 and masses[0] > 3 * masses[1])
+    return np.array(tails, float).reshape(-1, cells.width), np.array(detached, bool)
 
 
 @lru_cache(maxsize=16)

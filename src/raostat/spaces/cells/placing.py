@@ -1,0 +1,64 @@
+"""The cell of each observation in a test against a null, allowing for rounding."""
+
+import numpy as np
+
+from raostat.data.distributions import Distribution
+from raostat.data.measurements import Measurements
+from raostat.runtime.arrays import Array, safe_log
+from raostat.spaces.cells.edges import Edges
+from raostat.spaces.cells.masses import cell_of
+from raostat.spaces.rounding.imputation import Boxes, grids_of, rounding_notes
+
+
+def null_cells(
+    edges: Edges, raw: Measurements, null: Distribution
+) -> tuple[Array, tuple[str, ...]]:
+    """The cells of all the samples in turn, -1 where the null rules a value out, and notes."""
+    values = np.concatenate(raw.samples)
+    if null.discrete:
+        return np.where(null.mass(values) > 0, cell_of(edges, values), -1), ()
+    grids = grids_of(raw, null.spreads)
+    rounded = [row for row, own in enumerate(grids) if any(own)]
+    boxes = [Boxes.of(raw.samples[row], grids[row]) for row in rounded]
+    moved = np.repeat([any(own) for own in grids], raw.sizes)
+    if len(edges) == 1:
+        cells = _by_cdf(edges[0], null, values, moved, boxes)
+    else:
+        if boxes:
+            values[moved] = np.concatenate([_by_density(null, own) for own in boxes])
+        cells = cell_of(edges, values)
+    return cells, rounding_notes(grids, raw.names)
+
+
+def _by_cdf(
+    cuts: Array, null: Distribution, values: Array, moved: Array, boxes: list[Boxes]
+) -> Array:
+    low, high, cells = values.copy(), values.copy(), cuts.searchsorted(values)
+    if boxes:
+        low[moved] = np.concatenate([own.low[:, 0] for own in boxes])
+        high[moved] = np.concatenate([own.high[:, 0] for own in boxes])
+        levels = np.concatenate([own.levels() for own in boxes])
+        cells[moved] = _cells_at(cuts, null, low[moved], high[moved], levels)
+    least, most = null.bounds()
+    return np.where((high < least) | (low > most), -1, cells)
+
+
+def _cells_at(cuts: Array, null: Distribution, low: Array, high: Array, levels: Array) -> Array:
+    """The cells of quantiles of the null, each within its own interval."""
+    cells, last = cuts.searchsorted(low), cuts.searchsorted(high)
+    if (unsure := cells != last).any():
+        ends, places = np.unique(np.append(low[unsure], high[unsure]), return_inverse=True)
+        start, stop = null.below(ends)[places].reshape(2, -1)
+        # A symmetric null puts a lone value exactly on its middle edge; noise must not decide.
+        reached = start + levels[unsure] * (1 - 1e-4) * (stop - start)
+        found = null.below(cuts).searchsorted(reached)
+        cells[unsure] = found.clip(cells[unsure], last[unsure])
+    return cells
+
+
+def _by_density(null: Distribution, boxes: Boxes) -> Array:
+    def log_density(points: Array) -> Array:
+        density = null.density(points)
+        return np.zeros(len(points)) if density is None else safe_log(density)
+
+    return boxes.filled(log_density)

@@ -1,0 +1,1 @@
+"""Rounded measurements: the grid that they were recorded on, and how tests allow for it."""

@@ -1,0 +1,147 @@
+"""The grid that one sample of one variable was recorded on, judged from that sample alone.
+
+Many grids hold any given values. A coarser one makes them likelier, so the likeliest is taken,
+after a penalty on every kind but even steps.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from raostat.runtime.arrays import TINY, Array
+from raostat.spaces.rounding.grids import (
+    SCALES,
+    STORAGE_ERROR,
+    Figures,
+    Grid,
+    Steps,
+    Transformed,
+    Uneven,
+)
+
+# Any one or two values lie on some grid, so theirs may be at most this many times the spread
+# from the 10th to the 90th percentile. That is 3.6 standard deviations of a normal.
+COARSEST = 1.4
+# Steps of 2.5 standard deviations give this many equal values in under 1% of samples.
+IMPLAUSIBLE_COPIES = 20
+PENALTY = 3.0  # log odds of 20 to 1: against another kind of grid, or each free point of one
+MOST_FIGURES = 4  # finer rounding moves no value far enough to matter
+# Steps to try between the two nearest values; likewise.
+DIVISIONS = np.arange(1, 65)[:, None]
+# In steps: how far a second rounding, as of inches to millimetres, may move a value off its grid.
+SLACK = 0.1
+NEGLIGIBLE = 1e-4  # of the interquartile range: gaps below it can come from arithmetic alone
+LEAST_TIED = 5  # repeated values; fewer, unevenly spaced, are heaps and not a grid
+
+
+def recording_grid(values: Array, spread: float, resolution: float | None = None) -> Grid | None:
+    """The grid of a sample of shape (n,), or None if it is as good as exact.
+
+    Args:
+        values: The sample.
+        spread: From the 10th to the 90th percentile of what the sample is compared with.
+        resolution: The step, if the user stated it. 0 is exact.
+
+    Examples:
+        >>> grid = recording_grid(np.array([116.0, 121, 121, 131]), spread=10)
+        >>> print(grid, grid.round(np.array([119.2, 140.0])))
+        in steps of 5 [121. 141.]
+    """
+    points, counts = distinct_values(values)
+    if resolution is not None:
+        return Steps(resolution, points[counts.argmax()]) if resolution else None
+    tied = len(points) < len(values)
+    if len(points) <= 2:
+        step = np.ptp(points) or COARSEST * spread * (len(values) < IMPLAUSIBLE_COPIES)
+        return Steps(step, points[0]) if tied and 0 < step <= COARSEST * spread else None
+    with np.errstate(all="ignore"):
+        found = list(_candidates(points, counts))
+        if len(found) > 1:
+            found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts))
+    return found[0][0] if found else None
+
+
+def distinct_values(values: Array) -> tuple[Array, Array]:
+    """The sorted values and their counts. ``0.1 + 0.2`` and ``0.3`` count as one, the greater."""
+    ordered, count = np.sort(values), len(values)
+    gaps = ordered[1:] - ordered[:-1]
+    apart = gaps > NEGLIGIBLE * (ordered[3 * count // 4] - ordered[count // 4])
+    if apart.all():
+        return ordered, np.ones(count, int)
+    # Noise stands well clear of the real gaps; the small gaps of a large sample do not.
+    if not apart.any() or 100 * gaps[~apart].max(initial=0) > gaps[apart].min():
+        apart = gaps > 2 * np.spacing(np.abs(ordered[1:]))
+    lasts = np.flatnonzero(np.append(apart, True))
+    return ordered[lasts], np.diff(lasts, prepend=-1)
+
+
+def log_likelihood(grid: Grid, points: Array, counts: Array) -> float:
+    """Of a sample, under a rounded logistic distribution that stands in for its unknown one."""
+    centre = np.average(points, weights=counts)
+    scale = np.average(np.abs(points - centre), weights=counts) / np.log(4)
+    low, high = ((end - centre) / scale for end in grid.intervals(points))
+    widths = np.log(np.maximum(-np.expm1(low - high), TINY))
+    return float(counts @ (widths - np.logaddexp(0, -high) - np.logaddexp(0, low)))
+
+
+def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
+    """Grids that hold the values, each with its penalty."""
+    repeats = counts.mean()
+    # How often exact values may pass for a grid. Many ties already show that there is one.
+    chance = 0.1 if repeats >= 2 else 1e-3
+    if steps := _steps(points, chance):
+        yield steps, 0
+    if figures := _figures(points):
+        yield figures, PENALTY
+    if repeats == 1 or (steps and np.ptp(points) < steps.step * len(points)):
+        return
+    for scale in SCALES:
+        before = scale.undo(points)
+        if np.isfinite(before).all() and np.allclose(scale.apply(before), points, atol=0):
+            for grid in filter(None, (_steps(before, chance), _figures(before))):
+                yield Transformed(grid, scale), PENALTY
+    if np.count_nonzero(counts > 1) >= LEAST_TIED and repeats > 1.1:
+        yield _uneven(points, counts), PENALTY * len(points)
+
+
+def _steps(points: Array, chance: float) -> Steps | None:
+    """The coarsest even steps that hold the values more closely than chance would."""
+    gaps = points[1:] - points[:-1]
+    least = np.sort(gaps)[:8]
+    ratios = DIVISIONS * (least / least[0])
+    wholes = np.rint(ratios)
+    near = (np.abs(ratios - wholes) <= 2 * SLACK).all(axis=1)
+    middle = points[3 * len(points) // 4] - points[len(points) // 4]
+    for row in np.flatnonzero(near):
+        step = least.sum() / wholes[row].sum()
+        if step < NEGLIGIBLE * middle / 10:
+            return None
+        # Short gaps settle the step first, so that the steps in long ones are counted rightly.
+        short = gaps[gaps < 4.5 * least[0]]
+        step = short.sum() / np.rint(short / step).sum()
+        places = np.rint(gaps / step).cumsum()
+        step = (points[-1] - points[0]) / places[-1]
+        misses = (points[1:] - points[0]) / step - places
+        miss = np.abs(misses).max()
+        if miss <= SLACK and (row + 1) * (2 * miss) ** (len(points) - 2) < chance:
+            return Steps(float(step), float(points[0] + step * misses.sum() / len(points)))
+    return None
+
+
+def _figures(points: Array) -> Figures | None:
+    def holds(digits: int) -> bool:
+        return bool((np.abs(Figures(digits).round(points) - points) <= allowed).all())
+
+    allowed = STORAGE_ERROR * np.abs(points)
+    if not holds(MOST_FIGURES):
+        return None
+    return Figures(next(filter(holds, range(1, MOST_FIGURES + 1))))
+
+
+def _uneven(points: Array, counts: Array) -> Uneven:
+    """A repeated value reaches half way to its neighbors, unless that would bridge a hole."""
+    gaps = np.diff(points)
+    below, above = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
+    widest = np.where(counts > 1, 2, 1) * np.minimum(below, above)
+    lows, highs = points - np.minimum(below, widest) / 2, points + np.minimum(above, widest) / 2
+    return Uneven(points, lows, highs)
