@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from raostat.data.kinds import entries, is_distribution
-from raostat.data.tables import Labels, as_labels
+from raostat.data.labels import Labels, as_labels
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
+
+TABULATED = 2**16  # values of a discrete distribution, beyond which a power tail is a straight line
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +30,17 @@ class Distribution:
         """Values in one observation."""
         if self._method("ppf", "icdf") is not None:
             return 1
-        return self.draw(2, np.random.default_rng(0)).shape[1]
+        variables = self.draw(2, np.random.default_rng(0)).shape[1]
+        if variables == 1:
+            self._refuse("has one variable but no quantile function (ppf or icdf)")
+        return variables
 
     @cached_property
     def discrete(self) -> bool:
         """Whether it takes only separate values."""
-        if self._method("pmf") is None:
-            return False
-        # SciPy's newer continuous distributions have a pmf too, which is 0.
-        return self.variables > 1 or bool(self.mass(self.quantiles(np.array([0.5])))[0] > 0)
+        # SciPy's newer distributions all have a pdf and a pmf, and some recurse on the wrong one.
+        newer = any(own.__name__ == "DiscreteDistribution" for own in type(self.source).__mro__)
+        return newer or (self._method("pmf") is not None and self._method("pdf") is None)
 
     @cached_property
     def spreads(self) -> Array:
@@ -53,29 +57,50 @@ class Distribution:
             given = [*map(_shown, source.args)]
             given += [f"{key}={_shown(value)}" for key, value in source.kwds.items()]
             return f"{source.dist.name}({', '.join(given)})"
+        if isinstance(getattr(source, "name", None), str):
+            return source.name
         text = " ".join(str(source).split())
         plain = text.startswith("<") or len(text) > 80
         return type(source).__name__.removesuffix("_frozen").removesuffix("_gen") if plain else text
 
     def below(self, values: Array) -> Array:
         """``P(X <= value)``."""
-        if self.discrete and self._method("icdf") is not None:
-            values = np.floor(values)  # the newer ones interpolate between whole numbers
-        return self._evaluate(("cdf",), values)
+        if self._power_tail:
+            return 1 - np.exp(
+                np.interp(np.log1p(self._steps(values).clip(-0.5)), *self._power_tail)
+            )
+        if self.discrete and not hasattr(self._kind, "xk"):
+            # Between the possible values, some interpolate and some give NaN.
+            values = self._origin + self._steps(values)
+        found = self._evaluate(("cdf",), values)
+        return found if self._centre is None else found.clip(0, 1)
 
     def above(self, values: Array) -> Array:
         """``P(X > value)``, accurate far into the tail."""
-        if self._method("sf", "ccdf") is None or self.discrete:
+        if self._method("sf", "ccdf") is None or self.discrete or self._centre is not None:
             return 1 - self.below(values)
         return self._evaluate(("sf", "ccdf"), values)
 
     def quantiles(self, levels: Array) -> Array:
         """The inverse of `below`."""
+        if self._power_tail:
+            places, logs = self._power_tail
+            steps = np.expm1(np.interp(-np.log1p(-levels), -logs, places))
+            return self._origin + np.ceil(steps - 1e-9)
         return self._evaluate(("ppf", "icdf"), levels)
+
+    def wrapped(self, values: Array) -> Array:
+        """Angles taken to within half a turn of the centre; other values as they are."""
+        if self._centre is None:
+            return values
+        return values - 2 * np.pi * np.rint((values - self._centre) / (2 * np.pi))
 
     def mass(self, values: Array) -> Array:
         """``P(X = value)``."""
-        return self._evaluate(("pmf",), values)
+        if self.variables == 1:
+            return self._evaluate(("pmf",), values)
+        whole = (values == np.rint(values)).all(axis=1)
+        return whole * self._evaluate(("pmf",), np.rint(values).astype(int))
 
     def bounds(self) -> tuple[float, float]:
         """The least and greatest possible values of one variable."""
@@ -95,7 +120,58 @@ class Distribution:
             drawn = self._call(("rvs",), size=count, random_state=rng)
         else:
             drawn = self._call(("sample", "rvs"), count, rng=rng)
+        if drawn.ndim > 2 or len(drawn) != count or self._method("pdf", "pmf") is None:
+            self._refuse("is not a distribution of numbers or vectors")
         return drawn.reshape(count, -1)
+
+    @property
+    def _kind(self) -> Any:
+        return getattr(self.source, "dist", self.source)
+
+    @cached_property
+    def _centre(self) -> float | None:
+        """Of a distribution on the circle, whose cdf goes on rising with every turn."""
+        if getattr(self._kind, "name", None) != "vonmises":
+            return None
+        centre = float(self._call(("mean",)))
+        if abs(self._evaluate(("cdf",), np.array([centre + np.pi]))[0] - 1) > 1e-9:
+            self._refuse("has a scale, and so is no distribution of angles")
+        return centre
+
+    @cached_property
+    def _origin(self) -> float:
+        """A discrete distribution's values lie whole steps from this one."""
+        least = float(self.bounds()[0])
+        return least if np.isfinite(least) else float(self.quantiles(np.array([0.5]))[0])
+
+    def _steps(self, values: Array) -> Array:
+        return np.floor(values - self._origin)
+
+    @cached_property
+    def _power_tail(self) -> tuple[Array, Array] | None:
+        """``log(1 + steps)`` and the log survival function, if a discrete tail falls as a power.
+
+        SciPy adds up such a pmf term by term, which for a far quantile never ends.
+        """
+        if not self.discrete or self.variables > 1 or np.ndim(self.bounds()[0]):
+            return None
+        least, most = self.bounds()
+        if not np.isfinite(least) or np.isfinite(most):
+            return None
+        near, far = self.mass(least + np.array([TABULATED, 2.0**30]))
+        if not 0 < far < near / 100:
+            return None
+        above = 1 - self.mass(least + np.arange(TABULATED)).cumsum()
+        logs = np.log(np.append(1, above.clip(1e-16)))
+        places = np.log(np.append(0.5, np.arange(1, TABULATED + 1)))
+        slope = (logs[-1] - logs[TABULATED // 2]) / np.log(2)
+        return np.append(places, places[-1] + 600), np.append(logs, logs[-1] + 600 * slope)
+
+    def _refuse(self, fault: str) -> NoReturn:
+        raise InputError(
+            f"{self.description}, given as {self.name}, {fault}. Choose another, or use "
+            "two_sample_test with draws from it."
+        )
 
     def _method(self, *names: str) -> Callable[..., Any] | None:
         return next(filter(callable, (getattr(self.source, name, None) for name in names)), None)
@@ -103,14 +179,15 @@ class Distribution:
     def _call(self, names: tuple[str, ...], *arguments: Any, **keywords: Any) -> Array:
         method = self._method(*names)
         if method is None:
-            raise InputError(f"Expected {self.name} to have the method {' or '.join(names)}.")
+            self._refuse(f"has no method {' or '.join(names)}")
         try:
             with np.errstate(all="ignore"):
                 return np.asarray(method(*arguments, **keywords), dtype=float)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"The {names[0]} of {self.name} failed ({error}). It must be one distribution "
-                "with a number for each parameter, such as scipy.stats.gamma(2, scale=3)."
+                f"The {names[0]} of {self.name}, {self.description}, failed ({error}). It must be "
+                "one distribution with a number for each parameter, such as "
+                "scipy.stats.gamma(2, scale=3)."
             ) from error
 
     def _evaluate(self, names: tuple[str, ...], values: Array) -> Array:
@@ -118,7 +195,9 @@ class Distribution:
         if found.shape != (len(values),):
             raise InputError(f"Expected {self.name} to be one distribution, not an array of them.")
         if np.isnan(found).any():
-            raise InputError(f"The {names[0]} of {self.name} is NaN: check its parameters.")
+            raise InputError(
+                f"The {names[0]} of {self.name}, {self.description}, is NaN: check its parameters."
+            )
         return found
 
 

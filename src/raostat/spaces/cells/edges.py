@@ -1,6 +1,7 @@
 """Where to cut: evenly in the pooled normal scores, so that cells refine towards the tails."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from statistics import NormalDist
 
 import numpy as np
@@ -67,7 +68,7 @@ def edges_of_samples(samples: Sequence[Array], fineness: float | None = None) ->
 def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     """Edges for the even mixture of some distributions."""
     variables = members[0].variables
-    check_variables(variables, members[0].name)
+    check_variables(variables, f"{members[0].name}, {members[0].description}")
     for member in members:
         if member.variables != variables:
             raise InputError(
@@ -89,8 +90,9 @@ def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     points, places = np.unique(values, return_inverse=True)
     cuts = _cut(points, np.bincount(places, weights), 1, fineness)
     if len(members) == 1 and not members[0].discrete:
-        far = members[0].quantiles(normal_cdf([-FAR_SCORE, FAR_SCORE]))
-        cuts = np.union1d(cuts, far[np.isfinite(far)])
+        with suppress(InputError):  # a numerical cdf may not be invertible so far out
+            far = members[0].quantiles(normal_cdf([-FAR_SCORE, FAR_SCORE]))
+            cuts = np.union1d(cuts, far[np.isfinite(far)])
     return (cuts,)
 
 

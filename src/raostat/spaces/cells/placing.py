@@ -14,6 +14,7 @@ def null_cells(
     edges: Edges, raw: Measurements, null: Distribution
 ) -> tuple[Array, tuple[str, ...]]:
     """The cells of all the samples in turn, -1 where the null rules a value out, and notes."""
+    raw = raw.holding([null.wrapped(sample) for sample in raw.samples])
     values = np.concatenate(raw.samples)
     if null.discrete:
         return np.where(null.mass(values) > 0, cell_of(edges, values), -1), ()

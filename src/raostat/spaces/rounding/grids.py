@@ -98,6 +98,8 @@ class Transformed(Grid):
         return self.scale.apply(low), self.scale.apply(high)
 
     def __str__(self) -> str:
+        if self.scale.apply is np.exp and isinstance(self.grid, Steps):
+            return f"in ratios of {np.exp(self.grid.step):.3g}"
         return f"{self.grid}, before taking {self.scale.name}"
 
 
