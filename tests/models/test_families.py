@@ -171,6 +171,24 @@ def test_fisher_rao_distances(family, a, b, distance):
     assert rs.information_distance(*ends, within=family) == pytest.approx(distance, rel=1e-6)
 
 
+@pytest.mark.parametrize("variables", [5, 7, 20])
+def test_normals_of_many_variables_have_the_known_distances(variables):
+    rng = np.random.default_rng(variables)
+    factor, shift = rng.normal(size=(variables, variables)), rng.normal(size=variables)
+    ends = [{"mean": mean, "cov": factor @ factor.T} for mean in (0 * shift, factor @ shift)]
+    # With equal covariances (Pinele, Strapasson and Costa, 2020).
+    known = np.sqrt(2) * np.arccosh(1 + shift @ shift / 4)
+    assert rs.information_distance(*ends, within=F.MultivariateNormal()) == pytest.approx(known)
+    x, y = rng.normal(size=(2, 200, variables))
+    test = rs.two_sample_test(x, y + 1, within=F.MultivariateNormal(), method=rs.Asymptotic())
+    assert test.effect_size == pytest.approx(np.sqrt(2) * np.arccosh(1 + variables / 4), rel=0.25)
+
+
+def test_an_effect_size_with_many_parameters_is_close_above_the_distance():
+    family, ends = F.Dirichlet(), np.random.default_rng(0).uniform(1, 3, (2, 1, 8))
+    assert 1 <= family.effect_size(*ends) / family.information_distance(*ends) < 1.03
+
+
 def test_many_numerical_geodesics_match_a_closed_form():
     rng = np.random.default_rng(1)
     points = [{"s": s, "scale": scale} for s, scale in rng.uniform(0.5, 1.5, (7, 2))]

@@ -33,7 +33,8 @@ def _lifted(means: Array, sds: Array, skews: Array) -> Array:
     """Square roots of the matrices above the ends."""
     dim = means.shape[1]
     roots = np.zeros((len(means), 2 * dim + 1, 2 * dim + 1))
-    roots[:, *np.diag_indices(2 * dim + 1)] = np.hstack([1 / sds, np.ones((len(sds), 1)), sds])
+    diagonal = np.arange(2 * dim + 1)
+    roots[:, diagonal, diagonal] = np.hstack([1 / sds, np.ones((len(sds), 1)), sds])
     roots[:, dim, :dim], roots[:, dim + 1 :, dim] = means / sds, -means
     roots[:, dim + 1 :, :dim] = (skews - means[:, :, None] * means[:, None] / 2) / sds[:, None]
     return roots

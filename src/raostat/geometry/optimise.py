@@ -14,7 +14,7 @@ Objective = Callable[[Array, Array], Array]
 Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 MOST_STEPS = 600  # a regular problem takes about ten, and a long curved valley some hundreds
-PATIENCE, NOISE = 100, 1e-7  # a relative fall of so little, in so many steps, is only rounding
+PATIENCE, NOISE = 30, 3e-8  # a relative fall of so little, in so many steps, is only rounding
 LONGEST_STEP = 2.0  # in units over which the objective bends by 1: a quadratic holds no further
 STUCK = 1e9  # so much damping that only rounding could be stopping the descent
 

@@ -13,7 +13,7 @@ from raostat.geometry.differences import natural_units
 from raostat.geometry.optimise import minimise
 from raostat.individuals.distance import as_family
 from raostat.laws.samples import Law
-from raostat.models.base import Model, Regular
+from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.families.location import LocationScale
 from raostat.models.families.multinormal import MultivariateNormal
@@ -34,7 +34,7 @@ class Restriction(ABC):
     """Points are the restriction's own parameters; S is the score norm in the whole model."""
 
     whole: Model
-    own: Regular
+    own: Family | Submodel
     description: str
     reaches: tuple[float, ...] = (2,)
 

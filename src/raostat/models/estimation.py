@@ -86,14 +86,14 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
     # Observations stack only at equal sizes.
     keys = samples.sizes if isinstance(model, Family) else np.zeros(len(samples))
     groups = [np.flatnonzero(keys == key) for key in np.unique(keys)]
-    parts = []
+    parts: list[Any] = []
     with serial_blas():
         for group in groups:
             for block in row_blocks(len(group), 8 * samples.batch(group[:1]).size):
                 batch, sizes = samples.batch(group[block]), samples.sizes[group[block]]
-                points = _fitted(model, batch, method)
-                errors = [_errors(model, *own) for own in zip(points, sizes, strict=True)]
-                parts += zip(points, errors, model.misfit(batch, points), strict=True)
+                fits = _fitted(model, batch, method)
+                found = [_errors(model, *own) for own in zip(fits, sizes, strict=True)]
+                parts += zip(fits, found, model.misfit(batch, fits), strict=True)
     points, errors, misfits = zip(
         *(parts[at] for at in np.argsort(np.concatenate(groups))), strict=True
     )

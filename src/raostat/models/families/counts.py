@@ -8,7 +8,8 @@ from scipy.special import betainc, betaln, digamma, gammaln, pdtr, xlog1py, xlog
 from raostat.geometry.geodesics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
-from raostat.models.families.parametric import Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import Parametric
 from raostat.runtime.arrays import Array, completed
 
 TRIALS = Interval(1, whole=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from raostat.models.families import fitting
 from raostat.models.families.intervals import Interval
-from raostat.models.families.parametric import Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import Parametric
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 

@@ -13,7 +13,7 @@ SCORING_STEPS = 25  # a regular fit takes under ten, and the others go to the da
 SCORING_REACH = 0.5  # of one step, in information distance: the metric changes over about 1
 TIED = 0.1  # the share of equal values that can make a density with free tails collapse
 SPIKE = 1e3  # a density times the gap to the next value, which is under 1 for a sound fit
-NEGLIGIBLE = 1e-3  # of log likelihood, left on a ridge that climbs to a limit of the family
+NEGLIGIBLE = 0.01  # of log likelihood, gained on a ridge that climbs to a limit of the family
 BULK = 0.7  # the share of a sample from which a robust search starts
 
 

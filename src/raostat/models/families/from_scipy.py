@@ -8,8 +8,16 @@ import numpy as np
 from raostat.models.families.counts import Binomial, NegativeBinomial, Poisson
 from raostat.models.families.custom import Custom, checked_interval
 from raostat.models.families.intervals import POSITIVE, REAL, Interval
-from raostat.models.families.location import Cauchy, Logistic, LogNormal, Normal, StudentT
-from raostat.models.families.parametric import Parametric, Values
+from raostat.models.families.location import (
+    Cauchy,
+    Logistic,
+    LogNormal,
+    Normal,
+    StudentT,
+    half_plane,
+)
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import Parametric
 from raostat.models.families.positive import Beta, Exponential, Gamma, Weibull
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
@@ -146,9 +154,17 @@ class FromSciPy(Custom):
         return ours.chi_squared_size(self._there(ours, null)) if (ours := self._ours) else np.inf
 
     def check_spread(self, sample: Array) -> None:
-        (self._ours or super()).check_spread(sample)
+        return ours.check_spread(sample) if (ours := self._ours) else super().check_spread(sample)
 
-    def _cdf(self, x: Array, /, **values: Any) -> Array | None:
+    def _distance(self, p: Values, q: Values) -> Array | None:
+        if self.free != ["loc", "scale"]:
+            return None
+        # Any location and scale make a hyperbolic plane, sheared if the density is skewed.
+        (a, lean), (_, b) = self.fisher_information(np.array([[0.0, 1.0]]))[0]
+        shift = p["loc"] - q["loc"] + lean / a * (p["scale"] - q["scale"])
+        return half_plane(shift, p["scale"], q["scale"], a, b - lean**2 / a)
+
+    def _cdf(self, x: Array, **values: Any) -> Array | None:
         return self.distribution.cdf(x, **values) if self._has("_cdf", "_logcdf") else None
 
     def _draw(self, rng: np.random.Generator, size: Any, /, **values: Any) -> Array:

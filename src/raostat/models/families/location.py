@@ -9,7 +9,8 @@ import numpy as np
 from raostat.geometry.differences import slopes
 from raostat.models.families import fitting, quadrature
 from raostat.models.families.intervals import POSITIVE, REAL
-from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric
 from raostat.runtime.arrays import TINY, Array, safe_log
 from raostat.runtime.errors import InputError
 

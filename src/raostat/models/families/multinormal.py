@@ -9,7 +9,8 @@ from raostat.geometry.normals import normal_distances, normal_path
 from raostat.geometry.pairwise import euclidean, pairwise
 from raostat.models.families.intervals import REAL
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
-from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import InputError
 

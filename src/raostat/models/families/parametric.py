@@ -1,69 +1,43 @@
-"""Families of named parameters. A log density is enough; closed forms replace numerical routes."""
+"""Families from a log density, which is enough. Closed forms replace numerical routes."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from copy import copy
+from contextlib import suppress
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from raostat.geometry import paths
 from raostat.geometry.geodesics import MetricSpace
 from raostat.models.families import fitting, numerical, quadrature
-from raostat.models.families.family import Family, Point
 from raostat.models.families.intervals import REAL, Interval
 from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
+from raostat.models.families.named import Named, Values
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError, listed
-from raostat.runtime.lines import shown
+from raostat.runtime.errors import ConvergenceError, InputError
 
-Values = dict[str, Any]
 # The likelihood ratio's mean is (1 + b / n) times its limit's, with b near 1 (Bartlett). At this
 # size that moves a p-value of 0.05 by 0.0003, which is a seventh of the default simulation's error.
 REGULAR_SIZE = 500
 QUICK_PARAMETERS = 6  # up to here a geodesic of a closed-form metric takes milliseconds
 
 
-class Parametric(Family):
+class Parametric(Named):
     """The hooks take every parameter by keyword, shaped to broadcast against observations.
 
     Attributes:
-        domains: The range of each parameter that may be free.
-        constants: The range of each that must be fixed.
         values: The range of an observation.
-        powers: For parameters that have units, the power of x's unit. The scale comes last.
         numerical: Whether scores and information come from differences and quadrature.
     """
 
-    domains: Mapping[str, Interval]
-    constants: Mapping[str, Interval] = {}
     values = REAL
-    powers: Mapping[str, int] = {}
     numerical = False
-
-    def __init__(self, **given: Any) -> None:
-        self.fixed = {n: self._checked(n, value) for n, value in given.items() if value is not None}
-        if absent := self.constants.keys() - self.fixed.keys():
-            raise InputError(f"{type(self).__name__} needs a value for {listed(absent)}.")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({shown(self.fixed)})"
-
-    @property
-    def free(self) -> list[str]:
-        """The names of the parameters that are not fixed."""
-        return [name for name in self.domains if name not in self.fixed]
 
     @property
     def discrete(self) -> bool:  # type: ignore[override]
         return self.values.whole
-
-    @property
-    def equivariant(self) -> bool:  # type: ignore[override]
-        return set(self.free) <= self.powers.keys()
 
     def _log_density(self, x: Array, *args: Any, **values: Any) -> Array:
         raise NotImplementedError
@@ -99,58 +73,6 @@ class Parametric(Family):
     def _estimate(self, samples: Array) -> Roots:
         return frequencies(samples) if self.values.whole else kernel_estimate(samples, self.values)
 
-    def unpack(self, points: Array) -> Values:
-        """Every parameter by name. Free ones keep the points' leading axes."""
-        return {**self.fixed, **{name: points[..., i] for i, name in enumerate(self.free)}}
-
-    def pack(self, values: Values) -> Array:
-        """The inverse of `unpack`."""
-        return np.stack(np.broadcast_arrays(*(values[name] for name in self.free)), axis=-1)
-
-    def _checked(self, name: str, value: Any, axes: int = 0) -> Any:
-        domain = {**self.domains, **self.constants}.get(name)
-        if domain is None:
-            raise InputError(f"There is no parameter {name!r}: there are {listed(self.domains)}.")
-        try:
-            number = np.array(value, dtype=float)
-        except (TypeError, ValueError):
-            number = np.array(np.nan)
-        if number.ndim != axes or not number.size or not domain.holds(number).all():
-            form = ("", "a vector, each value ", "a matrix, each value ")[axes]
-            raise InputError(f"{name} must be {form}{domain}, not {value!r:.80}.")
-        return number if axes else float(number)
-
-    def vector(self, at: Point) -> Array:
-        self.size(1)
-        if not isinstance(at, Mapping) or not set(self.free) <= at.keys():
-            raise InputError(
-                f"A point of {self!r} is a dict of {listed(self.free)}, not {at!r:.80}."
-            )
-        values = {name: self._checked(name, value) for name, value in at.items()}
-        for name in values.keys() & self.fixed.keys():
-            if not np.array_equal(values[name], self.fixed[name]):
-                raise InputError(f"{name} is fixed in {self!r}, so a point cannot change it.")
-        return self.pack(values)
-
-    def parameters(self, vector: Array) -> Values:
-        values = self.unpack(vector)
-        return {n: values[n] if np.ndim(values[n]) else float(values[n]) for n in self.free}
-
-    def fixing(self, values: Point) -> Self:
-        if again := values.keys() & self.fixed.keys():
-            raise InputError(f"{listed(again)} is already fixed in {self!r}.")
-        restricted = copy(self)
-        restricted.fixed = self.fixed | {n: self._checked(n, value) for n, value in values.items()}
-        return restricted
-
-    def widened(self, restricted: Any, points: Array) -> Array:
-        return self.pack(restricted.unpack(points))
-
-    def size(self, variables: int) -> int:
-        if not self.free:
-            raise InputError(f"Every parameter of {self!r} is fixed: leave one out.")
-        return len(self.free)
-
     def fault(self, x: Array) -> tuple[int, str] | None:
         sound = self.values.holds(x).reshape(len(x), -1).all(axis=1)
         return None if sound.all() else (int(sound.argmin()), str(self.values))
@@ -183,38 +105,6 @@ class Parametric(Family):
 
     def draw(self, vector: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.values.clipped(self._draw(rng, shape, **self.unpack(vector)).astype(float))
-
-    def _each(self, change: Callable[[Interval, Array], Array], points: Array) -> Array:
-        if len(domains := {self.domains[name] for name in self.free}) == 1:
-            return change(domains.pop(), points)
-        values = self.unpack(points)
-        return self.pack({name: change(self.domains[name], values[name]) for name in self.free})
-
-    def to_free(self, points: Array) -> Array:
-        return self._each(Interval.to_line, points)
-
-    def from_free(self, free: Array) -> Array:
-        return self._each(Interval.from_line, free)
-
-    def free_scales(self, points: Array) -> tuple[Array, Array]:
-        # A logarithm has a scale of its own, however little a fit depends on it.
-        most = self._each(lambda own, at: np.full(at.shape, np.inf if own == REAL else 2), points)
-        return np.where(np.isinf(most), self._units(points), 1), most
-
-    def _units(self, points: Array) -> Array:
-        """Each parameter's unit, where the member's scale is the unit of x."""
-        if not self.powers:
-            return np.ones(points.shape)
-        scale, power = list(self.powers.items())[-1]
-        unit = self.unpack(points)[scale] ** power * np.ones(points.shape[:-1])
-        return self.pack({name: unit ** self.powers.get(name, 0) for name in self.free})
-
-    def standardised(self, vector: Array) -> tuple[Family, Array]:
-        family = copy(self)
-        for scale, power in list(self.powers.items())[-1:]:
-            unit = self.unpack(vector)[scale] ** power
-            family.fixed = {n: v / unit ** self.powers.get(n, 0) for n, v in self.fixed.items()}
-        return family, self._units(vector)
 
     def check_spread(self, sample: Array) -> None:
         fits_spread = len(self.free) > 1 or self.takes_vectors
@@ -287,7 +177,8 @@ class Parametric(Family):
             if (closed := self._distance(self.unpack(first), self.unpack(second))) is not None:
                 return closed
         if first.shape[1] <= QUICK_PARAMETERS and not self.numerical:
-            return self.information_distance(first, second)
+            with suppress(ConvergenceError):
+                return self.information_distance(first, second)
         return paths.short_path_lengths(self, first, second)
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:

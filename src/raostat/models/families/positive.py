@@ -7,7 +7,8 @@ from scipy.special import betainc, betaln, digamma, gammainc, gammaln, log_ndtr,
 
 from raostat.models.families.intervals import POSITIVE, UNIT
 from raostat.models.families.location import half_plane
-from raostat.models.families.parametric import REGULAR_SIZE, Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import REGULAR_SIZE, Parametric
 from raostat.runtime.arrays import TINY, Array
 
 GUMBEL = 1 - np.euler_gamma, np.pi**2 / 6  # the constants in a Weibull's information

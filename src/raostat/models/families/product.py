@@ -147,6 +147,9 @@ class Product(Family):
     def effect_size(self, first: Array, second: Array) -> Array:
         return np.linalg.norm(self._on_points("effect_size", first, second), axis=0)
 
+    def chi_squared_size(self, null: Array) -> float:
+        return float(np.max(self._on_points("chi_squared_size", null)))
+
     def check_spread(self, sample: Array) -> None:
         self._on_samples("check_spread", sample)
 

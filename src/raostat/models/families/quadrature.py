@@ -19,6 +19,7 @@ LogDensity = Callable[[Array], Array]
 
 REACH, STEP = 24, 0.2  # in t: out to 1e10 spreads, at a step that gives a normal ten digits
 MOST_HALVINGS = 9  # enough for a density with a kink
+MOST_ZOOMS = 40  # each narrows the spread about threefold, or widens it by up to 1e10
 FINE = 6  # halvings after which lines between the nodes give the distribution function to 1e-6
 MOST_TERMS = 2**12  # of a sum, beyond which only some whole numbers are nodes
 STANDARD = np.array([[0.0, 1.0]])
@@ -54,7 +55,7 @@ def rule_for(
 def _bulk(log_density: LogDensity, values: Interval, guess: Array) -> tuple[Array, Array]:
     """Medians and spreads on the line, found by zooming in."""
     centre, scale = guess[:, :1], guess[:, 1:]
-    for _ in range(40):
+    for _ in range(MOST_ZOOMS):
         line, rule = _trapezoid(log_density, values, centre, scale, 2 * STEP)
         passed = rule.weights.cumsum(axis=1)
         ranks = [(passed < share).sum(axis=1) for share in (0.2, 0.5, 0.8)]

@@ -9,7 +9,8 @@ from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.counts import TRIALS, negative_distance
 from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
-from raostat.models.families.parametric import Parametric, Values
+from raostat.models.families.named import Values
+from raostat.models.families.parametric import Parametric
 from raostat.models.families.positive import trigamma
 from raostat.runtime.arrays import Array, completed, normalised
 from raostat.runtime.errors import InputError

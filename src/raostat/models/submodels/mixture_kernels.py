@@ -141,8 +141,8 @@ def _non_negative(hessian: Array, linear: Array, point: Array) -> None:
     size = len(point)
     order, factor, solved = np.empty(size, np.intp), np.empty((size, size)), np.empty(size)
     count = factored = 0
-    for own in np.flatnonzero(point > 0):
-        order[count], count = own, count + 1
+    for start in np.flatnonzero(point > 0):
+        order[count], count = start, count + 1
     for _ in range(10 * size + 10):
         _solve(hessian, linear, order[:count], factored, factor, solved)
         factored, length, blocking = count, 1.0, -1
@@ -157,7 +157,7 @@ def _non_negative(hessian: Array, linear: Array, point: Array) -> None:
             for row in range(blocking, count):
                 order[row] = order[row + 1]
             continue
-        entering, most = -1, 1e-11
+        entering, most = -1, RIDGE
         for own in range(size):
             if point[own] == 0:
                 pull = linear[own]

@@ -111,7 +111,7 @@ class Mixture(Submodel):
 
 
 def _floats(samples: Array) -> Array:
-    return np.require(samples, float, "CW")  # one type, so that one compilation serves
+    return np.require(samples, float, ["C", "W"])  # one type, so that one compilation serves
 
 
 def _settled(found: Array) -> Array:

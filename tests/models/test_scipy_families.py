@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import raostat as rs
+from raostat.models.families.from_scipy import BUILT_IN
+
+F = rs.families
+NAMES = [
+    name
+    for name, own in vars(stats).items()
+    if isinstance(own, stats.rv_continuous | stats.rv_discrete)
+]
+
+
+def test_every_distribution_is_a_family_or_is_refused_by_name():
+    refusals = {}
+    for name in NAMES:
+        try:
+            F.FromSciPy(getattr(stats, name)).size(1)
+        except rs.InputError as error:
+            refusals[name] = str(error)
+    assert all(getattr(stats, name).name in message for name, message in refusals.items())
+    assert len(NAMES) - len(refusals) >= 75
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_borrowed_closed_forms_are_scipys(name):
+    source, fixed = getattr(stats, name), {"t": {"df": 4}, "binom": {"n": 9}}.get(name, {})
+    family = F.FromSciPy(source, **fixed)
+    at = dict(zip(family.free, (0.7, 0.4), strict=False))
+    x, theirs = family.sample(300, at, rng=0), source(**at, **fixed)
+    logs = theirs.logpmf(x) if family.discrete else theirs.logpdf(x)
+    assert family.log_density(x, at) == pytest.approx(logs)
+    assert family.score(x, family.fit(x)).mean(axis=0) == pytest.approx(0, abs=1e-5)
+
+
+def test_zipf():
+    logs = np.log(special.zeta(1.5 + np.array([-1e-3, 0, 1e-3])))
+    information = F.FromSciPy(stats.zipf).information({"a": 1.5})
+    assert information.item() == pytest.approx(np.diff(logs, 2).item() * 1e6, rel=1e-3)
+    x = stats.zipf.rvs(1.5, size=100, random_state=0)
+    assert rs.estimate(x, within=stats.zipf).parameters["a"] == pytest.approx(1.5, abs=0.1)
+    assert rs.one_sample_test(x, {"a": 2}, within=stats.zipf, method=rs.Asymptotic()).pvalue < 1e-6
+
+
+def test_a_fit_that_runs_along_a_ridge_reaches_its_limit():
+    x, family = np.random.default_rng(0).exponential(size=(5, 30)), F.FromSciPy(stats.skewnorm)
+    limits = [stats.halfnorm.logpdf(own, *stats.halfnorm.fit(own)).sum() for own in x]
+    assert (family.log_likelihood(x, family.maximum_likelihood(x)) > np.array(limits) - 0.3).all()
+
+
+def test_a_skewed_location_and_scale_has_the_weibulls_distance():
+    ends = [(0.5, 2.0), (9.0, 0.7)]
+    gumbels = ({"loc": loc, "scale": scale} for loc, scale in ends)
+    weibulls = ({"rate": np.exp(-loc), "shape": 1 / scale} for loc, scale in ends)
+    assert rs.information_distance(*gumbels, within=stats.gumbel_l) == pytest.approx(
+        rs.information_distance(*weibulls, within=F.Weibull())
+    )
