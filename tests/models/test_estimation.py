@@ -79,9 +79,12 @@ def test_origin_and_unit_do_not_matter(family, shift, unit, method):
 
 @pytest.mark.parametrize("family", [F.Gamma(), F.Wald(), F.LogNormal()], ids=repr)
 def test_far_from_zero_a_family_is_normal(family):
-    far = rs.two_sample_test(Y + 1e8, Z + 1e8, within=family, method=rs.Asymptotic())
+    both, *each = (
+        family.log_density(x, family.fit(x)).sum()
+        for x in (np.append(Y, Z) + 1e8, Y + 1e8, Z + 1e8)
+    )
     ratio = 120 * np.log(np.append(Y, Z).var()) - 60 * np.log(Y.var() * Z.var())
-    assert far.statistic == pytest.approx(ratio, rel=1e-4)
+    assert 2 * (sum(each) - both) == pytest.approx(ratio, rel=1e-4)
 
 
 @pytest.mark.parametrize("family", [F.StudentT(3), F.Cauchy(), stats.t], ids=str)

@@ -23,6 +23,7 @@ STATISTICS = (
 SUBMODELS = ("hardy-weinberg", "spherical", "mixture")
 FAMILIES = (
     "normal",
+    "lognormal",
     "logistic",
     "cauchy",
     "exponential",
