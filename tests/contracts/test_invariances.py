@@ -30,12 +30,6 @@ FAULTS = {
     "near-surface-control-*": "The rows that are averaged are chosen by position",
     "screen-of-*-two-sample-*": "A pair's draws are seeded by its position",
     "screen-of-counts-control-*": "A sample's thinnings are seeded by its position",
-    "units-of-rounded-one-sample-*": "Only decimal steps of rounding are recognised",
-    "units-of-rounded-*-learnt": "Cells of rounded values depend on the units",
-    "origin-of-rounded-one-sample-*": "Steps of rounding are counted from 0",
-    "measured-float32-one-sample-*": "Rounding is not recognised in single precision",
-    "measured-float32-*-learnt": "Cells of rounded values depend on the precision",
-    "measured-masked-*": "Masked values are taken as observed",
 }
 
 seeds = st.integers(0, 2**32 - 1)

@@ -43,7 +43,7 @@ def test_the_bound_is_markovs(manifold, statistic):
 def test_the_ratio_for_measurements_has_mean_one_at_most(learnt):
     """Samples of one observation, at even quantiles, stand for the whole null."""
     members = [stats.norm(mean) for mean in np.linspace(-1, 1, 15)]
-    values = rs.Measurements(stats.norm.ppf((np.arange(4000)[:, None] + 0.5) / 4000))
+    values = rs.Measurements(list(stats.norm.ppf((np.arange(4000)[:, None] + 0.5) / 4000)))
     options = {"within": rs.learn_manifold(members) if learnt else None, "method": FEW, "rng": 0}
     ratios = np.exp(rs.one_sample_test(values, stats.norm(), **options).statistic)
     assert 0.5 < ratios.mean() < 1.05

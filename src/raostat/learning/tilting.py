@@ -148,7 +148,7 @@ def _totals(counts: Array) -> Array:
 
 def _smooth_rates(cells: Cells, totals: Array, exposure: Array) -> Array:
     """Whittaker's smoothing of the base's log density, by as much as Mallows's Cp chooses."""
-    widths = [np.pad(np.diff(cuts), 1, constant_values=1) for cuts in cells.edges]
+    widths = [np.pad(np.diff(cuts), 1, constant_values=np.ptp(cuts) or 1) for cuts in cells.edges]
     volumes = reduce(np.multiply.outer, [own / own.max() for own in widths]).ravel()
     penalty = np.zeros((len(volumes),) * 2)
     for axis, count in enumerate(cells.shape):

@@ -154,8 +154,9 @@ class Member:
         places = (start + boxes.levels() * (stop - start)).astype(int)
         # An interval that no draw reached is so unlikely that any place in it will do.
         anywhere = (boxes.low + boxes.levels()[:, None] * (boxes.high - boxes.low))[:, 0]
-        anywhere = recorded if self.family.fault(anywhere[stop == start]) else anywhere
-        return np.where(stop > start, drawn[places.clip(max=len(drawn) - 1)], anywhere)
+        found = drawn[places.clip(max=len(drawn) - 1)]
+        filled = np.where(stop > start, found, anywhere)
+        return np.where(stop > start, found, recorded) if self.family.fault(filled) else filled
 
     def _logs(self, points: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -114,8 +114,11 @@ def _cut(distinct: Array, masses: Array, variables: int, fineness: float) -> Arr
             levels = np.append(levels, [far, 1 - far])
         shares = np.cumsum(masses)[:-1] / masses.sum()
         gaps = np.unique(np.rint(np.interp(levels, shares, gaps)).astype(int))
-    middles = distinct[gaps] / 2 + distinct[gaps + 1] / 2
-    return np.where(middles < distinct[gaps + 1], middles, distinct[gaps])
+    # Just off the middle, where another sample's rounded value could fall on either side.
+    middles = 0.501 * distinct[gaps] + 0.499 * distinct[gaps + 1]
+    return np.where(
+        middles < distinct[gaps + 1], np.maximum(middles, distinct[gaps]), distinct[gaps]
+    )
 
 
 def _detaching(cuts: Array, points: Array, counts: Array) -> Array:

@@ -132,7 +132,8 @@ def _figures(points: Array) -> Figures | None:
     def holds(digits: int) -> bool:
         return bool((np.abs(Figures(digits).round(points) - points) <= allowed).all())
 
-    allowed = STORAGE_ERROR * np.abs(points)
+    # Values that share a large offset are all near one round number, but not rounded to it.
+    allowed = np.minimum(STORAGE_ERROR * np.abs(points), SLACK * (points[1:] - points[:-1]).min())
     if not holds(MOST_FIGURES):
         return None
     return Figures(next(filter(holds, range(1, MOST_FIGURES + 1))))
