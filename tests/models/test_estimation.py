@@ -108,3 +108,16 @@ def test_the_likelihood_ratio_is_chi_squared_from_the_stated_size(family):
     gains = family.log_likelihood(x, family.maximum_likelihood(x))
     ratios = 2 * (gains - family.log_likelihood(x, null[None]))
     assert stats.kstest(ratios, stats.chi2(2).cdf).pvalue > 0.005
+
+
+def test_counts_that_are_all_zero_are_on_the_edge():
+    fit = rs.estimate([0, 0, 0], within=F.Poisson())
+    assert fit.parameters["mean"] == 0
+    assert np.isnan(fit.standard_errors["mean"])
+
+
+def test_scores_of_values_whose_squares_overflow_are_refused():
+    with pytest.raises(rs.InputError, match="overflow"):
+        rs.score_distance(1e200, 3e200, within=F.Normal(), at={"mean": 0, "sd": 1e200})
+    with pytest.raises(rs.InputError, match="overflow"):
+        rs.score_estimate(Y * 1e200, within=F.Normal())

@@ -10,7 +10,7 @@ from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError, InputError
 
-STARTS = 41
+STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from raostat.individuals.distance import as_family
 from raostat.laws.samples import Law
 from raostat.models.base import Model
 from raostat.models.families.family import Family
+from raostat.models.families.intervals import LARGEST_LOG
 from raostat.models.families.location import LocationScale
 from raostat.models.families.multinormal import MultivariateNormal
 from raostat.models.simplex import Simplex
@@ -82,7 +83,11 @@ class OfFamily(Restriction):
     description: str
 
     def samples(self, data: Any) -> Samples:
-        return self.whole.space.samples(data, "the sample")
+        found = self.whole.space.samples(data, "the sample")
+        size = np.abs(found.batch(np.zeros(1, np.intp))).max()
+        if size and abs(np.log(size)) > LARGEST_LOG / 2:
+            raise InputError(f"The information in values of size {size:.0e} overflows: rescale.")
+        return found
 
     def sizes(self, batch: Array) -> tuple[int, int]:
         return self.whole.size(batch.shape[-1]), self.own.size(batch.shape[-1])

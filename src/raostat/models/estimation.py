@@ -39,7 +39,7 @@ class Estimate:
     misfit: Any
     weights: dict[Any, Any] | None
     names: tuple[str, ...] | None
-    _model: Regular = field(repr=False)
+    _mixture: Mixture | None = field(repr=False)
     _samples: Any = field(repr=False)
 
     def intervals(self, confidence_level: float = 0.95) -> dict[Any, Any]:
@@ -48,7 +48,8 @@ class Estimate:
         They come from the profile likelihood, so they stay within 0 and 1, and they hold where
         other weights are 0. Within other models, use `confidence_region`.
         """
-        model = needs(self._model, Mixture, "weights: use confidence_region for its parameters")
+        if (model := self._mixture) is None:
+            raise InputError("Only a mixture has weights: for parameters, use confidence_region.")
         reach = NormalDist().inv_cdf((1 + fraction(confidence_level, "The confidence level")) / 2)
         with serial_blas():
             bounds = model.weight_bounds(self._samples.batch(slice(None)), reach)
@@ -102,12 +103,13 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
         return values[0] if samples.single else _stacked(values)
 
     weights = None
+    kept: tuple[Any, Any] = None, None
     if isinstance(model, Mixture):
-        rows = model.weights(np.array(points)).tolist()
+        rows, kept = model.weights(np.array(points)).tolist(), (model, samples)
         weights = shaped([dict(zip(model.names, row, strict=True)) for row in rows])
     parameters = shaped([model.parameters(point) for point in points])
     misfit = shaped(np.sqrt(np.maximum(misfits, 0)).tolist())
-    return Estimate(parameters, shaped(errors), misfit, weights, samples.rows, model, samples)
+    return Estimate(parameters, shaped(errors), misfit, weights, samples.rows, *kept)
 
 
 def _fitted(model: Any, batch: Array, method: str) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 
 from raostat.models.families.family import Family
 from raostat.models.families.fitting import bulk
+from raostat.models.families.intervals import EDGE
 from raostat.models.families.kernel_density import beyond_reach
 from raostat.models.families.product import Product
 from raostat.models.submodels.submodel import Submodel
@@ -48,7 +49,9 @@ def robust_estimate(model: Any, samples: Array) -> Array:
         sound = np.array([_is_sound(model, *pair) for pair in pairs])
     with np.errstate(all="ignore"):
         gaps = np.sqrt(sizes) * model.hellinger_distance(others, points)
-    return np.where(((gaps < HARMLESS) | (sound & (gaps > PLAIN)))[:, None], points, others)
+    # A search only nears an edge, as for counts that are all 0, where the other is exact.
+    harmless = (gaps < HARMLESS) & (gaps > np.sqrt(sizes * EDGE))
+    return np.where((harmless | (sound & (gaps > PLAIN)))[:, None], points, others)
 
 
 def _rough(family: Family, samples: Array) -> Array:

@@ -157,10 +157,11 @@ class Family(Regular):
         """Scores of observations, shape (n, parameters), with the identity as their covariance."""
         with np.errstate(all="ignore"):
             information = self.fisher_information(vector[None])[0]
-        if not np.isfinite(information).all():
+        if not (np.isfinite(information).all() and information.diagonal().all()):
             raise InputError(
-                f"The Fisher information of {self!r} is infinite at {self.parameters(vector)}, "
-                "as when all the values are equal, so there is no score distance."
+                f"The Fisher information of {self!r} is infinite or 0 at "
+                f"{self.parameters(vector)}, as when all the values are equal or their squares "
+                "overflow, so there is no score distance."
             )
         whitening = np.linalg.inv(np.linalg.cholesky(information))
         return self.scores(x[None], vector[None])[0] @ whitening.T
