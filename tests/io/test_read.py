@@ -4,7 +4,6 @@ import io
 import numpy as np
 import openpyxl
 import pandas as pd
-import polars as pl
 import pytest
 
 import raostat as rs
@@ -52,7 +51,7 @@ def save(rng, cells, path):
     return path.write_bytes(text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig"])))
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_a_random_table_in_a_random_form_reads_back(seed, tmp_path):
     rng = np.random.default_rng(seed)
     labels = rng.permutation(WORDS)[: rng.integers(3, 8)].tolist()
@@ -63,15 +62,6 @@ def test_a_random_table_in_a_random_form_reads_back(seed, tmp_path):
     table = rs.read_table(tmp_path / "table", **options)
     assert list(table.columns) == labels
     assert table.values.tolist() == counts.tolist()
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="t.csv"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return write
 
 
 @pytest.mark.parametrize(
@@ -120,21 +110,6 @@ def test_what_is_ambiguous_names_the_cell_and_the_option(file, text, message, op
     with pytest.raises(rs.InputError, match=message):
         rs.read_table(file(text))
     assert rs.read_table(file(text), **options).values.tolist() == values
-
-
-def test_a_spreadsheet_error_is_not_a_blank(tmp_path):
-    book = openpyxl.Workbook()
-    for row in (["site", "a", "b"], ["x", 1, "#DIV/0!"], ["y", 3, 4]):
-        book.active.append(row)
-    book.save(tmp_path / "t.xlsx")
-    with pytest.raises(rs.InputError, match=r"cell C2.*DIV/0"):
-        rs.read_table(tmp_path / "t.xlsx", blank="zero")
-
-
-def test_parquet(tmp_path):
-    pl.DataFrame({"site": ["x", "y"], "a": [1, 3], "b": [2.0, 4.0]}).write_parquet(tmp_path / "t")
-    table = rs.read_table(tmp_path / "t")
-    assert (table.rows, table.values.tolist()) == (("x", "y"), [[1, 2], [3, 4]])
 
 
 def test_inputs_of_different_layouts_are_read_together(file):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 import numpy as np
 
-from raostat.data.labels import factorised, label_key, respelt
+from raostat.data.labels import factorised, label_key, positions, respelt
 from raostat.io.grid import Grid
 from raostat.io.numbers import BLANK, COMMA, EITHER, MISSING, NUMBER, PERCENT, POINT, TEXT
 from raostat.io.options import Names, as_list
 from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 
 Columns = Sequence[int]
@@ -33,6 +34,7 @@ class Frame:
         body: The rows of data that are still in use.
         names: Each column's name, which may be empty.
         decimal: The decimal mark that the user gave.
+        like: The categories of the other inputs.
         fixed: The columns that a filter holds to listed values.
         notes: What has been assumed or set aside so far.
     """
@@ -42,9 +44,23 @@ class Frame:
     body: Array
     names: dict[int, str]
     decimal: str | None = None
+    like: Sequence[str] = ()
     fixed: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     _texts: dict[tuple[int, int], list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def known(self) -> set[int]:
+        """The columns whose names are among the categories of the other inputs."""
+        found = positions(tuple(self.names.values()), tuple(self.like)) if self.like else ()
+        return {column for column, at in zip(self.names, found, strict=False) if at >= 0}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in self.names.items():
+            columns.setdefault(label_key(name), []).append(column)
+        return columns
 
     def refuse(self, row: int | None, column: int, problem: str) -> NoReturn:
         """Raise an error about a cell, or with no row, about a column."""
@@ -86,8 +102,8 @@ class Frame:
 
     def _find(self, name: str, option: str) -> list[int]:
         name, key = name.strip(), label_key(name)
-        found = [column for column, label in self.names.items() if label == name]
-        found = found or [c for c, label in self.names.items() if label_key(label) == key]
+        found = self._by_key.get(key, [])
+        found = [column for column in found if self.names[column] == name] or found
         if len(found) > 1:
             self.refuse(None, found[1], f"repeats a name: give `{option}` #{found[1] + 1} instead")
         if found:
@@ -112,7 +128,7 @@ class Frame:
 
     def block(self, cells: Array, columns: Columns) -> Array:
         """The body's part of a grid-shaped array. It may be a view."""
-        return cells[_as_slice(self.body)][:, _as_slice(np.array(columns, dtype=np.intp))]
+        return cells[:, _as_slice(np.array(columns, dtype=np.intp))][_as_slice(self.body)]
 
     def kinds(self, columns: Columns) -> Array:
         """What the cells of these columns hold."""
@@ -193,8 +209,7 @@ class Frame:
             if bare.any():
                 problem = "a percentage among plain numbers. Choose with `columns` or `where`"
                 self.reject(kinds & PERCENT > 0, columns, problem)
-        if found != NUMBER:
-            self.reject(np.isinf(values), columns, "which is too large")
+        self.reject(np.isinf(values), columns, "which is too large")
         return values
 
     def _decimal_mark(self, kinds: Array, values: Array, columns: Columns, counts: bool) -> int:
@@ -231,6 +246,12 @@ def without_zero_fractions(texts: list[str]) -> list[str]:
     """Labels with 3.0 written as 3."""
     whole = re.compile(r"(-?\d+)[.,]00?")
     return [match[1] if (match := whole.fullmatch(text)) else text for text in texts]
+
+
+def without(columns: Iterable[int], *others: Iterable[int]) -> list[int]:
+    """The columns that are in none of the others, in their order."""
+    unwanted = set[int]().union(*others)
+    return [column for column in columns if column not in unwanted]
 
 
 def spans(grid: Grid, rows: Array) -> str:

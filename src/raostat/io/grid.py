@@ -5,9 +5,11 @@ One Python string per cell would take several times as long as all the rest of r
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +17,11 @@ from raostat.io.numbers import parse
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
-from raostat.runtime.limits import MAX_FILE_CELLS, MAX_ROWS
+from raostat.runtime.limits import MAX_CATEGORIES, MAX_FILE_BYTES, MAX_FILE_CELLS, MAX_ROWS
 from raostat.runtime.parallel import map_threads
 
 NEWLINE, QUOTE, SPACE, TAB = b'\n" \t'
-SPARE_LINES = 1000  # headers, titles and notes do not count against the limit on rows
+SPARE_LINES = 1000  # headers, titles and notes do not count against the limits
 
 
 @dataclass(eq=False)
@@ -36,7 +38,9 @@ class Grid:
         separator: The separator that the user's file has, if it is text.
         decimal: The decimal mark, where the format fixes it.
         lettered: Whether cells have addresses such as B7.
-        header: The header's row, where the format fixes it.
+        spanning: The rows of a sheet in which cells are merged across columns.
+        stored: The Arrow table behind a file that has typed columns, under one row of names.
+        typed: The `kinds` and `values` of such a file, which are not read from its text.
     """
 
     name: str
@@ -48,11 +52,13 @@ class Grid:
     separator: str | None = None
     decimal: str | None = None
     lettered: bool = False
-    header: int | None = None
+    spanning: frozenset[int] = frozenset()
+    stored: Any = None
+    typed: tuple[Array, Array] | None = None
 
     @cached_property
     def _parsed(self) -> tuple[Array, Array]:
-        return parse(self.data, self.starts, self.lengths)
+        return self.typed or parse(self.data, self.starts, self.lengths)
 
     @property
     def kinds(self) -> Array:
@@ -75,7 +81,7 @@ class Grid:
             joined = self.data[shifts + np.arange(ends[-1])]
             joined[ends - 1] = 0
             text = unicodedata.normalize("NFC", joined[:-1].tobytes().decode())
-            texts += map(str.strip, text.replace('""', '"').split("\0"))
+            texts += map(str.strip, (text if self.typed else text.replace('""', '"')).split("\0"))
         return texts
 
     def text(self, row: int, column: int) -> str:
@@ -97,15 +103,21 @@ class Grid:
         return f"cell {letters}{self.lines[row]}"
 
 
-def check_size(rows: int, cells: int, name: str) -> None:
+def check_size(rows: int, columns: int, name: str) -> None:
     """Refuse a file that is past a limit, before memory is spent on it."""
-    if rows > MAX_ROWS + SPARE_LINES:
-        raise InputError(f"There are {rows:,} rows in {name}; the limit is {MAX_ROWS:,}.")
-    if cells > MAX_FILE_CELLS:
-        raise InputError(
-            f"There are {cells:,} cells in {name}, blank ones included; "
-            f"the limit for a file is {MAX_FILE_CELLS:,}."
-        )
+    for size, limit, spare, unit in (
+        (rows, MAX_ROWS, SPARE_LINES, "rows"),
+        (columns, MAX_CATEGORIES, SPARE_LINES, "columns"),
+        (rows * columns, MAX_FILE_CELLS, 0, "cells, blank ones included,"),
+    ):
+        if size > limit + spare:
+            raise InputError(f"There are {size:,} {unit} in {name}; the limit is {limit:,}.")
+
+
+def check_bytes(size: int, name: str) -> None:
+    """The same, for its size once unpacked."""
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"The data in {name} is past the limit of {MAX_FILE_BYTES:,} bytes.")
 
 
 def split(text: bytes, separator: str, name: str) -> Grid:
@@ -115,7 +127,7 @@ def split(text: bytes, separator: str, name: str) -> Grid:
     count = int(np.count_nonzero(breaks))
     cuts = data == mark
     cuts |= breaks
-    check_size(count, int(np.count_nonzero(cuts)), name)
+    check_size(count, int(np.count_nonzero(cuts)) // count, name)
     newlines = np.flatnonzero(breaks)
     del breaks
     if QUOTE in text and (opening := _protect_quoted(data, mark, cuts)) is not None:
@@ -128,7 +140,7 @@ def split(text: bytes, separator: str, name: str) -> Grid:
     widths = np.diff(last_cells, prepend=-1)
     lines = np.concatenate([[1], np.flatnonzero(closing)[:-1] + 2])
     shape = len(widths), int(widths.max())
-    check_size(shape[0], shape[0] * shape[1], name)
+    check_size(*shape, name)
     starts = np.zeros_like(ends)
     np.add(ends[:-1], 1, out=starts[1:])
     lengths = np.subtract(ends, starts, out=ends)
@@ -152,7 +164,9 @@ def likely_separator(text: bytes) -> str:
 
     # Commas lose a tie, because they also occur in numbers and in prose.
     best = max("\t;|,", key=agreeing)
-    return best if agreeing(best) else ","
+    # Spaces separate only in R's write.table, with its quoted names, or between numbers.
+    spaced = re.match(rb'("[^"\n]*" ?)+\n"[^"\n]*" |.*(\n.*( [-+.\deE]+){2}){1,9}$', head, re.M)
+    return best if agreeing(best) else " " if spaced else ","
 
 
 def _protect_quoted(data: Array, mark: int, cuts: Array) -> int | None:

@@ -13,9 +13,6 @@ from raostat.io.numbers import BLANK, NUMBER, TEXT
 from raostat.io.options import FileOptions, as_list
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
-from raostat.runtime.limits import MAX_CATEGORIES, check_shape
-
-_SPARE_COLUMNS = 100
 
 
 def locate(
@@ -31,16 +28,19 @@ def locate(
     """
     filled = grid.lengths > 0
     counts = np.einsum("ij->i", filled.view(np.uint8), dtype=np.int32)
-    rows, used = np.flatnonzero(counts), np.flatnonzero(filled.any(axis=0))
+    rows = np.flatnonzero(counts)
     if not len(rows):
         raise InputError(f"There is nothing in {grid.name}.")
-    if len(used) > MAX_CATEGORIES + _SPARE_COLUMNS:
-        check_shape(0, len(used), 0, grid.name)
     reach = filled.shape[1] - filled[:, ::-1].argmax(axis=1)
     header = _stated_header(grid, options.get("header"))
     if header is None:
         top = _top_row(grid, rows, filled, counts, reach)
         header = [top] if _is_header(grid, top, rows[rows > top][:200], like) else []
+        # A cell that is merged across columns heads the names on the next row.
+        while header and header[-1] in grid.spanning and header[-1] + 1 in rows[:-1]:
+            if (grid.kinds[header[-1] + 1] >= NUMBER).any():
+                break
+            header.append(header[-1] + 1)
     else:
         top = header[0] if header else _top_row(grid, rows, filled, counts, reach)
     body = rows[rows > header[-1]] if header else rows[rows >= top]
@@ -49,12 +49,13 @@ def locate(
             f"In {grid.name}, there are no rows of data under the header on {grid.line(top)}. "
             "If that is wrong, set the `header` or `separator` option."
         )
-    frame = Frame(grid, header[-1] if header else None, body, {}, options.get("decimal"))
+    frame = Frame(grid, header[-1] if header else None, body, {}, options.get("decimal"), like)
     if len(titles := rows[rows < top]):
         frame.note(f"set aside what is above the table: {spans(grid, titles)}")
-    frame.set_aside(_remarks(frame, filled, counts, reach, top), "notes")
-    frame.set_aside(_repeated_headers(frame, header), "repeats of the header")
-    names = _names(grid, header)
+    if not grid.typed:
+        frame.set_aside(_remarks(frame, filled, counts, reach, top), "notes")
+        frame.set_aside(_repeated_headers(frame, header), "repeats of the header")
+    names = grid.texts(0, slice(None)) if grid.typed else _names(grid, header)
     in_use = np.asarray(frame.block(filled, range(len(names))).any(axis=0))
     frame.names = {at: name for at, name in enumerate(names) if name or in_use[at]}
     if options.get("totals") != "keep":
@@ -65,8 +66,8 @@ def locate(
 
 
 def _stated_header(grid: Grid, header: int | str | None) -> list[int] | None:
-    if grid.header is not None:
-        return [grid.header]
+    if grid.typed:
+        return [0]
     if header is None:
         return None
     if str(header).lower() in ("0", "none"):
@@ -101,6 +102,13 @@ def _top_row(grid: Grid, rows: Array, filled: Array, counts: Array, reach: Array
             first -= 1
             if not counts[first]:
                 return first + 1
+        # numpy.savetxt and HUMAnN write their header as a comment.
+        if (
+            first
+            and counts[first - 1] == counts[first]
+            and re.match(r"# [^:]*\Z", grid.text(first - 1, 0))
+        ):
+            return first - 1
     return first
 
 
@@ -111,41 +119,39 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
     numbers = kinds >= NUMBER
     if not numbers.any():
         return not (len(columns) == 1 and words.shared(texts, like))
-    if not len(below):
-        return False
+    labels, corner = without_zero_fractions(grid.texts(top, columns[numbers])), texts[0]
     under = grid.kinds[below][:, columns]
     over_numbers = (kinds == TEXT) & ((under >= NUMBER).sum(axis=0) > (under == TEXT).sum(axis=0))
-    names = [text for text, over in zip(texts, over_numbers, strict=True) if over]
-    labels = without_zero_fractions(grid.texts(top, columns[numbers]))
-    values = grid.values[top, columns[numbers]]
-    steps = np.diff(values) if np.isfinite(values).all() else np.zeros(1)
-    distinct = len(set(labels)) == len(labels)
-    known = distinct and len(labels) > 1 and words.shared(labels, like) == len(labels)
-    even = len(steps) > 1 and steps[0] > 0 and (steps == steps[0]).all()
-    counting = even and steps[0] == 1
-    years = distinct and ((values >= 1900) & (values <= 2100)).all()
-    corner = texts[0]
-    if known or (distinct and kinds[0] == BLANK) or (counting and len(values) > 4):
-        return True
-    if names and not any(map(words.ERROR.match, names)):
+    if not len(below) or (len(set(labels)) < len(labels) and not over_numbers.any()):
+        return False
+    values = grid.values[top, columns[numbers]].clip(-1e300, 1e300)
+    steps = np.diff(values)
+    counting = len(steps) > 1 and (steps == 1).all()
+    named = over_numbers.any() and not any(map(words.ERROR.match, texts))
+    if (
+        kinds[0] == BLANK
+        or (grid.separator == " " and grid.widths[top] < grid.widths[below[0]])
+        or 1 < words.shared(labels, like) == len(labels)
+        or (counting and len(values) > 4)
         # One word among numbers in no order is more likely a spoilt cell of data.
-        if len(names) > 1 or (distinct and ((steps > 0).all() or over_numbers[0])):
-            return True
-    elif numbers[0] or kinds[0] != TEXT:
-        if not ((even and len(values) > 3) or (counting and (values[0] == 0 or years))):
-            return False
-    elif words.shared([corner], like):
-        return False
-    elif (
-        distinct and any(p.match(corner) for p in (words.IDENTIFIER, words.SERIAL, words.CATEGORY))
-    ) or (counting and (len(values) > 3 or values[0] == 0 or years)):
+        or (named and (over_numbers.sum() > 1 or over_numbers[0] or (steps > 0).all()))
+    ):
         return True
-    elif not distinct or (len(values) == 1 and values[0] and not years):
-        return False
-    raise InputError(
-        f"In {grid.name}, {grid.place(top, columns[numbers][0])} is {labels[0]!r}, which may be a "
-        f"column's name or data. Set the `header` option to {grid.lines[top]} or to none."
-    )
+    years = ((values >= 1900) & (values <= 2100)).all()
+    serial = counting and (values[0] == 0 or years or len(values) > 3)
+    if kinds[0] == TEXT and not words.shared([corner], like):
+        if serial or any(p.match(corner) for p in (words.IDENTIFIER, words.SERIAL, words.CATEGORY)):
+            return True
+        doubtful = len(values) > 1 or years or not values[0]
+    else:
+        even = len(steps) > 2 and steps[0] > 0 and (steps == steps[0]).all()
+        doubtful = numbers[0] and (even or serial)
+    if doubtful or named:
+        raise InputError(
+            f"In {grid.name}, {grid.place(top, columns[numbers][0])} is {labels[0]!r}, which may "
+            f"be a column's name or data. Set the `header` option to {grid.lines[top]} or to none."
+        )
+    return False
 
 
 def _names(grid: Grid, header: list[int]) -> list[str]:
@@ -157,7 +163,8 @@ def _names(grid: Grid, header: list[int]) -> list[str]:
             runs_on = at and row != header[-1] and above[at] == above[at - 1]
             if runs_on and not text and grid.lengths[row + 1 : header[-1] + 1, at].any():
                 texts[at] = texts[at - 1]
-            names[at] = " ".join(f"{above[at]} {texts[at]}".split())
+            own = texts[at] * (texts[at] != above[at])  # a name may be merged down its rows
+            names[at] = " ".join(f"{above[at]} {own}".split())
     if names[0].startswith("# "):  # as numpy.savetxt writes a header
         names[0] = names[0][2:]
     return names
@@ -228,13 +235,15 @@ def _check_widths(frame: Frame, reach: Array, top: int, padded: bool) -> None:
     grid, body = frame.grid, frame.body
     width = grid.widths[top]
     if frame.header is not None and (reach[body] == width + 1).all():
+        # R's write.table leaves the row names without a name; people do so with a total.
+        first, second = (grid.kinds[body, :2] == TEXT).all(axis=0)
+        row_names = first or (grid.values[body, 0] == np.arange(len(body)) + 1).all()
         corner = frame.names.get(0, "")
-        numbered = (grid.values[body, 0] == np.arange(len(body)) + 1).all()
-        row_names = numbered or (grid.kinds[body, 0] == TEXT).all()
+        shifted = row_names and corner and (second or not words.IDENTIFIER.match(corner))
         summed = np.allclose(grid.values[body, 1:width].sum(axis=1), grid.values[body, width])
-        if summed:
+        if summed and grid.separator != " ":
             return
-        if row_names and corner and not words.IDENTIFIER.match(corner):
+        if shifted or grid.separator == " ":
             frame.note("took the first column as row names, since the header is one name short")
             frame.names = {0: ""} | {at + 1: frame.names.get(at, "") for at in range(width)}
             return

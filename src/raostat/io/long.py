@@ -1,13 +1,12 @@
 """Tables with the category in a column: lists, long tables, and one event on each line."""
 
-from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from raostat.data.tables import Table
 from raostat.io import words
-from raostat.io.frame import Frame
+from raostat.io.frame import Frame, without
 from raostat.io.numbers import BLANK, NUMBER
 from raostat.io.options import Options
 from raostat.io.totals import find_totals, is_total
@@ -19,9 +18,9 @@ from raostat.runtime.limits import check_shape
 _DENSE_CELLS = 1_000_000  # a larger table is held sparse if it is mostly zeros
 
 
-def is_long(frame: Frame, free: list[int], like: Sequence[str]) -> bool:
+def is_long(frame: Frame, free: list[int]) -> bool:
     """Whether the columns hold one quantity at most, so that they cannot be the categories."""
-    if words.shared([frame.names[column] for column in free], like) > 1:
+    if len(frame.known.intersection(free)) > 1:
         return False
     quantities = _quantities(frame, free)
     if frame.named(words.COUNT, quantities):
@@ -34,21 +33,19 @@ def is_long(frame: Frame, free: list[int], like: Sequence[str]) -> bool:
     return len(free) < 3 or not frame.absent(free).all(axis=0).any()
 
 
-def read_long(
-    frame: Frame, free: list[int], keys: list[int] | None, options: Options, like: Sequence[str]
-) -> Table:
+def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Options) -> Table:
     """The table over the ``free`` columns. ``keys`` name the rows; None asks to find them."""
     blank, choice = options.get("blank"), options.get("totals")
     category = frame.select_one(name, "category") if (name := options.get("category")) else None
-    count = _count_column(frame, [c for c in free if c != category], options, category, like)
+    count = _count_column(frame, [c for c in free if c != category], options, category)
     free = [column for column in free if column not in (category, count)]
-    rest = [c for c in free if c not in frame.fixed and not words.REMARK.match(frame.names[c])]
+    rest = without(free, frame.fixed, frame.named(words.REMARK, free))
     if count is not None:
         rest = [column for column in rest if not words.SHARE.match(frame.names[column])]
     if category is None and not rest and count is not None and not keys:
         return _bare_column(frame, count, options)
     if category is None:
-        category = _category_column(frame, rest or list(frame.names), like, count)
+        category = _category_column(frame, rest or list(frame.names), count)
     if keys is None:
         keys = _key_columns(frame, [column for column in rest if column != category], count)
     if unused := [column for column in free if column not in (category, *keys)]:
@@ -58,9 +55,8 @@ def read_long(
     weights = np.ones(len(frame.body)) if count is None else counts_in(frame, [count], blank)[:, 0]
     (rows, names), (columns, labels) = frame.groups(keys), frame.groups([category])
     if (frame.kinds([category]) == NUMBER).all():
-        order = np.argsort(
-            [float(frame.grid.values[frame.body[at], category]) for at in _firsts(columns)]
-        )
+        firsts = np.unique(columns, return_index=True)[1]
+        order = np.argsort(frame.grid.values[frame.body[firsts], category])
         columns, labels = np.argsort(order)[columns], [labels[at] for at in order]
     check_shape(len(names), len(labels), 0, frame.grid.name)
     cells = len(np.unique(rows * len(labels) + columns))
@@ -81,7 +77,7 @@ def read_long(
 
         # Events are never totals, and a sparse table has no full row or column to be one.
         if count is not None and (isinstance(values, np.ndarray) or any(map(is_total, titles))):
-            totals = find_totals(values.T if axis else values, titles, refuse, choice, like)
+            totals = find_totals(values.T if axis else values, titles, refuse, choice, frame.like)
             if totals.any():
                 frame.note(f"set aside totals: {listed(np.array(titles)[totals])}")
                 values = values[:, ~totals] if axis else values[~totals]
@@ -125,7 +121,7 @@ def _quantities(frame: Frame, columns: list[int]) -> list[int]:
 
 
 def _count_column(
-    frame: Frame, free: list[int], options: Options, category: int | None, like: Sequence[str]
+    frame: Frame, free: list[int], options: Options, category: int | None
 ) -> int | None:
     if name := options.get("count"):
         return None if name == "none" else frame.select_one(name, "count")
@@ -135,12 +131,10 @@ def _count_column(
         return named[0]
     if not quantities:
         return None
-    others = [c for c in free if c not in quantities]
+    others = without(free, quantities)
     by_sample = category is None and len(others) == 1 and is_identifier(frame, others[0])
-    if by_sample and frame.names[others[0]] not in ("", "name", "label", "group"):
-        by_sample = not words.shared(frame.texts(others[0]), like)
-    else:
-        by_sample = False
+    by_sample = by_sample and frame.names[others[0]] not in ("", "name", "label", "group")
+    by_sample = by_sample and not words.shared(frame.texts(others[0]), frame.like)
     if len(quantities) > 1 or by_sample or (category is not None and len(frame.names) > 3):
         frame.refuse(
             None,
@@ -151,8 +145,8 @@ def _count_column(
     return quantities[0]
 
 
-def _category_column(frame: Frame, free: list[int], like: Sequence[str], count: int | None) -> int:
-    if like:
+def _category_column(frame: Frame, free: list[int], count: int | None) -> int:
+    if like := frame.like:
         overlaps = [words.shared(list(set(frame.texts(column))), like) for column in free]
         if max(overlaps) and overlaps.count(max(overlaps)) == 1:
             return free[overlaps.index(max(overlaps))]
@@ -194,10 +188,6 @@ def _bare_column(frame: Frame, count: int, options: Options) -> Table:
     if name and not (options.get("count") or words.COUNT.match(name) or words.SHARE.match(name)):
         frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
     return Table(counts_in(frame, [count], options.get("blank")).T, single=True)
-
-
-def _firsts(codes: Array) -> Array:
-    return np.unique(codes, return_index=True)[1]
 
 
 def _pivot(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Any:

@@ -13,7 +13,8 @@ import numpy as np
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table, as_labels
 from raostat.io import words
-from raostat.io.frame import Frame, UnknownColumn
+from raostat.io.formats import declared
+from raostat.io.frame import Frame, UnknownColumn, without
 from raostat.io.grid import Grid
 from raostat.io.locate import locate
 from raostat.io.long import is_long, read_long, settle_labels
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+Inputs = dict[str, tuple[Grid | Table, Options]]
+
+
 class RecordsRead(NamedTuple):
     """Individuals with mixed columns, and what was read or set aside."""
 
@@ -38,7 +42,7 @@ class RecordsRead(NamedTuple):
 def read_table(
     source: Source, *, like: Sequence[str] | None = None, **options: Unpack[Options]
 ) -> Table:
-    """Read counts or probabilities from a CSV, TSV, xlsx or Parquet file.
+    """Read counts or probabilities from a CSV, TSV, Excel, Parquet or BIOM file.
 
     The table may be wide, transposed, long, a list of category and value, or one event a line.
     Titles, notes, totals and text columns are set aside, and ``notes`` says so.
@@ -101,8 +105,8 @@ def read_tables(
     """
     if unknown := set(each or ()) - set(sources):
         raise InputError(f"There are options for {listed(unknown)}, but no such source.")
-    grids: dict[tuple[str | None, ...], Grid] = {}
-    inputs: dict[str, tuple[Grid, Options]] = {}
+    grids: dict[tuple[str | None, ...], Grid | Table] = {}
+    inputs: Inputs = {}
     with _within_memory():
         for role, source in sources.items():
             own = (each or {}).get(role, {})
@@ -142,7 +146,7 @@ def read_measurements(
     with _within_memory():
         frame = _open(source, options)
         keys = _stated_keys(frame, rows)
-        free = [c for c in _in_use(frame, options) if c not in (keys or ())]
+        free = without(_in_use(frame, options), keys or ())
         measured = frame.select(value, "value")
         if not measured:
             numeric = [c for c in frame.numeric(free) if c not in frame.fixed]
@@ -199,13 +203,16 @@ def read_records(
             named = is_identifier(frame, first) and not options.get("columns")
             keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
         data, incomplete = {}, np.zeros(len(frame.body), bool)
-        for column in (column for column in columns if column not in keys):
+        for column in without(columns, keys):
             name = frame.names[column] or f"#{column + 1}"
             if name in data:
                 frame.refuse(None, column, f"repeats a name. Give #{column + 1} to `drop`")
             kinds, absent = frame.kinds([column]), frame.absent([column])[:, 0]
             incomplete |= absent
-            if (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
+            if frame.grid.typed:
+                stored = frame.grid.stored.column(column).take(frame.body - 1)
+                data[name] = stored.to_pandas(date_as_object=False).array
+            elif (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
                 numbers = np.where(absent, np.nan, frame.numbers([column])[:, 0])
                 data[name] = numbers.astype(np.int64) if _is_whole(numbers) else numbers
             else:
@@ -225,7 +232,7 @@ def read_records(
     return RecordsRead(table, (f"Read {size} from {frame.grid.name}.", *frame.notes))
 
 
-def _where_they_apply(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, tuple[Grid, Options]]:
+def _where_they_apply(inputs: Inputs) -> Inputs:
     """Options that lay out one file are not held against another that has no such column."""
     if len({id(grid) for grid, _ in inputs.values()}) == 1:
         return inputs
@@ -235,6 +242,8 @@ def _where_they_apply(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, tupl
         for role, (grid, options) in inputs.items():
             if (names := options.get(option)) not in (None, "none"):
                 try:
+                    if isinstance(grid, Table):
+                        raise UnknownColumn
                     locate(grid, options, padded=True).select(names, option)  # type: ignore[arg-type]
                 except UnknownColumn:
                     lacking.append(role)
@@ -246,35 +255,47 @@ def _where_they_apply(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, tupl
     return kept
 
 
-def _interpret(grid: Grid, options: Options, like: Sequence[str]) -> Table:
-    frame = locate(grid, options, like, padded=options.get("blank") is not None)
-    keys = _stated_keys(frame, options.get("rows"))
-    dropped = frame.select(options.get("drop"), "drop")
-    free = [column for column in frame.names if column not in (*dropped, *(keys or ()))]
-    if not free:
-        raise InputError(f"The `drop` and `rows` options leave no column of {grid.name}.")
-    if options.get("category") or options.get("count"):
-        used = _in_use(frame, options)
-        table = read_long(frame, [c for c in free if c in used], keys, options, like)
-    elif options.get("columns") or options.get("transpose") or not is_long(frame, free, like):
-        table = read_wide(frame, free, keys, options, like)
+def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Table:
+    if isinstance(grid, Table):
+        name, table = grid.notes[0], replace(grid, notes=())
+        if given := [key for key in ("rows", "columns", "drop", "where") if options.get(key)]:
+            raise InputError(f"The `{given[0]}` option does not apply to {name}, a BIOM table.")
     else:
-        table = read_long(frame, free, keys, options, like)
-    check_shape(len(table), table.width, table.stored.size, grid.name)
+        name, table = grid.name, _table_in(grid, options, like)
+    check_shape(len(table), table.width, table.stored.size, name)
     if not len(table) or not table.width:
-        raise InputError(f"There is nothing but totals in {grid.name}. See the `totals` option.")
+        raise InputError(f"There is nothing but totals in {name}. See the `totals` option.")
     if table.stored.max(initial=0) > MAX_TOTAL:
-        raise InputError(f"A value in {grid.name} is past the limit of {MAX_TOTAL:,}.")
+        raise InputError(f"A value in {name} is past the limit of {MAX_TOTAL:,}.")
     layout = {"order": "C"} if isinstance(table.values, np.ndarray) else {}
     whole = replace(table, values=table.values.astype(np.int64, **layout))
     if not np.array_equal(whole.stored, table.stored):
         whole = replace(table, values=table.values.astype(np.float64, **layout))
     labels = f": {listed(table.columns)}" if table.columns else ", with no labels"
-    summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {grid.name}"
-    return replace(whole, notes=(f"{summary}{labels}.", *frame.notes))
+    summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {name}"
+    return replace(whole, notes=(f"{summary}{labels}.", *table.notes))
 
 
-def _interpret_together(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, Table]:
+def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
+    frame = locate(grid, options, like, padded=options.get("blank") is not None)
+    keys = _stated_keys(frame, options.get("rows"))
+    free = without(frame.names, frame.select(options.get("drop"), "drop"), keys or ())
+    if not free:
+        raise InputError(f"The `drop` and `rows` options leave no column of {grid.name}.")
+    if len(free) > 2 and is_identifier(frame, free[0]) and not frame.names[free[0]]:
+        # R and pandas write their own row numbers before the columns that name the rows.
+        numbered = frame.numeric(free[:2]) == free[:1] and is_long(frame, free[1:])
+        free = free[numbered:]
+    wide = options.get("columns") or options.get("transpose") or declared(frame)
+    if options.get("category") or options.get("count"):
+        table = read_long(frame, sorted(set(free) & set(_in_use(frame, options))), keys, options)
+    else:
+        read = read_wide if wide or not is_long(frame, free) else read_long
+        table = read(frame, free, keys, options)
+    return table.noting(*frame.notes)
+
+
+def _interpret_together(inputs: Inputs) -> dict[str, Table]:
     """Read each input alone, then again in the light of the labels that they share the most."""
     alone: dict[str, Table] = {}
     offers: dict[str, list[tuple[Sequence[str], float]]] = {}
@@ -318,13 +339,14 @@ def _interpret_together(inputs: dict[str, tuple[Grid, Options]]) -> dict[str, Ta
 def _open(source: Source, options: FileOptions) -> Frame:
     check(options, FileOptions)
     grid = load(source, options.get("encoding"), options.get("sheet"), options.get("separator"))
+    if isinstance(grid, Table):
+        raise InputError(f"{source} is a BIOM table of counts, not one individual a line.")
     return locate(grid, options)
 
 
 def _in_use(frame: Frame, options: FileOptions) -> list[int]:
-    dropped = frame.select(options.get("drop"), "drop")
     chosen = frame.select(options.get("columns"), "columns") or frame.names
-    return [column for column in chosen if column not in dropped]
+    return without(chosen, frame.select(options.get("drop"), "drop"))
 
 
 def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:

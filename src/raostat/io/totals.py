@@ -34,7 +34,7 @@ def find_totals(
     totals = np.zeros(values.shape[0], bool)
     if choice == "keep":
         return totals
-    advice = "Set the `totals` option to drop or keep"
+    advice, categories = "Set the `totals` option to drop or keep", set(known)
     while not totals.all():
         rest = np.flatnonzero(~totals)
         part = values[rest] if totals.any() else values
@@ -44,11 +44,11 @@ def find_totals(
             label = None if labels is None else labels[rest[at]]
             plain = label is not None and bool(is_total(label))
             hinted = label is not None and (not label or words.PERHAPS_TOTAL.match(label))
-            if plain or (hinted and runs[at] > 1):
+            sure = runs[at] > 1 and _beyond_chance(dense(part[[at]]), len(rest))
+            # The letter n and the word "all" may equal their two neighbours by chance.
+            if plain or (hinted and (sure or runs[at] >= max(2, len(rest) / 3))):
                 named.append(rest[at])
-            elif (
-                runs[at] > 1 and label not in known and _beyond_chance(dense(part[[at]]), len(rest))
-            ):
+            elif sure and label not in categories:
                 unnamed.append(rest[at])
         if not named and unnamed and choice is None:
             refuse(unnamed[0], f"equals the sum of its neighbours, so it may be a total. {advice}")

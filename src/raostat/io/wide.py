@@ -1,7 +1,6 @@
 """Tables with one column for each category, or transposed, for each sample."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -10,7 +9,8 @@ import numpy as np
 from raostat.data.labels import factorised
 from raostat.data.tables import Table
 from raostat.io import words
-from raostat.io.frame import Columns, Frame
+from raostat.io.formats import declared, keep_finest_rank
+from raostat.io.frame import Columns, Frame, without
 from raostat.io.numbers import NUMBER, TEXT
 from raostat.io.options import Options
 from raostat.io.totals import find_totals
@@ -20,23 +20,28 @@ _SETTLE = "Name it in the `rows` or `drop` option, or list the categories in `co
 _LONG = "For a long table, set the `rows`, `category` and `count` options"
 
 
-def read_wide(
-    frame: Frame, free: list[int], keys: list[int] | None, options: Options, like: Sequence[str]
-) -> Table:
+def read_wide(frame: Frame, free: list[int], keys: list[int] | None, options: Options) -> Table:
     """The table over the ``free`` columns. ``keys`` name the rows; None asks to find them."""
     chosen = frame.select(options.get("columns"), "columns")
     stated, choice = keys is not None, options.get("totals")
-    if keys is None:
-        keys = _row_keys(frame, [c for c in free if c not in chosen], like, bool(chosen))
-    free = [column for column in free if column not in keys]
-    data = [c for c in chosen if c in free] or _data_columns(frame, free, like)
+    transpose, like = options.get("transpose"), frame.like
+    if known := declared(frame):
+        form, key, others = known
+        frame.note(f"the layout is that of {form.title}")
+        keys, free = [key] if keys is None else keys, without(free, without(others, chosen))
+        transpose = form.transposed if transpose is None else transpose
+        keep_finest_rank(frame, key)
+        like = [*frame.texts(key), *frame.names.values()]  # so that a chance sum is no total
+    elif keys is None:
+        keys = _row_keys(frame, without(free, chosen), bool(chosen))
+    free = without(free, keys)
+    data = without(chosen, without(chosen, free)) or _data_columns(frame, free)
     if choice != "keep" and (summaries := frame.named(words.TOTAL, data)):
         frame.note(f"set aside totals: {frame.titles(summaries)}")
-        data = [column for column in data if column not in summaries]
-        free = [column for column in free if column not in summaries]
+        data, free = without(data, summaries), without(free, summaries)
     if not data:
         frame.refuse(None, next(iter(frame.names)), f"begins a table with no counts. {_LONG}")
-    if unused := [column for column in free if column not in data]:
+    if unused := without(free, data):
         frame.note(f"set aside the columns {frame.titles(unused)}")
 
     names = _row_names(frame, keys)
@@ -64,12 +69,10 @@ def read_wide(
         values, data = values[:, ~totals], np.array(data)[~totals].tolist()
         labels = labels and [frame.names[column] for column in data]
 
-    transpose = options.get("transpose")
+    if not chosen and not known:
+        _check_categories(frame, data, values, has_keys=bool(keys))
     if transpose is None and names:
-        said = len(keys) == 1 and frame.names[keys[0]].lower() == "category"
-        transpose = words.shared(names, like) > words.shared(labels or (), like) if like else said
-    if not chosen:
-        _check_categories(frame, data, values, like, has_keys=bool(keys))
+        transpose = _is_transposed(frame, keys, names, labels or [], bool(stated or chosen))
     if labels:
         _check_labels(frame, data, labels)
     if names and "" in names:
@@ -110,22 +113,39 @@ def is_identifier(frame: Frame, column: int) -> bool:
     return unnamed or bool(words.IDENTIFIER.match(name))
 
 
-def _row_keys(frame: Frame, free: list[int], like: Sequence[str], chosen: bool) -> list[int]:
+def _is_transposed(
+    frame: Frame, keys: Columns, names: list[str], labels: list[str], stated: bool
+) -> bool:
+    """Whether the lines are the categories. ``stated`` is whether options name either side."""
+    down, across = words.shared(names, frame.like), words.shared(labels, frame.like)
+    corner = frame.names[keys[0]]
+    if down or across or corner.lower() == "category":
+        return down > across if down or across else len(keys) == 1
+    features = words.FEATURE.match(corner) or all(map(words.FEATURE.match, names))
+    if not stated and (features or (labels and all(map(words.SAMPLE.match, labels)))):
+        problem = "begins a table whose lines may be the categories, with a sample in each column"
+        advice = "If so, set the `transpose` option; if not, give this column to `rows`"
+        frame.refuse(None, keys[0], f"{problem}. {advice}")
+    return False
+
+
+def _row_keys(frame: Frame, free: list[int], chosen: bool) -> list[int]:
     """The columns that name the rows: the first that can, or the leading ones together."""
-    numeric = set(frame.numeric(free))
+    numeric, like = set(frame.numeric(free)), frame.like
     candidates = [c for c in free if c not in numeric and (frame.kinds([c]) == TEXT).any()]
-    if free and free[0] in numeric and not words.shared([frame.names[free[0]]], like):
+    if free and free[0] in numeric and free[0] not in frame.known:
         first, rest = free[0], [c for c in frame.names if c > free[0]]
         kinds = frame.grid.kinds[frame.header or 0]
         over_labels = kinds[first] == TEXT and len(rest) > 1 and (kinds[rest] >= NUMBER).all()
         # Labels such as 0, 1, 2, 3+ are mostly numbers.
         listed = like and 2 * words.shared(frame.texts(first), like) > len(frame.body)
-        listed = listed and not words.shared([frame.names[c] for c in rest], like)
-        named = is_identifier(frame, first) or frame.named(words.CATEGORY, [first])
+        listed = listed and frame.known.isdisjoint(rest)
+        named = is_identifier(frame, first) or any(
+            frame.named(p, [first]) for p in (words.CATEGORY, words.FEATURE)
+        )
         if named or (frame.header is not None and (over_labels or listed)):
             candidates.insert(0, first)
-    candidates = [c for c in candidates if not words.shared([frame.names[c]], like)]
-    candidates = [c for c in candidates if not words.REMARK.match(frame.names[c])]
+    candidates = without(candidates, frame.known, frame.named(words.REMARK, candidates))
     leading = [c for at, c in enumerate(candidates) if c == free[at]]
     if len(frame.body) == 1 and not chosen:
         candidates = leading
@@ -146,15 +166,15 @@ def _row_names(frame: Frame, keys: Columns) -> list[str] | None:
     return [" ".join(row).strip() for row in zip(*parts, strict=True)]
 
 
-def _data_columns(frame: Frame, free: list[int], like: Sequence[str]) -> list[int]:
+def _data_columns(frame: Frame, free: list[int]) -> list[int]:
     """The columns of numbers, and those whose text or blanks are faults in a category."""
-    free = [c for c in free if c not in frame.fixed and not words.REMARK.match(frame.names[c])]
+    free = without(free, frame.fixed, frame.named(words.REMARK, free))
     numeric = set(frame.numeric(free))
     first, last = min(numeric, default=0), max(numeric, default=0)
 
     def spoilt(column: int) -> bool:
         worded = frame.body[frame.kinds([column])[:, 0] == TEXT]
-        if not len(worded) or words.shared([frame.names[column]], like):
+        if not len(worded) or column in frame.known:
             return True
         texts = frame.grid.texts(worded[:20], column)
         near_number = re.compile(r"([<>~≈≤≥$€£(]|ca?\. |approx\.? |about )\s*\d|\d[\d.,]*\W*\Z")
@@ -169,9 +189,7 @@ def _data_columns(frame: Frame, free: list[int], like: Sequence[str]) -> list[in
     return [column for column in free if column in numeric or spoilt(column)]
 
 
-def _check_categories(
-    frame: Frame, data: list[int], values: Array, like: Sequence[str], has_keys: bool
-) -> None:
+def _check_categories(frame: Frame, data: list[int], values: Array, has_keys: bool) -> None:
     """Refuse a column of numbers that looks like something other than a category."""
     rows = len(values)
     sizes = values[:10_000] @ np.ones(len(data))
@@ -202,14 +220,12 @@ def _check_categories(
         )
     patterns = (words.IDENTIFIER, words.METADATA, words.SHARE)
     named = np.array([any(p.match(frame.names[c]) for p in patterns) for c in data])
-    serial = frame.named(words.SERIAL, data)
-    named[[data.index(column) for column in serial if is_identifier(frame, column)]] = True
+    named |= np.isin(data, [c for c in frame.named(words.SERIAL, data) if is_identifier(frame, c)])
     signs["is not named like a category"] = named
     for sign, marked in signs.items():
-        for column in np.array(data)[marked].tolist():
-            if not words.shared([frame.names[column]], like):
-                problem = f"may be an identifier or a measurement, since it {sign}"
-                frame.refuse(None, column, f"{problem}. {_SETTLE}. {_LONG}")
+        if doubtful := without(np.array(data)[marked].tolist(), frame.known):
+            problem = f"may be an identifier or a measurement, since it {sign}"
+            frame.refuse(None, doubtful[0], f"{problem}. {_SETTLE}. {_LONG}")
 
 
 def _check_labels(frame: Frame, data: list[int], labels: list[str]) -> None:

@@ -25,8 +25,14 @@ IDENTIFIER = _names(
 SERIAL = _names("day no time hour hr number period quarter")
 METADATA = _names(
     "age lat latitude lon lng long longitude elevation altitude depth temp temperature ph weight "
-    "height area population dose duration effort weekday season workingday holiday"
+    "height length rank area population dose duration effort weekday season workingday holiday"
 )
+# Lines that are named so may be the categories, and columns that are named so the samples.
+FEATURE = _names(
+    "species taxon taxa taxonomy genus seq sequence otu asv feature function pathway word term",
+    r"(?:gene|transcript)(?:[ _.]?(?:id|name|symbol))?|(?:z?otu|asv|ens[a-z]*[gt])[ _]?\d[\d.]*",
+)
+SAMPLE = _names("", r"(?:sample|site|plot|patient|subject|[sed]rr|gsm)[ _.-]?\d+")
 REMARK = _names("notes? comments? remarks?")
 CATEGORY = _names(
     "category categories class type kind outcome species taxon genotype phenotype allele colou?r "
