@@ -113,7 +113,8 @@ def learnt(reference: Any, flags: Flags) -> Any:
 
 def family_named(name: str) -> Any:
     """The family that ``--model`` names."""
-    return getattr(rs.families, name.title().replace("-", ""))()
+    titles = {title.lower(): title for title in rs.families.__all__}
+    return getattr(rs.families, titles[name.replace("-", "")])()
 
 
 def _model(flags: Flags, given: dict[str, Any]) -> Any:
@@ -135,20 +136,7 @@ def _model(flags: Flags, given: dict[str, Any]) -> Any:
     alleles = (isqrt(8 * first.width + 1) - 1) // 2
     if alleles * (alleles + 1) != 2 * first.width or alleles < 2:
         raise InputError(f"Genotypes number 3, 6, 10 and so on, not {first.width}.")
-    labels = next((table.columns for table in given.values() if table.columns), None)
-    return rs.hardy_weinberg(alleles, categories=_genotypes(labels))
-
-
-def _genotypes(labels: tuple[str, ...] | None) -> list[str] | None:
-    """Labels such as aa, Aa and AA in the model's order. Any others must be in it already."""
-    pairs = [tuple(re.split("[/|]", own)) if len(own) > 2 else tuple(own) for own in labels or ()]
-    alleles = [pair[0] for pair in pairs if len(pair) == 2 and pair[0] == pair[1]]
-    by_alleles = dict(zip(map(frozenset, pairs), labels or (), strict=True))
-    wanted = [frozenset((a, b)) for at, a in enumerate(alleles) for b in alleles[at:]]
-    if labels and set(wanted) == by_alleles.keys():
-        return [by_alleles[pair] for pair in wanted]
-    say("Genotypes are taken to be in the order 11, 12, ..., 22, 23, ...")
-    return None
+    return rs.hardy_weinberg(alleles)
 
 
 def _spherical(null: Table, flags: Flags) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from raostat.data.labels import factorised, label_key, positions, respelt
 from raostat.io.grid import Grid
-from raostat.io.numbers import BLANK, COMMA, EITHER, MISSING, NUMBER, PERCENT, POINT, TEXT
+from raostat.io.numbers import BLANK, COMMA, EITHER, EXPONENT, MISSING, NUMBER, PERCENT, POINT, TEXT
 from raostat.io.options import Names, as_list
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
@@ -209,7 +209,8 @@ class Frame:
             if bare.any():
                 problem = "a percentage among plain numbers. Choose with `columns` or `where`"
                 self.reject(kinds & PERCENT > 0, columns, problem)
-        self.reject(np.isinf(values), columns, "which is too large")
+        if found & EXPONENT or self.grid.typed:
+            self.reject(np.isinf(values), columns, "which is too large")
         return values
 
     def _decimal_mark(self, kinds: Array, values: Array, columns: Columns, counts: bool) -> int:

@@ -133,7 +133,7 @@ def _count_column(
         return None
     others = without(free, quantities)
     by_sample = category is None and len(others) == 1 and is_identifier(frame, others[0])
-    by_sample = by_sample and frame.names[others[0]] not in ("", "name", "label", "group")
+    by_sample = by_sample and frame.names[others[0]].lower() not in ("", "name", "label", "group")
     by_sample = by_sample and not words.shared(frame.texts(others[0]), frame.like)
     if len(quantities) > 1 or by_sample or (category is not None and len(frame.names) > 3):
         frame.refuse(

@@ -18,7 +18,7 @@ from raostat.runtime.parallel import map_threads
 BLANK, TEXT, MISSING, NUMBER = 0, 1, 2, 4
 POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
 EITHER = 32  # its one mark, POINT or COMMA, may instead separate thousands
-PERCENT = 64
+PERCENT, EXPONENT = 64, 128
 
 _LONGEST = 40
 _EXACT_DIGITS = 15
@@ -116,6 +116,7 @@ def _spelling(shape: bytes) -> _Spelling | None:
     decimals = len(match["fraction"] or b"")
     kind = NUMBER | {b".": POINT, b",": COMMA}.get(match["mark"], 0)
     kind |= {b".": COMMA, b",": POINT}.get(match["group"], 0)
+    kind |= EXPONENT * bool(exponent)
     if match["percent"]:
         kind |= PERCENT
     elif decimals == 3 and 3 < len(digits) < 7 and not (match["group"] or exponent):

@@ -201,15 +201,13 @@ def _check_categories(frame: Frame, data: list[int], values: Array, has_keys: bo
     years = whole & ((head >= 1900) & (head <= 2100)).all(axis=0)
     small = np.median(head) < 1000 or rows > 4
     monotone = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+    # Among many columns and few rows, some count up by chance.
+    counting = whole & (steps == 1).all(axis=0) & ((np.arange(len(data)) < 3) | (rows > 8))
+    few_fractions = rows > 2 and (~whole).sum() < (whole & (head > 1).any(axis=0)).sum()
     signs = {
-        "counts the rows": whole
-        & (steps == 1).all(axis=0)
-        & (rows > 2)
-        & (monotone.sum() < len(data)),
-        "holds years": years & (years.sum() == 1) & (rows > 1) & small,
-        "has fractions among counts": ~whole
-        & ((~whole).sum() < (whole & (head > 1).any(axis=0)).sum())
-        & (rows > 2),
+        "counts the rows": counting & (rows > 2 and monotone.sum() < len(data)),
+        "holds years": years & (years.sum() == 1 and rows > 1 and small),
+        "has fractions among counts": ~whole & few_fractions,
     }
     if whole[0] and not has_keys and rows > 2 and len(np.unique(head[:, 0])) == len(head):
         rising = (steps[:, 0] > 0).all() and rows > 5 and monotone.sum() == 1

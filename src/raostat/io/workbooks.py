@@ -34,14 +34,15 @@ def read_workbook(content: bytes, name: str, sheet: str | None) -> Grid:
             titles = [s.name for s in sheets if s.name.casefold() == str(sheet).casefold()]
         if not titles:
             raise InputError(f"There is no sheet {sheet!r} in {name}: {listed(book.sheet_names)}.")
-        merges = archive is None or "content.xml" not in archive.namelist()  # not in ODS
         parts, ranks = _sheet_parts(archive), dict[str, int]()
         for title in titles:
-            far, filled = _far_cell(archive, parts[title]) if parts else ("", 0)
+            xml = archive.read(parts[title]) if archive and parts else b""
+            (far, filled), merges = _far_cell(xml), archive is None or b"mergeCell " in xml
             own = None if far else book.get_sheet_by_name(title, load_merged_cells=merges)
-            rank = _promise(own.to_python(nrows=200)) if own else 2 * (filled > 5)
+            rank = _promise(own.to_python(nrows=200)) if own else 2 * (filled > 3)
             if rank > max(ranks.values(), default=-1):
                 chosen, cells, stray = title, own, far
+                merged = own.merged_cell_ranges if own and merges else []
             ranks[title] = rank
     except (*_BROKEN, ElementTree.ParseError) as error:
         raise InputError(
@@ -58,7 +59,7 @@ def read_workbook(content: bytes, name: str, sheet: str | None) -> Grid:
             f"The data in {place} reaches {stray or 'too far'}; the limit is "
             f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
         )
-    return _grid(cells, cells.merged_cell_ranges if merges else [], place)
+    return _grid(cells, merged, place)
 
 
 def _grid(sheet: Any, merged: list[Any], name: str) -> Grid:
@@ -98,23 +99,25 @@ def _sheet_parts(archive: Any) -> dict[str, str]:
     }
 
 
-def _far_cell(archive: Any, part: str) -> tuple[str, int]:
-    """The corner of a sheet that is past the limit, if it is, and how many cells were seen.
+def _far_cell(xml: bytes) -> tuple[str, int]:
+    """The corner of a sheet that is past the limit, if it is, and how many cells came before.
 
     A sheet is loaded as a full block, so this must be known first. The extent that it declares
     will not do: that counts cells with only a format, and may be absent.
     """
-    letters, filled, tail = b"A", 0, b""
-    with archive.open(part) as file:
-        while chunk := file.read(2**22):
-            if cells := _FILLED_CELL.findall(tail + chunk):
-                letters = max({letters, *dict(cells)}, key=lambda own: (len(own), own))
-                columns = sum(26**at * (char - 64) for at, char in enumerate(letters[::-1]))
-                filled += len(cells)
-                if columns * int(cells[-1][1]) > MAX_SHEET_CELLS:
-                    return f"cell {(letters + cells[-1][1]).decode()}", filled
-            tail = chunk[-200:]
-    return "", filled
+    last = re.compile(rb' r="[A-Z]*(\d+)').match(xml, max(xml.rfind(b' r="'), 0))
+    # One search shows that most sheets stop short of the first letter that could be too far.
+    letter = min(MAX_SHEET_CELLS // max(int(last[1]), 1) // 26, 26) if last else 0
+    if letter and not re.search(rb' r="(?:[%c-Z]|[A-Z]{2})[A-Z]' % (64 + letter), xml):
+        return "", 0
+    widest, columns = b"", 0
+    for filled, cell in enumerate(_FILLED_CELL.finditer(xml)):
+        if (len(cell[1]), cell[1]) > (len(widest), widest):
+            widest = cell[1]
+            columns = sum(26**at * (char - 64) for at, char in enumerate(widest[::-1]))
+        if columns * int(cell[2]) > MAX_SHEET_CELLS:
+            return f"cell {(widest + cell[2]).decode()}", filled
+    return "", 0
 
 
 def _promise(rows: list[list[Any]]) -> int:
