@@ -19,6 +19,7 @@ from raostat.runtime.limits import fraction
 from raostat.runtime.parallel import serial_blas
 
 METHODS = ("robust", "hellinger", "likelihood")
+MOST_VECTORS = 3_000  # in the density estimate behind a misfit, which costs the square of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
                 batch, sizes = samples.batch(group[block]), samples.sizes[group[block]]
                 fits = _fitted(model, batch, method)
                 found = [_errors(model, *own) for own in zip(fits, sizes, strict=True)]
-                parts += zip(fits, found, model.misfit(batch, fits), strict=True)
+                parts += zip(fits, found, _misfit(model, batch, fits), strict=True)
     points, errors, misfits = zip(
         *(parts[at] for at in np.argsort(np.concatenate(groups))), strict=True
     )
@@ -120,6 +121,13 @@ def _fitted(model: Any, batch: Array, method: str) -> Array:
     return (
         model.minimum_hellinger(batch) if method == "hellinger" else robust_estimate(model, batch)
     )
+
+
+def _misfit(model: Any, batch: Array, points: Array) -> Array:
+    if batch.ndim > 2 and not model.discrete and batch.shape[1] > MOST_VECTORS:
+        evenly = np.linspace(0, batch.shape[1] - 1, MOST_VECTORS).astype(int)
+        batch = np.array([sample[np.lexsort(sample.T)[evenly]] for sample in batch])
+    return model.misfit(batch, points)
 
 
 def _errors(model: Regular, point: Array, size: int) -> Any:
