@@ -3,7 +3,7 @@ from . import plots as plots
 from .calibration.methods import Asymptotic as Asymptotic
 from .calibration.methods import Exact as Exact
 from .calibration.methods import MonteCarlo as MonteCarlo
-from .calibration.methods import Sequential as Sequential
+from .calibration.sequential import Sequential as Sequential
 from .data.measurements import Measurements as Measurements
 from .data.tables import Table as Table
 from .individuals.classifier import ScoreDistanceClassifier as ScoreDistanceClassifier
@@ -20,9 +20,9 @@ from .learning.graph import Nearest as Nearest
 from .learning.graph import Radius as Radius
 from .learning.learn import learn_manifold as learn_manifold
 from .learning.manifold import Manifold as Manifold
+from .learning.manifold import load_manifold as load_manifold
 from .learning.placement import Centroid as Centroid
 from .learning.placement import Projection as Projection
-from .learning.storage import load_manifold as load_manifold
 from .models.distances import geodesic as geodesic
 from .models.distances import hellinger_distance as hellinger_distance
 from .models.distances import information_distance as information_distance
@@ -43,7 +43,7 @@ from .procedures.results import TestResult as TestResult
 from .procedures.two_sample import two_sample_test as two_sample_test
 from .runtime.errors import ConvergenceError as ConvergenceError
 from .runtime.errors import InputError as InputError
-from .statistics.classical import AveragedLikelihood as AveragedLikelihood
+from .statistics.averaged import AveragedLikelihood as AveragedLikelihood
 from .statistics.classical import CressieRead as CressieRead
 
 __version__: str

@@ -159,7 +159,7 @@ QUESTIONS = {
 
 AVERAGED = {"averaged-likelihood", "unguarded"}
 REFUSED = {
-    "counts": AVERAGED,
+    "counts": {"unguarded"},
     "measurements": set(),
     "submodel": {"probability", *AVERAGED},
     "manifold": {"probability", "wald", "score"},
@@ -171,8 +171,6 @@ def makes_sense(question, model, statistic):
     kind = MODELS[model].kind
     if question == "control" and kind == "family":
         return False
-    if (question, kind, statistic) == ("control", "counts", "averaged-likelihood"):
-        return True  # it averages over the controls
     return statistic not in REFUSED[kind]
 
 

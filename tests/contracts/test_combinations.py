@@ -8,24 +8,15 @@ from tests.common import holds_level, rejected
 from tests.contracts.cases import DEPARTED, QUESTIONS, SENSELESS, SENSIBLE, USUAL, run
 
 CASE = ("question", "model", "statistic")
-INFINITE = pytest.mark.xfail(
-    reason="Every p-value is 1: the fit has mass in a cell that the null rules out", strict=False
-)
-FAULTS = {
-    ("one-sample", model, statistic): INFINITE
-    for model in ("raw-samples", "distributions")
-    for statistic in ("pearson", "cressie-read")
-}
-CASES = [pytest.param(*case, marks=FAULTS.get(case, ())) for case in SENSIBLE]
 
 
-@pytest.mark.parametrize(CASE, CASES)
+@pytest.mark.parametrize(CASE, SENSIBLE)
 def test_size(question, model, statistic):
     asked = QUESTIONS[question]
     assert holds_level(run(question, model, statistic, USUAL, asked.rows).pvalue, asked.shared)
 
 
-@pytest.mark.parametrize(CASE, CASES)
+@pytest.mark.parametrize(CASE, SENSIBLE)
 def test_a_plain_departure_is_rejected(question, model, statistic):
     assert rejected(run(question, model, statistic, DEPARTED, 5)) > 0.5
 

@@ -25,10 +25,8 @@ ROWS, REFERENCE_ROWS = 5, 30
 
 # What fails today, by patterns of the cases' ids.
 FAULTS = {
-    "categories-*": "Draws and thinnings follow the order of the categories",
-    "far-surface-*-sample-*": "For some tables, the chart follows the order of the rows",
+    "categories-control-*": "Thinnings follow the order of the categories",
     "near-surface-control-*": "The rows that are averaged are chosen by position",
-    "screen-of-*-two-sample-*": "A pair's draws are seeded by its position",
     "screen-of-counts-control-*": "A sample's thinnings are seeded by its position",
 }
 

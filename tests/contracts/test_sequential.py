@@ -1,4 +1,6 @@
-"""Beyond the reach of its draws, `Sequential` reports a bound. Enumeration says if it holds."""
+"""Beyond the reach of its draws, `Sequential` bounds a tail or importance samples it."""
+
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from tests.contracts.cases import STATISTICS, USUAL, Binomial, exact_rows
 WORLD, TOTAL, DRAWS = Binomial(3), 14, 99
 NULL, EVERY = WORLD.member(USUAL), outcomes(TOTAL, 4)
 FEW = rs.Sequential(max_resamples=DRAWS)
+SUMS = "pearson", "likelihood-ratio", "hellinger", "probability"
 FLOOR = 1 / (1 + DRAWS)
 
 
@@ -19,24 +22,48 @@ def manifold():
     return exact_rows(WORLD)
 
 
-@pytest.mark.parametrize("statistic", ["auto", "unguarded", "likelihood-ratio", "information"])
-@pytest.mark.parametrize("test", [rs.one_sample_test, rs.two_sample_test])
-def test_a_bound_is_never_under_the_exact_pvalue(manifold, test, statistic):
-    samples, baseline = (EVERY, NULL) if test is rs.one_sample_test else (EVERY[::17], [9, 5, 1, 0])
-    options = {"within": manifold, "statistic": STATISTICS[statistic], "rng": 0}
-    found, exact = (test(samples, baseline, method=m, **options).pvalue for m in (FEW, rs.Exact()))
-    assert (exact < FLOOR / 100).any()
-    assert (found >= np.minimum(exact, FLOOR) * (1 - 1e-9)).all()
+def far_tails(test, samples, baseline, **options):
+    found, exact = (
+        test(samples, baseline, method=method, rng=0, **options).pvalue
+        for method in (rs.Sequential(), rs.Exact())
+    )
+    far = exact < 1e-6
+    assert far.sum() > 10
+    return found[far], exact[far]
 
 
 @pytest.mark.parametrize("statistic", ["auto", "unguarded"])
-def test_the_bound_is_markovs(manifold, statistic):
-    options = {"within": manifold, "statistic": STATISTICS[statistic], "rng": 0}
-    result = rs.one_sample_test(EVERY, NULL, method=FEW, **options)
-    ratios, bounded = np.exp(result.statistic), result.pvalue < FLOOR * (1 - 1e-9)
-    assert 0.9 < stats.multinomial.pmf(EVERY, TOTAL, NULL) @ ratios < 1 + 1e-9
-    assert bounded.sum() > 20
-    assert result.pvalue[bounded] * ratios[bounded] == pytest.approx(1)
+def test_importance_sampling_finds_far_tails(manifold, statistic):
+    options = {"within": manifold, "statistic": STATISTICS[statistic]}
+    found, exact = far_tails(rs.one_sample_test, outcomes(30, 4), NULL, **options)
+    assert np.median((found / exact)[exact > 1e-12]) == pytest.approx(1, abs=0.15)
+    assert (found > exact / 3).all()
+
+
+@pytest.mark.parametrize(
+    ("test", "learnt", "statistic"),
+    [
+        (rs.two_sample_test, True, "auto"),
+        *product([rs.one_sample_test, rs.two_sample_test], [False], SUMS),
+    ],
+)
+def test_a_bound_is_never_under_the_exact_pvalue(manifold, test, learnt, statistic):
+    baseline = NULL if test is rs.one_sample_test else [30, 18, 4, 1]
+    options = {"within": manifold if learnt else None, "statistic": statistic}
+    found, exact = far_tails(test, outcomes(40, 4)[::301], baseline, **options)
+    assert (found >= exact * (1 - 1e-9)).all()
+    assert found.min() < 1e-8
+
+
+@pytest.mark.parametrize("statistic", ["auto", "unguarded"])
+def test_the_averaged_ratio_has_mean_one(manifold, statistic):
+    result = rs.one_sample_test(EVERY, NULL, within=manifold, statistic=STATISTICS[statistic])
+    assert stats.multinomial.pmf(EVERY, TOTAL, NULL) @ np.exp(result.statistic) == pytest.approx(1)
+
+
+def test_a_small_limit_on_draws_is_the_floor(manifold):
+    result = rs.one_sample_test(EVERY, NULL, within=manifold, method=FEW, rng=0)
+    assert result.pvalue.min() == pytest.approx(FLOOR)
 
 
 @pytest.mark.parametrize("learnt", [False, True])

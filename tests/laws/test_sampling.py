@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from raostat.laws.samples import Hypergeometric, Multinomial
+from raostat.laws.counts import Hypergeometric, Multinomial
 from raostat.laws.thinning import thinned
 from tests.common import outcomes
 

@@ -115,7 +115,7 @@ def test_duplicates_keep_their_weight():
 def test_identical_rows_do_no_harm():
     manifold = rs.learn_manifold([NULL] * 5)
     assert not manifold.embedding.any()
-    assert 0 < rs.one_sample_test(COUNTS, NULL, within=manifold).pvalue < 1
+    assert rs.one_sample_test([30, 0, 0, 0, 0, 0, 0], NULL, within=manifold, rng=0).pvalue < 0.01
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])

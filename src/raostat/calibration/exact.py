@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.trials import Trial
-from raostat.laws.samples import Multinomial
+from raostat.laws.counts import Multinomial
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 

@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from raostat.laws.samples import Law
+from raostat.laws.base import Law
+from raostat.models.base import Model
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks
 from raostat.runtime.errors import ConvergenceError
 from raostat.runtime.parallel import map_tasks, map_threads
 from raostat.runtime.seeds import stream
-from raostat.runtime.ties import count_at_least
-from raostat.statistics.base import Scorer
+from raostat.runtime.ties import count_at_least, tie_floor
+from raostat.statistics.base import Baseline, Scorer, Statistic
 
 MOST_BLOCK_ROWS = 2**14
 LEAST_BLOCK_CELLS = 2**15
@@ -22,14 +23,20 @@ LEAST_BLOCK_CELLS = 2**15
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A law of samples and the statistic that scores them.
-
-    ``key`` names the random streams, so that draws do not depend on what else is in the call.
-    """
+    """A law of samples and the statistic that scores them."""
 
     law: Law
     scorer: Scorer
-    key: int = 0
+
+    @classmethod
+    def of(cls, statistic: Statistic, model: Model, law: Law, baseline: Baseline) -> Trial:
+        """Where a hypothesis's law and baseline meet the model and the statistic."""
+        law = law.ranked(model.ranks)
+        return cls(law, statistic.bind(model, law, baseline))
+
+    def floors(self, values: Array) -> Array:
+        """The least values that count as at least as extreme as these."""
+        return tie_floor(values, self.scorer.tolerance)
 
     def score(self, batch: Array) -> Array:
         """The statistic of each sample of a batch."""
@@ -71,7 +78,7 @@ class Trial:
 def _simulate_block(job: tuple[Trial, int, int, range, Callable[..., Array]], start: int) -> Array:
     trial, seed, stage, blocks, summary = job
     count = min(blocks.step, blocks.stop - start)
-    return summary(trial.score(trial.law.draw(count, stream(seed, trial.key, stage, start))))
+    return summary(trial.score(trial.law.draw(count, stream(seed, trial.law.key, stage, start))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +95,10 @@ class Plan:
     trial: Callable[[Array], Trial]
     fetch: Callable[[Array], Array]
 
-    def simulator(self, seed: int) -> Callable[[int, int], Array]:
-        """A function from a sample's index and a number of draws to null statistics."""
-
-        def simulate(row: int, draws: int) -> Array:
-            trial = self.trial(np.array([row]))
-            return trial.scorer.reported(np.concatenate(list(trial.simulate(draws, seed))))
-
-        return simulate
+    def null_statistics(self, row: int, draws: int, seed: int) -> Array:
+        """Simulated values of one sample's statistic, as users see them."""
+        trial = self.trial(np.array([row]))
+        return trial.scorer.reported(np.concatenate(list(trial.simulate(draws, seed))))
 
 
 def group_equal(*keys: Array) -> list[Array]:

@@ -33,7 +33,7 @@ def _method(flags: Flags) -> Any:
         return rs.MonteCarlo() if draws is None else rs.MonteCarlo(draws)
     if name in ("exact", "asymptotic"):
         return rs.Exact() if name == "exact" else rs.Asymptotic()
-    from raostat.calibration.methods import Automatic
+    from raostat.calibration.sequential import Automatic
 
     aim = flags["alpha"], flags.get("adjust", "bh")
     if name == "sequential":

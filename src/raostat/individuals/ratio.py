@@ -1,23 +1,24 @@
 """The ratio test of Miñarro and Oller's section 4.2."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from raostat.calibration.methods import Calibration, calibrate, choose_method
-from raostat.calibration.trials import Plan, Trial
-from raostat.individuals.restriction import restriction_of
+from raostat.calibration.base import Calibration
+from raostat.hypotheses.composite import Composite
+from raostat.individuals.restriction import Restriction, restriction_of
+from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.submodels.submodel import Submodel
 from raostat.procedures.one_sample import one_sample_test
 from raostat.procedures.results import TestResult
+from raostat.procedures.run import run_test
 from raostat.runtime.arrays import Array
-from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.base import Scorer
+from raostat.runtime.seeds import Seed
+from raostat.statistics.base import Baseline, Scorer, Statistic
 from raostat.statistics.classical import Score
 
 
@@ -26,9 +27,25 @@ class _SimpleRatio(Score):
 
     name = "score-ratio"
 
-    def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
-        scorer = super().one_sample(model, null, size)
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        scorer = super().bind(model, law, baseline)
         return replace(scorer, reported=lambda values: 1 + values / (scorer.freedom or 1))
+
+
+@dataclass(frozen=True)
+class _CompositeRatio(Statistic):
+    problem: Restriction
+    sizes: tuple[int, int]
+    name = _SimpleRatio.name
+
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        problem, (whole, own) = self.problem, self.sizes
+
+        def excess(batch: Array) -> Array:
+            least = problem.least_anywhere(batch)
+            return whole * np.maximum(problem.least_norm(batch)[1] - least, 0) / (whole + least)
+
+        return Scorer(excess, lambda values: 1 + values / whole, whole - own, tolerance=1e-7)
 
 
 def score_ratio_test(
@@ -64,32 +81,11 @@ def score_ratio_test(
     if problem is None or not getattr(problem.own, "free", True):
         options = {"within": within, "statistic": _SimpleRatio(), "method": method, "rng": rng}
         return one_sample_test(observed, null, **options)  # type: ignore[arg-type]
-    samples, seed = problem.samples(observed), resolve_seed(rng)
-    whole, own = problem.sizes(samples.batch(np.zeros(1, np.intp)))
-
-    def excess(batch: Array) -> Array:
-        least = problem.least_anywhere(batch)
-        return whole * np.maximum(problem.least_norm(batch)[1] - least, 0) / (whole + least)
-
-    scorer = Scorer(excess, lambda values: 1 + values / whole, whole - own, tolerance=1e-7)
-
-    groups = list(np.arange(len(samples))[:, None])
-    members = np.array([problem.plausible(samples.batch(rows)) for rows in groups])
-
-    def trial(nulls: Array, rows: Array) -> Trial:
-        law = problem.law(nulls[rows[0]], int(samples.sizes[rows[0]]))
-        return Trial(law, scorer, key=int(rows[0]))
-
-    plans = [Plan(groups, partial(trial, nulls), samples.batch) for nulls in members.swapaxes(0, 1)]
-    tails, *others = (calibrate(plan, choose_method(method), seed) for plan in plans)
-    tails.pvalue = np.max([own.pvalue for own in (tails, *others)], axis=0)
-    return TestResult.of(
-        tails,
-        samples,
-        hypothesis=f"the sample comes from {problem.description}",
-        model=problem.whole,
-        statistic_name=_SimpleRatio.name,
-        seed=seed,
-        notes=(),
-        simulate=plans[0].simulator(seed),
+    samples = problem.samples(observed)
+    batches = [samples.batch(np.array([row])) for row in range(len(samples))]
+    members = np.array([problem.plausible(batch) for batch in batches])
+    hypothesis = Composite(
+        samples, members, problem.law, f"the sample comes from {problem.description}"
     )
+    statistic = _CompositeRatio(problem, problem.sizes(batches[0]))
+    return run_test(hypothesis, problem.whole, statistic, method, rng)

@@ -12,7 +12,7 @@ import numpy as np
 from raostat.geometry.differences import natural_units
 from raostat.geometry.optimise import minimise
 from raostat.individuals.distance import as_family
-from raostat.laws.samples import Law
+from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.families.intervals import LARGEST_LOG

@@ -2,7 +2,7 @@
 
 Independent Poisson counts are multinomial given their sum, and independent binomial counts are
 hypergeometric given theirs. So each category is drawn from its own alias table, aiming a little
-under the total, and the rest is dealt one observation at a time: about k + sqrt(n) look-ups.
+under the total, and the rest is drawn one observation at a time: about k + sqrt(n) look-ups.
 """
 
 from collections.abc import Callable
@@ -11,41 +11,41 @@ from functools import partial
 import numpy as np
 
 from raostat.laws.thinning import thinned
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.jit import kernel
 
 CountSampler = Callable[[int, np.random.Generator], Array]
 
 
-def multinomial_sampler(probabilities: Array, total: int) -> CountSampler:
-    """Draws batches of counts of ``total`` independent observations."""
-    if _too_large_for_tables(total, len(probabilities)):
-        return partial(_library_multinomial, probabilities, total)
-    means = _aim(total, len(probabilities)) * probabilities
-    tables = _alias_tables(means, 0.0, probabilities, total)
-    return partial(_sample, tables, np.empty(0, np.int64), total)
+def multinomial_sampler(probabilities: Array, total: int, order: Array) -> CountSampler:
+    """Draws batches of counts of ``total`` independent observations, by categories in ``order``."""
+    shares = probabilities[order]
+    if _too_large_for_tables(total, len(shares)):
+        return partial(_reordered, partial(_library_multinomial, normalised(shares), total), order)
+    tables = _alias_tables(_aim(total, len(shares)) * shares, 0.0, shares, total)
+    return partial(_sample, tables, np.empty(0, np.int64), total, order)
 
 
-def hypergeometric_sampler(pool: Array, total: int) -> CountSampler:
-    """Draws batches of counts of ``total`` observations taken from ``pool``."""
-    size = int(pool.sum())
+def hypergeometric_sampler(pool: Array, total: int, order: Array) -> CountSampler:
+    """The same for ``total`` observations taken from ``pool``."""
+    size, ordered = int(pool.sum()), np.array(pool[order], np.int64)
     if 2 * total > size:
-        return partial(_complement, pool, hypergeometric_sampler(pool, size - total))
+        return partial(_complement, pool, hypergeometric_sampler(pool, size - total, order))
     if _too_large_for_tables(total, len(pool)):
-        return partial(_thinned_copies, pool, total)
+        return partial(_reordered, partial(_thinned_copies, ordered, total), order)
     aim = _aim(total, len(pool))
     odds = aim / (size - aim)
-    tables = _alias_tables(pool * odds, odds, pool / size, total)
-    return partial(_sample, tables, np.array(pool, np.int64), total)
+    tables = _alias_tables(ordered * odds, odds, ordered / size, total)
+    return partial(_sample, tables, ordered, total, order)
 
 
 def _too_large_for_tables(total: int, width: int) -> bool:
-    # Dealing sqrt(n) observations then costs more than a binomial draw per category.
+    # Drawing sqrt(n) single observations then costs more than a binomial draw per category.
     return total > (20 * width) ** 2 or total * width > 10**10
 
 
 def _aim(total: int, width: int) -> float:
-    """The mean of the independent counts' sum: 0 where dealing everything is quicker."""
+    """The mean of the independent counts' sum: 0 where drawing one at a time is quicker."""
     # With few categories an overshoot is cheap to draw again.
     shortfall = min(1.3, np.sqrt(width) / 4 - 0.2) * np.sqrt(total)
     return total - shortfall if total > 1.1 * width + shortfall else 0.0
@@ -117,11 +117,17 @@ def _fill_tables(
 
 
 def _sample(
-    tables: tuple[Array, ...], pool: Array, total: int, count: int, rng: np.random.Generator
+    tables: tuple[Array, ...],
+    pool: Array,
+    total: int,
+    order: Array,
+    count: int,
+    rng: np.random.Generator,
 ) -> Array:
     lows, starts, slots = tables
     counts = np.zeros((count, int(starts[-1] - starts[-2])), np.int64)
-    _deal(np.uint64(rng.bit_generator.random_raw()), total, lows, starts, slots, pool, counts)
+    state = np.uint64(rng.bit_generator.random_raw())
+    _draw(state, total, lows, starts, slots, pool, order.view(np.uintp), counts)
     return counts
 
 
@@ -148,8 +154,15 @@ def _look_up(bits: np.uint64, slots: Array, start: np.uint64, size: np.uint64) -
 
 
 @kernel()
-def _deal(
-    state: np.uint64, total: int, lows: Array, starts: Array, slots: Array, pool: Array, out: Array
+def _draw(
+    state: np.uint64,
+    total: int,
+    lows: Array,
+    starts: Array,
+    slots: Array,
+    pool: Array,
+    order: Array,
+    out: Array,
 ) -> None:
     last = starts[len(lows)]
     width = starts[len(lows) + 1] - last
@@ -162,18 +175,18 @@ def _deal(
                 start = starts[column]
                 drawn = _look_up(_mixed(state), slots, start, starts[column + 1] - start)
                 count = lows[column] + np.int64(drawn)
-                out[row, column] = count
+                out[row, order[column]] = count
                 left -= count
         while left > 0:
             state += _STEP
             chosen = _look_up(_mixed(state), slots, last, width)
             taken = np.int64(1)
-            if len(pool):  # without replacement, an observation already dealt is passed over
+            if len(pool):  # without replacement, an observation already taken is passed over
                 state += _STEP
                 taken = np.int64(
-                    (_mixed(state) >> _32) * 2.0**-32 * pool[chosen] >= out[row, chosen]
+                    (_mixed(state) >> _32) * 2.0**-32 * pool[chosen] >= out[row, order[chosen]]
                 )
-            out[row, chosen] += taken
+            out[row, order[chosen]] += taken
             left -= int(taken)
 
 
@@ -189,3 +202,7 @@ def _complement(pool: Array, sampler: CountSampler, count: int, rng: np.random.G
 
 def _thinned_copies(pool: Array, total: int, count: int, rng: np.random.Generator) -> Array:
     return thinned(np.tile(pool, (count, 1)), total, rng)
+
+
+def _reordered(sampler: CountSampler, order: Array, count: int, rng: np.random.Generator) -> Array:
+    return sampler(count, rng).take(order.argsort(), axis=1)

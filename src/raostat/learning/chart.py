@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from raostat.learning.denoised import Denoised
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 
 LEAST_NEIGHBORS = 8
 CENTRE_ROWS = 24  # or a twentieth of a small table, whose mean would cut across its curve
@@ -53,7 +53,7 @@ class Chart:
         # Beyond the rows, a parabola is guesswork: the chart goes straight on.
         reach = np.linalg.norm(self.neighbors, axis=1).max(initial=0)
         lengths = np.linalg.norm(coordinates, axis=1, keepdims=True)
-        damping = np.minimum(1, reach / np.maximum(lengths, 1e-300))
+        damping = np.minimum(1, reach / np.maximum(lengths, TINY))
         bend = _pairs(coordinates * damping, len(self.curvature)) / damping
         return np.maximum(self.root + coordinates @ self.tangents + bend @ self.curvature, 0)
 
@@ -87,9 +87,9 @@ def fit_chart(denoised: Denoised, root: Array, radius: float) -> Chart:
     centre = denoised.basis @ root
     outside = root - centre @ denoised.basis
     height = np.linalg.norm(outside)
-    frame = np.vstack([denoised.basis, outside / max(height, 1e-300)]) / 2
+    frame = np.vstack([denoised.basis, outside / max(height, TINY)]) / 2
     lengths = 2 * np.sqrt(((denoised.coordinates - centre) ** 2).sum(axis=1) + height**2)
-    order = np.argsort(lengths, kind="stable")
+    order = denoised.sorted_by(lengths)
     order = order[lengths[order] > 1e-5]  # the centre itself points nowhere
     if not len(order):
         return Chart(root, frame[:0], frame[:0], np.empty((0, 0)), 1.0)
@@ -130,7 +130,7 @@ def _onto_family(denoised: Denoised, root: Array) -> Array:
     """A chart through a point off the family would have to spend its dimensions on that error."""
     squares = ((denoised.coordinates - denoised.basis @ root) ** 2).sum(axis=1)
     count = min(CENTRE_ROWS, 1 + len(squares) // 20)
-    near = denoised.roots(np.argsort(squares, kind="stable")[:count]).mean(axis=0)
+    near = denoised.roots(denoised.sorted_by(squares)[:count]).mean(axis=0)
     return near / np.linalg.norm(near)
 
 
@@ -142,7 +142,7 @@ def _fit(offsets: Array, variances: Array, noise: Array, most_dimensions: int) -
     if variances.any():
         weights /= np.sqrt(variances + np.median(variances))
     target, noise = offsets * weights[:, None], noise * np.sqrt(weights**2 @ variances)
-    values, vectors = np.linalg.eigh(target.T @ target - noise.T @ noise)
+    values, vectors = _eigh(target.T @ target - noise.T @ noise)
     working = vectors[:, ::-1][:, :WORKING_AXES]
     energy, beyond = (target**2).sum(), values[:-WORKING_AXES].sum()
     offsets, target, noise = offsets @ working, target @ working, noise @ working
@@ -161,7 +161,7 @@ def _fit(offsets: Array, variances: Array, noise: Array, most_dimensions: int) -
         unexplained = float(max(np.trace(left) + beyond, 0) / energy)
         if unexplained < UNEXPLAINED:
             break
-        leading = np.linalg.eigh(left)[1][:, -1]
+        leading = _eigh(left)[1][:, -1]
     fitted = fitted @ working.T
     error = float(np.linalg.norm(noise.T @ noise) * np.sqrt(2 / len(offsets)) / energy)
     return Chart(
@@ -198,9 +198,15 @@ def _jitter() -> Array:
 
 
 def _root_moment(units: Array) -> Array:
-    values, vectors = np.linalg.eigh(units.T @ units / len(units))
+    values, vectors = _eigh(units.T @ units / len(units))
     return np.sqrt(np.abs(values))[:, None] * vectors.T
 
 
 def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)
+
+
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    """With signs that rounding cannot flip, as they choose the directions of the ring."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values, vectors * np.where(np.sqrt(np.arange(2, len(values) + 2)) @ vectors < 0, -1, 1)

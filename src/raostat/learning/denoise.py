@@ -12,6 +12,7 @@ import numpy as np
 
 from raostat.data.tables import Table
 from raostat.learning.denoised import Denoised
+from raostat.learning.ordering import category_ranks, fingerprints
 from raostat.runtime.arrays import Array, dense, normalised, row_blocks
 from raostat.runtime.parallel import map_threads, serial_blas
 
@@ -25,10 +26,12 @@ LEAST_BULK = 8
 def denoise(table: Table) -> Denoised:
     """The rows of a table of counts, exact probabilities, or proportions with unknown totals."""
     with serial_blas():
-        shares = table.values / table.sizes[:, None]
+        ranks = category_ranks(table)
+        order = np.lexsort((table.sizes, fingerprints(table, ranks)))
+        sizes, shares = table.sizes[order], table.values[np.ix_(order, ranks.argsort())]
+        shares = shares / sizes[:, None]
         shares = shares if isinstance(shares, np.ndarray) else shares.tocsr()
-        is_counts = table.sizes.max() > 1 and np.array_equal(table.stored, np.rint(table.stored))
-        variances = 1 / table.sizes if is_counts else _implied_variances(shares)
+        variances = 1 / sizes if table.is_counts else _implied_variances(shares)
         shrinkage = _Shrinkage.fit(shares, variances) if variances.any() else None
 
         def roots(rows: Array | slice) -> Array:
@@ -40,11 +43,16 @@ def denoise(table: Table) -> Denoised:
         basis = basis[values > 1e-13 * values[0]]
         coordinates = np.empty((len(table), len(basis)))
         blocks = row_blocks(len(table), min(table.width, 2**12))
-        map_threads(lambda rows: np.matmul(roots(rows), basis.T, out=coordinates[rows]), blocks)
+
+        def project(rows: slice) -> None:
+            coordinates[order[rows]] = roots(rows) @ basis.T
+
+        map_threads(project, blocks)
+    listed = coordinates, basis.take(ranks, axis=1), variances[order.argsort()]
     if shrinkage is None:
-        return Denoised(coordinates, basis, variances, np.empty((0, len(basis))), 0.0)
+        return Denoised(*listed, np.empty((0, len(basis))), 0.0)
     noise = shrinkage.gains(np.median(variances))[:, None] * shrinkage.axes @ basis.T
-    return Denoised(coordinates, basis, variances, noise, shrinkage.error)
+    return Denoised(*listed, noise, shrinkage.error, shrinkage.dropped)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class _Shrinkage:
     signals: Array  # true variance along each axis
     overlaps: Array  # squared cosine between each axis and the true one
     error: float
+    dropped: float
 
     @classmethod
     def fit(cls, shares: Any, variances: Array) -> "_Shrinkage":
@@ -72,7 +81,10 @@ class _Shrinkage:
         overlaps = (1 - aspect / spikes**2) / (1 + aspect / spikes)
         shown = noise * spikes**2 / (spikes + 1) * overlaps**2
         error = free * (weights @ noise_shares) + shown @ (1 - overlaps)
-        return cls(mean, axes[kept], noise * spikes, overlaps, float(error))
+        # What the kept axes do not hold of the rows' spread, less noise and two of its errors.
+        dropped = weights @ _lengths(shares, mean) - noise * spikes @ overlaps
+        dropped -= noise * (free + 2 * np.sqrt(2 * free / rows))
+        return cls(mean, axes[kept], noise * spikes, overlaps, float(error), max(float(dropped), 0))
 
     def apply(self, shares: Any, variances: Array) -> Array:
         root = np.sqrt(self.mean)
@@ -106,8 +118,7 @@ def _implied_variances(shares: Any) -> Array:
     if min(count - 1, free) < LEAST_BULK:
         return exact
     values, axes = _spectrum(shares, weights, mean)
-    inverse_root = _inverse(np.sqrt(mean))
-    lengths = (shares * shares) @ inverse_root**2 - 1
+    inverse_root, lengths = _inverse(np.sqrt(mean)), _lengths(shares, mean)
     # Peel off components until the largest one left is no more than noise of the size left.
     ranks = np.arange(min(len(values), (min(count - 1, free) + 1) // 2))
     left = lengths.mean() - (np.cumsum(values) - values)[ranks]
@@ -135,6 +146,11 @@ def _is_curvature(scores: Array, rank: int) -> bool:
     squares = norms[:, None] + norms - 2 * leading @ leading.T
     squares[squares < 1e-12 * norms.max()] = np.inf  # itself, and its copies
     return bool((rest * rest[squares.argmin(axis=1)]).sum() > 0.5 * (rest**2).sum())
+
+
+def _lengths(shares: Any, mean: Array) -> Array:
+    """Each row's squared distance from the mean, in the Fisher metric there."""
+    return (shares * shares) @ _inverse(mean) - 1
 
 
 def _spectrum(shares: Any, weights: Array, mean: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from raostat.learning.ordering import DECIMALS
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 
@@ -28,6 +29,8 @@ class Denoised:
             ``variances[i] * noise.T @ noise``, in units of information distance.
         error: The squared Hellinger distance that noise alone could put between a row and a
             true member of the family.
+        dropped: The rows' mean squared distance, beyond noise, along directions that were too
+            faint to keep.
     """
 
     coordinates: Array
@@ -35,6 +38,7 @@ class Denoised:
     variances: Array
     noise: Array
     error: float
+    dropped: float = 0.0
 
     @property
     def noisy(self) -> bool:
@@ -46,8 +50,12 @@ class Denoised:
         """A fixed random subset of a large table, for work that is repeated for every sample."""
         if len(self.coordinates) <= SKETCH_ROWS:
             return self
-        rows = np.random.default_rng(0).permutation(len(self.coordinates))[:SKETCH_ROWS]
+        rows = np.random.default_rng(0).permutation(self.sorted_by(self.variances))[:SKETCH_ROWS]
         return replace(self, coordinates=self.coordinates[rows], variances=self.variances[rows])
+
+    def sorted_by(self, keys: Array) -> Array:
+        """The rows by their keys. Ties do not turn on rounding, or on the table's order."""
+        return np.lexsort((self.coordinates[:, :3].sum(axis=1), keys.round(DECIMALS)))
 
     def roots(self, rows: Array | slice) -> Array:
         """Root densities of some rows, shape (rows, k)."""

@@ -1,63 +1,78 @@
-"""Keeping a row from being scored by a manifold that was learnt from it."""
+"""Finding the reference rows that were made from tested samples.
 
-from collections.abc import Sequence
-from typing import Any
+A manifold that has seen a sample's noise takes it for a direction of the family, and rejects. The
+row may hold the sample as counts, proportions or percentages, rounded or with pseudocounts. All
+those keep it nearly linear in the sample, far more nearly than an independent row could be.
+"""
 
 import numpy as np
 
 from raostat.data.tables import Table
-from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError
+from raostat.learning.neighbors import nearest
+from raostat.runtime.arrays import TINY, Array, row_blocks
 
-HELD_OUT = (
-    "{:,} tested rows are in the reference table too; each was scored by a manifold learnt "
-    "without it."
-)
-
-
-def twins(model: Any, table: Any) -> Array:
-    """For each row, a reference row with the same proportions, or -1.
-
-    Exact reference rows were not sampled, so a sample that equals one has not been seen.
-    """
-    reference = getattr(model, "reference", None)
-    if reference is None:
-        return np.full(len(table), -1)
-    known, marks = _fingerprints(reference), _fingerprints(table)
-    order = np.argsort(known)
-    found = order[np.searchsorted(known[order], marks - 1e-13).clip(max=len(known) - 1)]
-    same = np.abs(known[found] - marks) < 1e-13
-    return np.where(same if same.any() and model.denoised.noisy else False, found, -1)
+# At most 256 rows are averaged over, so past this many a sample's own row adds under 0.005 to the
+# size, while the search for it would outlast the test.
+MOST_SEARCHED_ROWS = 50_000
+PROJECTED_AXES = 64
+CHANCE = 1e-3  # of taking some row for an independent sample's own
 
 
-def deal(count: int) -> Array:
-    """A fold for each of ``count`` rows. Small tables cannot spare a fifth of their rows."""
-    return np.random.default_rng(0).permutation(count) % (10 if count < 100 else 5)
+def matching_rows(reference: Table, samples: Table, ranks: Array) -> Array:
+    """For each sample, a reference row that could have been made from it, or -1."""
+    if len(reference) > MOST_SEARCHED_ROWS:
+        return np.full(len(samples), -1)
+    axes = None
+    if reference.width > PROJECTED_AXES:
+        axes = np.random.default_rng(0).standard_normal((reference.width, PROJECTED_AXES))[ranks]
+    found = nearest(_standardised(samples, axes), _standardised(reference, axes), 1)[0][:, 0]
+    rounding = _rounding(reference)
+    for rows in row_blocks(len(samples), samples.width):
+        counts, own = samples.batch(rows), reference.batch(found[rows])
+        same = _is_linear(counts, own, CHANCE / len(reference))
+        if rounding:
+            total, step = rounding
+            gaps = np.abs(total * counts / samples.sizes[rows, None] - own)
+            same |= gaps.max(axis=1) <= step * (0.5 + 1e-6)
+        found[rows] = np.where(same, found[rows], -1)
+    return found
 
 
-def without(model: Any, rows: Array) -> Any:
-    """The model learnt without some reference rows (-1 is none), or any copy of them."""
-    rows = rows[rows >= 0]
-    if not len(rows):
-        return model
-    marks = _fingerprints(model.reference).round(12)
-    kept = np.flatnonzero(~np.isin(marks, marks[rows]))
-    if not len(kept):
-        raise InputError("The reference table holds nothing but the rows that are being tested.")
-    return model.relearn(kept)
+def _standardised(table: Table, axes: Array | None) -> Array:
+    """Rows of mean 0 and length 1, so that the nearest is the most correlated."""
+    means = table.sizes[:, None] / table.width
+    centred = (
+        table.batch(slice(None)) - means
+        if axes is None
+        else table.values @ axes - means * axes.sum(0)
+    )
+    return centred / np.sqrt(np.einsum("ij,ij->i", centred, centred) + TINY)[:, None]
 
 
-def blind_models(model: Any, seen: Sequence[Array]) -> tuple[Array, list[Any], tuple[str, ...]]:
-    """Each test's fold, each fold's model and a note, given the `twins` of each test's rows."""
-    matches = np.array(seen)
-    affected: Any = (matches >= 0).any(axis=0)
-    folds = np.zeros(len(affected), np.intp)
-    if not affected.any():
-        return folds, [model], ()
-    folds[affected] = 1 + deal(int(affected.sum()))
-    models = [without(model, matches[:, folds == fold].ravel()) for fold in range(folds.max() + 1)]
-    return folds, models, (HELD_OUT.format(affected.sum()),)
+def _is_linear(counts: Array, rows: Array, chance: float) -> Array:
+    """Whether counts are more nearly linear in their row than sampling would leave them."""
+    weights = 1 / (counts + 1.0)
+    x, y = (
+        own - (np.einsum("ij,ij->i", weights, own) / weights.sum(axis=1))[:, None]
+        for own in (rows, counts)
+    )
+    xx, xy, yy = (np.einsum("ij,ij,ij->i", weights, a, b) for a, b in ((x, x), (x, y), (y, y)))
+    left = np.maximum(yy - np.maximum(xy, 0) ** 2 / (xx + TINY), 0)
+    # Chernoff's bound on the lower tail of chi-squared. Rare counts vary less than it supposes.
+    freedom = np.minimum(counts / 3, 1).sum(axis=1) - 3
+    ratio = np.clip(left / np.maximum(freedom, 1), TINY, 1)
+    unlikely = freedom / 2 * (np.log(ratio) + 1 - ratio) < np.log(chance)
+    # In a few categories a line fits anything, so there only the same proportions count.
+    gaps = counts / counts.sum(axis=1, keepdims=True) - rows / rows.sum(axis=1, keepdims=True)
+    exact = (left < 1e-9 * yy) & (counts.shape[1] > 4)
+    return (unlikely & (left < yy / 2)) | exact | (np.abs(gaps).max(axis=1) < 1e-7)
 
 
-def _fingerprints(table: Table) -> Array:
-    return table.values @ np.random.default_rng(0).random(table.width) / table.sizes
+def _rounding(reference: Table) -> tuple[float, float] | None:
+    """The nominal total and the step, if the rows look like rounded proportions or percentages."""
+    total, cells = 10 ** np.rint(np.log10(reference.sizes[0])), reference.stored.ravel()[:10_000]
+    for step in total / 10.0 ** np.arange(2, 6):
+        if np.abs(cells / step - np.rint(cells / step)).max() < 0.01:
+            near = np.abs(reference.sizes - total).max() <= step * 2 * np.sqrt(reference.width)
+            return (total, step) if near else None
+    return None

@@ -5,22 +5,35 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raostat.data.tables import Table
 from raostat.geometry.sphere import arc_length
+from raostat.learning.alternatives import about_null, about_pool, ring_radius
 from raostat.learning.denoise import denoise
 from raostat.learning.denoised import Denoised
 from raostat.learning.fitting import most_likely_members, nearest_members
-from raostat.learning.mapping import SURVEYED_DIMENSIONS, Map, Recipe, draw_map, least_stress
-from raostat.models.base import CountModel
-from raostat.runtime.arrays import Array, normalised
+from raostat.learning.holdout import matching_rows
+from raostat.learning.mapping import (
+    SURVEYED_DIMENSIONS,
+    Map,
+    Recipe,
+    draw_map,
+    least_stress,
+    mapped_rows,
+)
+from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.learning.storage import Parts, load_parts, save_parts
+from raostat.models.base import CountModel, Model, Prior
+from raostat.models.simplex import Simplex
+from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import as_html, as_text
 from raostat.runtime.parallel import serial_blas
-from raostat.spaces.base import SampleSpace
+from raostat.spaces.base import Alternatives, SampleSpace
 
 if TYPE_CHECKING:
     from raostat.learning.graph import Nearest, Radius
@@ -47,7 +60,7 @@ class Members:
 
 
 @dataclass(eq=False, repr=False)
-class Manifold(CountModel):
+class Manifold(CountModel, Prior):
     """What `learn_manifold` returns. Pass it to a test as ``within=``.
 
     Attributes:
@@ -79,17 +92,16 @@ class Manifold(CountModel):
         return smoothed(self.reference, self.space)  # type: ignore[arg-type]
 
     @cached_property
+    def ranks(self) -> Array:
+        return category_ranks(self.reference)
+
+    @cached_property
     def map(self) -> Map:
         """The paper's representation. The default p-value does not need it."""
         with serial_blas():
-            return draw_map(self.mapped_rows(slice(None)), self.recipe)
-
-    def mapped_rows(self, rows: Array | slice) -> Any:
-        """Root densities as the map sees them: raw under a named graph, as in the paper."""
-        if self.recipe.graph is None:
-            return self.denoised.coordinates[rows]
-        shares = self.reference.values[rows] / self.reference.sizes[rows, None]
-        return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()
+            points = mapped_rows(self.reference, self.recipe, lambda: self.denoised)
+            ranks = self.ranks if self.recipe.graph else np.arange(points.shape[1])
+            return draw_map(points, ranks, self.recipe)
 
     @property
     def dim(self) -> int:
@@ -134,13 +146,45 @@ class Manifold(CountModel):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `load_manifold` reads: NumPy arrays and a JSON header, no pickle."""
-        from raostat.learning.storage import save_manifold
+        save_parts(Parts(self.reference, self.space, self.recipe, self.denoised, self.map), path)
 
-        save_manifold(self, path)
+    def seen(self, samples: Any) -> Array:
+        rows = matching_rows(self.reference, samples, self.ranks)
+        return np.where(rows < 0, -1, self._copies[rows]) if rows.max() >= 0 else rows
 
-    def relearn(self, rows: Array) -> Manifold:
-        """The manifold of only these reference rows."""
-        return Manifold(self.reference.take(rows), self.space, self.recipe)
+    def without(self, seen: Array) -> Model:
+        if not (seen >= 0).any():
+            return self
+        kept = np.flatnonzero(~np.isin(self._copies, seen))
+        if len(kept) < 2:
+            return Simplex(self.space)
+        return Manifold(self.reference.take(kept), self.space, self.recipe)
+
+    @cached_property
+    def _copies(self) -> Array:
+        """A number for each row, shared by its copies and the same in any order of the table."""
+        return np.unique(fingerprints(self.reference, self.ranks), return_inverse=True)[1]
+
+    def held_out(self, rows: Array) -> Model:
+        """The model learnt without these reference rows, or any copy of them."""
+        return self.without(self._copies[rows])
+
+    def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
+        denoised, radius = self.denoised, ring_radius(size)
+        if share:
+            tilts, weights = about_pool(denoised.sketch, centre, radius, share)
+        else:
+            find = partial(about_null, denoised, centre, radius)
+            tilts, weights = denoised.remembered((centre.tobytes(), radius), find)
+        return Alternatives(tilts, weights * self._trust)
+
+    @cached_property
+    def _trust(self) -> float:
+        """The less measurements show above their noise, the more is left to smoothness."""
+        if not self.space.ordered:
+            return 1.0
+        spread = 4 * self.denoised.sketch.coordinates.var(axis=0).sum()
+        return 1 - min(4 * self.denoised.error / max(spread, TINY), 0.7)
 
     def locate(self, distributions: Array) -> Members:
         return Members(lambda: distributions, lambda: self._positions(distributions, exact=True))
@@ -194,3 +238,20 @@ class Manifold(CountModel):
 
     def _repr_html_(self) -> str:
         return as_html(self.summary())
+
+
+def load_manifold(path: str | os.PathLike[str]) -> Manifold:
+    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
+
+    Examples:
+        >>> import pathlib, tempfile, raostat as rs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "family.npz")
+        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
+        ...     rs.load_manifold(path).dim
+        2
+    """
+    parts = load_parts(path)
+    manifold = Manifold(parts.reference, parts.space, parts.recipe)
+    manifold.denoised, manifold.map = parts.denoised, parts.map
+    return manifold

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from raostat.data.tables import Table
+from raostat.learning.denoised import Denoised
 from raostat.learning.embedding import WEIGHTS, Stress, classical_scaling, embed, pivots
 from raostat.learning.graph import Nearest, Radius, connected_graph
 from raostat.learning.neighbors import nearest, squared_norms
+from raostat.learning.ordering import random_weights
 from raostat.learning.paths import compact_order, shortest_paths
 from raostat.learning.placement import Placement, Projection
 from raostat.runtime.arrays import Array, dense, row_blocks
@@ -93,13 +97,16 @@ class Map:
         return placed
 
 
-def draw_map(points: Any, recipe: Recipe) -> Map:
-    """The map of root densities, which are the rows of an array or a sparse array."""
-    marks = points @ np.random.default_rng(0).random(points.shape[1])
+def draw_map(points: Any, ranks: Array, recipe: Recipe) -> Map:
+    """The map of root densities, which are the rows of an array or a sparse array.
+
+    ``ranks`` orders their columns, so that the map is the same however the table was listed.
+    """
+    marks = points @ random_weights(ranks)
     _, firsts, group, copies = np.unique(
         marks.round(9), return_index=True, return_inverse=True, return_counts=True
     )
-    chosen, notes = np.argsort(firsts), []
+    chosen, notes = np.arange(len(firsts)), []
     if len(firsts) < len(marks):
         notes.append(f"{len(marks) - len(firsts):,} rows repeat others, and add to their weight.")
     if len(firsts) > MOST_VERTICES:
@@ -168,3 +175,11 @@ def _upright(positions: Array, copies: Array) -> Array:
     centred = positions - copies @ positions / copies.sum()
     turned = centred @ np.linalg.eigh(centred.T * copies @ centred)[1][:, ::-1]
     return turned * np.where(turned[0] > 0, -1, 1)
+
+
+def mapped_rows(table: Table, recipe: Recipe, denoised: Callable[[], Denoised]) -> Any:
+    """Root densities as the map sees them: raw under a named graph, as in the paper."""
+    if recipe.graph is None:
+        return denoised().coordinates
+    shares = table.values / table.sizes[:, None]
+    return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()

@@ -4,15 +4,16 @@ import json
 import os
 import zipfile
 from dataclasses import astuple
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from raostat.data.labels import Numbered
 from raostat.data.tables import Table, as_table
+from raostat.learning.denoise import denoise
 from raostat.learning.denoised import Denoised
 from raostat.learning.graph import Nearest, Radius
-from raostat.learning.manifold import Manifold
-from raostat.learning.mapping import Map, Recipe
+from raostat.learning.mapping import Map, Recipe, mapped_rows
 from raostat.learning.placement import Centroid, Projection
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -21,7 +22,7 @@ from raostat.spaces.base import SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.grid import Cells
 
-FORMAT, VERSION = "raostat manifold", 1
+FORMAT, VERSION = "raostat manifold", 2
 RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
 # By their names in the file.
 DENOISED_ARRAYS = {
@@ -34,9 +35,19 @@ MAP_ARRAYS = ("embedding", "vertices", "copies", "pivot_paths")
 SPARSE_ARRAYS = ("data", "indices", "indptr")
 
 
-def save_manifold(manifold: Manifold, path: str | os.PathLike[str]) -> None:
-    """Write everything that was learnt, so that a later release gives the same answers."""
-    table, recipe, drawn = manifold.reference, manifold.recipe, manifold.map
+class Parts(NamedTuple):
+    """Everything that was learnt, so that a later release gives the same answers."""
+
+    reference: Table
+    space: SampleSpace
+    recipe: Recipe
+    denoised: Denoised
+    map: Map
+
+
+def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
+    """Write the present format."""
+    table, space, recipe, denoised, drawn = parts
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -44,14 +55,16 @@ def save_manifold(manifold: Manifold, path: str | os.PathLike[str]) -> None:
         "rows": table.rows,
         "columns": table.columns,
         "notes": table.notes,
-        "cells": manifold.space.header() if isinstance(manifold.space, Cells) else None,
+        "cells": space.header() if isinstance(space, Cells) else None,
         "recipe": [recipe.dim, _named(recipe.graph), _named(recipe.placement), recipe.weights],
-        "error": manifold.denoised.error,
+        "error": denoised.error,
+        "dropped": denoised.dropped,
+        "numbered": isinstance(table.columns, Numbered),
         "rules": [_named(drawn.graph), _named(drawn.placement)],
         "fit": [drawn.n_edges, drawn.raw_stress, drawn.stress],
         "map_notes": drawn.notes,
     }
-    arrays = {name: getattr(manifold.denoised, own) for name, own in DENOISED_ARRAYS.items()}
+    arrays = {name: getattr(denoised, own) for name, own in DENOISED_ARRAYS.items()}
     arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
     if isinstance(table.values, np.ndarray):
         arrays["values"] = table.values
@@ -61,22 +74,13 @@ def save_manifold(manifold: Manifold, path: str | os.PathLike[str]) -> None:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-def load_manifold(path: str | os.PathLike[str]) -> Manifold:
-    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
-
-    Examples:
-        >>> import pathlib, tempfile, raostat as rs
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path = pathlib.Path(folder, "family.npz")
-        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
-        ...     rs.load_manifold(path).dim
-        2
-    """
+def load_parts(path: str | os.PathLike[str]) -> Parts:
+    """Read a file of any format so far."""
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(_member(archive, "header").tobytes())
             _require(header["format"] == FORMAT)
-            if header["version"] == VERSION:
+            if header["version"] in range(1, VERSION + 1):
                 names = [name.removesuffix(".npy") for name in archive.namelist()]
                 return _restored(header, {name: _member(archive, name) for name in names})
     except OSError as error:
@@ -87,7 +91,7 @@ def load_manifold(path: str | os.PathLike[str]) -> Manifold:
             "Manifold.save and `raostat learn` write them."
         ) from None
     raise InputError(
-        f"{path} is in manifold format {header['version']}, and this raostat reads format "
+        f"{path} is in manifold format {header['version']}, and this raostat reads up to "
         f"{VERSION}. Upgrade raostat to open it."
     )
 
@@ -101,7 +105,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> Array:
     return array
 
 
-def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
+def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
     values = arrays.get("values")
     if values is None:
         from scipy.sparse import csr_array
@@ -109,13 +113,15 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
         values = csr_array(tuple(arrays[name] for name in SPARSE_ARRAYS), tuple(header["shape"]))
         values.check_format()
     rows, columns = (header[key] and tuple(map(str, header[key])) for key in ("rows", "columns"))
+    if columns and header.get("numbered", columns == tuple(map(str, range(len(columns))))):
+        columns = Numbered(columns)
     table = as_table(Table(values, rows, columns, notes=tuple(header["notes"])), "the manifold")
     space: SampleSpace = Categories(table.width, columns)
     if header["cells"]:
         space = Cells.from_header(header["cells"])
         _require(space.width == table.width)
     dim, graph, placement, weights = header["recipe"]
-    manifold = Manifold(table, space, Recipe(dim, _rule(graph), _rule(placement), weights))
+    recipe = Recipe(dim, _rule(graph), _rule(placement), weights)
     coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
     (count, width), rank = values.shape, len(basis)
@@ -127,14 +133,18 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
         and (paths.shape, paths.dtype) == ((len(paths),) * 2, np.float32)
         and copies.min() >= 1
     )
-    manifold.denoised = Denoised(coordinates, basis, variances, noise, float(header["error"]))
+    if header["version"] == 1:  # which did not keep this
+        header["dropped"] = 0 if header["cells"] or not variances.any() else denoise(table).dropped
+    errors = float(header["error"]), float(header["dropped"])
+    denoised = Denoised(coordinates, basis, variances, noise, *errors)
     graph, placement = map(_rule, header["rules"])
+    _require(isinstance(graph, Nearest | Radius) and isinstance(placement, Centroid | Projection))
     n_edges, raw_stress, stress = map(float, header["fit"])
-    manifold.map = Map(
+    drawn = Map(
         embedding,
         vertices,
         copies,
-        manifold.mapped_rows(vertices),
+        mapped_rows(table, recipe, lambda: denoised)[vertices],
         paths,
         graph,
         placement,
@@ -143,7 +153,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Manifold:
         stress,
         tuple(header["map_notes"]),
     )
-    return manifold
+    return Parts(table, space, recipe, denoised, drawn)
 
 
 def _named(rule: Any) -> list[Any] | None:

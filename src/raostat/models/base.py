@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from raostat.geometry.sphere import hellinger
+from raostat.laws.base import Law
 from raostat.runtime.arrays import Array, normalised, safe_log
 from raostat.runtime.errors import InputError
 from raostat.runtime.ties import RELATIVE_TOLERANCE
-from raostat.spaces.base import SampleSpace
+from raostat.spaces.base import Alternatives, Samples, SampleSpace
 
 # A batch of a model's members, in the model's own form: shape (count, parameters) for all but
 # a learnt manifold. Wherever two batches meet, a batch of one broadcasts.
@@ -29,6 +30,11 @@ class Model(ABC):
     description: str  # completes "alternatives lie in ..."
     default_statistic: str  # what statistic="auto" means here
     tie_tolerance = RELATIVE_TOLERANCE  # wider where estimates come from an iterative solver
+
+    @property
+    def ranks(self) -> Array | None:
+        """Of the categories, if their order is only how a table happened to list them."""
+        return None
 
     @abstractmethod
     def locate(self, distributions: Array) -> Points:
@@ -62,6 +68,18 @@ class Model(ABC):
     def information_distance(self, first: Points, second: Points) -> Array:
         """Geodesic distance within the model, row by row, shape (count,)."""
 
+    def seen(self, samples: Samples) -> Array:
+        """For each sample, a number for the reference rows that were made from it; -1 for none."""
+        return np.full(len(samples), -1)
+
+    def without(self, seen: Array) -> Model:
+        """The model learnt without the rows that have these numbers."""
+        return self
+
+    def is_at_limit(self, law: Law, null: Array) -> bool:
+        """Whether the likelihood ratio is chi-squared, to within the default simulation's error."""
+        return False
+
     def effect_estimate(self, samples: Array) -> Points:
         """The member that a result reports for each sample."""
         return self.maximum_likelihood(samples)
@@ -69,6 +87,18 @@ class Model(ABC):
     def effect_size(self, first: Points, second: Points) -> Array:
         """The information distance that a result reports."""
         return self.information_distance(first, second)
+
+
+class Prior(Model):
+    """A model that says which alternatives are likely."""
+
+    @abstractmethod
+    def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
+        """Departures from ``centre``, among them those that a sample of ``size`` can just show.
+
+        With a ``share`` above 0 the centre is a pool of two samples, of which the first is that
+        share, and a tilt is the log ratio of the first's distribution to the second's.
+        """
 
 
 class Smooth(Model):
@@ -93,6 +123,14 @@ class Regular(Smooth):
     @abstractmethod
     def total_score(self, samples: Array, points: Array) -> Array:
         """The gradient of each sample's log likelihood, shape (count, parameters)."""
+
+    @abstractmethod
+    def to_free(self, points: Array) -> Array:
+        """Points in coordinates that a search may move without constraints."""
+
+    @abstractmethod
+    def from_free(self, free: Array) -> Array:
+        """The inverse of `to_free`."""
 
     def parameters(self, vector: Array) -> Any:
         """One point, as users see parameters."""

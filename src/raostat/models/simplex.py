@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from raostat.geometry.sphere import arc_length, great_circle
-from raostat.models.base import CountModel, Smooth
+from raostat.models.base import CountModel, Prior, Smooth
 from raostat.runtime.arrays import Array, normalised
-from raostat.spaces.base import SampleSpace
+from raostat.spaces.base import Alternatives, SampleSpace
 from raostat.spaces.categories import Categories
 
 
 @dataclass(eq=False)
-class Simplex(CountModel, Smooth):
+class Simplex(CountModel, Smooth, Prior):
     """What ``within=None`` means. Its points are probability vectors."""
 
     space: SampleSpace = field(default_factory=Categories)
@@ -39,3 +39,6 @@ class Simplex(CountModel, Smooth):
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return great_circle(start[0], end[0], times)
+
+    def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
+        return Alternatives.none(len(centre))

@@ -5,19 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.methods import Calibration, MonteCarlo, calibrate, choose_method
-from raostat.calibration.trials import Plan, Trial
-from raostat.learning.holdout import blind_models, twins
+from raostat.calibration.base import Calibration
+from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.sequential import choose_method
+from raostat.data.measurements import Measurements
+from raostat.hypotheses.simple import Simple
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
 from raostat.planning.candidates import rays_around
+from raostat.procedures.run import Test
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.lines import as_text
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.classical import Statistic, choose_statistic
+from raostat.statistics.base import Statistic
+from raostat.statistics.choice import choose_statistic
 
 CANDIDATES = 320
 WIDENINGS = 3
@@ -106,23 +110,20 @@ def confidence_region(
             inputs = {"the sample": samples, "the candidates": candidates}
             own, *given = model.space.distributions(**inputs)
             samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
-    folds, models, _ = blind_models(model, [twins(model, samples)])
-    model, batch, size = (
-        models[folds[0]],
-        samples.batch(np.zeros(1, np.intp)),
-        int(samples.sizes[0]),
-    )
+    model = model.without(model.seen(samples))
+    batch, size = samples.batch(np.zeros(1, np.intp)), int(samples.sizes[0])
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
     method = method or MonteCarlo(round(100 / alpha) - 1)
 
     def pvalues(nulls: Array) -> Array:
-        def trial(rows: Array) -> Trial:
-            null = nulls[rows[0]]
-            return Trial(model.space.law(null, size), chosen.one_sample(model, null, size))
-
-        plan = Plan(list(np.arange(len(nulls))[:, None]), trial, lambda rows: batch)
-        return calibrate(plan, choose_method(method), seed).pvalue
+        copies = (
+            Measurements([batch[0]] * len(nulls), samples.variables)
+            if isinstance(samples, Measurements)
+            else samples.take(np.zeros(len(nulls), np.intp))
+        )
+        test = Test(Simple(model.space, copies, nulls), chosen, [model], np.zeros(len(nulls), int))
+        return test.tails(choose_method(method), seed).pvalue
 
     if given:
         nulls, found = given[0].values, pvalues(given[0].values)

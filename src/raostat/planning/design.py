@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from raostat.calibration.methods import Calibration, choose_method
+from raostat.calibration.base import Calibration
+from raostat.calibration.sequential import choose_method
 from raostat.calibration.trials import Trial
 from raostat.data.tables import Table
 from raostat.models.base import Model
@@ -14,7 +15,8 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.classical import Statistic, choose_statistic
+from raostat.statistics.base import Known, Statistic
+from raostat.statistics.choice import choose_statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,8 @@ class Design:
 
     def trial(self, size: int) -> Trial:
         """The null law and the statistic at one size."""
-        size = whole_number(size, "n")
-        scorer = self.statistic.one_sample(self.model, self.null, size)
-        return Trial(self.model.space.law(self.null, size), scorer, key=size)
+        law = self.model.space.law(self.null, whole_number(size, "n"))
+        return Trial.of(self.statistic, self.model, law, Known(self.null))
 
 
 def design_of(
@@ -55,6 +56,6 @@ def design_of(
     )
     if len(nulls) > 1:
         raise InputError(f"The null has {len(nulls)} rows, but it must be one distribution.")
+    alpha = fraction(alpha, "alpha")
     chosen = choose_statistic(statistic, model), choose_method(method)
-    level = fraction(alpha, "alpha")
-    return Design(model, nulls.values[0], *chosen, level, randomized, resolve_seed(rng)), others
+    return Design(model, nulls.values[0], *chosen, alpha, randomized, resolve_seed(rng)), others

@@ -7,7 +7,6 @@ import numpy as np
 
 from raostat.calibration.methods import MonteCarlo
 from raostat.laws.thinning import thinned
-from raostat.learning.holdout import without
 from raostat.learning.learn import learn_manifold
 from raostat.learning.manifold import Manifold
 from raostat.models.simplex import Simplex
@@ -18,7 +17,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
-from raostat.statistics.classical import NAMED
+from raostat.statistics.choice import NAMED
 from raostat.statistics.controls import Controls
 
 FOLDS, MOST_ROWS, SAMPLES, NULL_DRAWS = 5, 500, 5_000, 3_999
@@ -113,7 +112,7 @@ def _fold(job: tuple[Manifold, Array, int, float, int, int], rows: Array) -> Arr
     """For each held-out row, the share of its samples that each test rejects."""
     manifold, null, size, alpha, seed, repeats = job
     rng, method = stream(seed, int(rows[0])), MonteCarlo(max(NULL_DRAWS, round(50 / alpha)))
-    tests = (without(manifold, rows), "averaged-likelihood"), (Simplex(), "pearson")
+    tests = (manifold.held_out(rows), "averaged-likelihood"), (Simplex(), "pearson")
     regions = [
         region_of(Design(model, null, NAMED[name], method, alpha, True, seed + int(rows[0])), size)
         for model, name in tests

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.methods import Calibration
-from raostat.laws.samples import Law
+from raostat.calibration.base import Calibration
+from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
 from raostat.planning.regions import CriticalRegion, region_of
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks, safe_log
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, stream
-from raostat.statistics.classical import Statistic
+from raostat.statistics.base import Statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Power:
 
     Attributes:
         power: For each alternative: a number for one, shape (m,) for a table.
-        standard_error: Of simulating the alternatives; 0 if the power is exact.
+        standard_error: Of simulating the critical value and the alternatives; 0 if exact.
         region: The critical region, with the test's true ``size`` and the seed.
     """
 
@@ -96,16 +96,21 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
         step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
         tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
         rejections = np.concatenate(list(map_tasks(_rejections, (region, laws), tasks)))
-    shares = np.bincount([row for row, _ in parts], rejections) / draws
-    return Power(shares, np.sqrt(shares * (1 - shares).clip(0) / draws), region)
+    rows = [row for row, _ in parts]
+    shares, low, high = (np.bincount(rows, own) / draws for own in rejections.T)
+    variances = shares * (1 - shares).clip(0) / draws + ((low - high) / 2) ** 2
+    return Power(shares, np.sqrt(variances), region)
 
 
 def _rejections(job: tuple[CriticalRegion, list[Law]], parts: list[tuple[int, slice]]) -> Array:
+    """For each part: at the critical value, and at one standard error to either side of it."""
     region, laws = job
     rng = stream(region.seed, parts[0][0], parts[0][1].start)
     batches = [laws[row].draw(block.stop - block.start, rng) for row, block in parts]
-    starts = np.cumsum([0, *map(len, batches[:-1])])
-    return np.add.reduceat(region.rejects(np.concatenate(batches)), starts)
+    starts, batch = np.cumsum([0, *map(len, batches[:-1])]), np.concatenate(batches)
+    values, impossible = region.trial.score(batch), region.trial.law.impossible(batch).any(axis=1)
+    chances = [region.chances(values), *(values > edge for edge in region.threshold.spread)]
+    return np.add.reduceat(np.where(impossible, 1, chances).T, starts)
 
 
 def _exact(region: CriticalRegion, null: Array, alternatives: Array) -> Array:
@@ -113,7 +118,7 @@ def _exact(region: CriticalRegion, null: Array, alternatives: Array) -> Array:
     log_ratios = (safe_log(alternatives) - safe_log(null)).T
     accepted, start = np.zeros(len(alternatives)), 0
     for batch, log_null in region.trial.law.outcomes():
-        chances = 1 - region.chances(region.values[start : (start := start + len(batch))])
+        chances = 1 - region.chances(region.threshold.values[start : (start := start + len(batch))])
         kept = np.flatnonzero(chances)
         for part in row_blocks(len(kept), len(alternatives)):
             rows = kept[part]

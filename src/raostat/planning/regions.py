@@ -7,15 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.exact import too_large
-from raostat.calibration.methods import (
-    DEFAULT_DRAWS,
-    Asymptotic,
-    Calibration,
-    Exact,
-    MonteCarlo,
-    freedom_of,
-)
+from raostat.calibration.base import Calibration
+from raostat.calibration.thresholds import Threshold
 from raostat.calibration.trials import Trial
 from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
@@ -23,12 +16,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed
 from raostat.runtime.ties import tie_ceiling, tie_floor
-from raostat.statistics.classical import Statistic
-
-# Unlike a p-value, a quantile needs all of the null distribution in memory.
-MOST_VALUES = 30_000_000
-QUICK_OUTCOMES = 50_000
-QUICK_SUMS = 3_000_000
+from raostat.statistics.base import Statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +41,11 @@ class CriticalRegion:
     n_resamples: int
     seed: int
     trial: Trial = field(repr=False)
-    threshold: float = field(repr=False)
-    values: Array = field(repr=False)  # of the outcomes in order, or of the draws
+    threshold: Threshold = field(repr=False)
 
     def sides(self, values: Array) -> tuple[Array, Array]:
         """Which of the scorer's values are above the threshold, and which are tied with it."""
-        return _sides(values, self.threshold, self.trial)
+        return _sides(values, self.threshold.value, self.trial)
 
     def chances(self, values: Array) -> Array:
         """The probability of rejecting at each of the scorer's values."""
@@ -76,7 +63,7 @@ class CriticalRegion:
         if self.n_resamples:
             raise InputError("A simulated region cannot list its outcomes: use method=Exact().")
         batches = np.vstack([batch for batch, _ in self.trial.law.outcomes()])
-        above, tied = self.sides(self.values)
+        above, tied = self.sides(self.threshold.values)
         return batches[above], batches[tied]
 
 
@@ -119,44 +106,22 @@ def critical_region(
 
 def region_of(design: Design, size: int) -> CriticalRegion:
     """The region of a design at one sample size."""
-    trial, method = design.trial(size), design.method
-    # The point of asking for chi-squared is to learn its true size, which is worth some seconds.
-    cheap = trial.scorer.term or (isinstance(method, Asymptotic) and trial.scorer.tolerance < 1e-6)
-    quick = trial.law.n_outcomes <= (QUICK_SUMS if cheap else QUICK_OUTCOMES)
-    if isinstance(method, Exact) or (quick and not isinstance(method, MonteCarlo)):
-        if trial.law.n_outcomes > MOST_VALUES:
-            raise too_large(trial)
-        draws, (values, weights) = 0, map(np.concatenate, zip(*trial.enumerate(), strict=True))
-    else:
-        default = max(DEFAULT_DRAWS, round(50 / design.alpha))
-        draws = method.n_resamples if isinstance(method, MonteCarlo) else default
-        if draws > MOST_VALUES:
-            raise InputError(
-                f"A critical region takes at most {MOST_VALUES:,} draws, not {draws:,}."
-            )
-        # As in a Monte Carlo p-value, the sample itself counts as one more draw.
-        values = np.concatenate([*trial.simulate(draws, design.seed), [np.inf]])
-        weights = np.full(draws + 1, 1 / (draws + 1))
-    if isinstance(method, Asymptotic):
-        threshold = _chi_squared_threshold(trial, design.alpha)
-    else:
-        order = np.argsort(-values)
-        passed = np.searchsorted(weights[order].cumsum(), design.alpha * (1 + 1e-12), "right")
-        threshold = float(values[order[min(int(passed), len(order) - 1)]])
-    certain, boundary = (float(weights @ side) for side in _sides(values, threshold, trial))
-    randomized = design.randomized and boundary and not isinstance(method, Asymptotic)
+    trial = design.trial(size)
+    threshold = design.method.threshold(trial, design.alpha, design.seed)
+    sides = _sides(threshold.values, threshold.value, trial)
+    certain, boundary = (float(threshold.weights @ side) for side in sides)
+    randomized = design.randomized and boundary and threshold.is_quantile
     gamma = max(design.alpha - certain, 0) / boundary if randomized else 0.0
     return CriticalRegion(
-        critical_value=float(trial.scorer.reported(np.array(threshold))),
+        critical_value=float(trial.scorer.reported(np.array(threshold.value))),
         gamma=gamma,
         size=certain + gamma * boundary,
         size_certain=certain,
         boundary_probability=boundary,
-        n_resamples=draws,
+        n_resamples=threshold.draws,
         seed=design.seed,
         trial=trial,
         threshold=threshold,
-        values=values,
     )
 
 
@@ -164,15 +129,3 @@ def _sides(values: Array, threshold: float, trial: Trial) -> tuple[Array, Array]
     edge, tolerance = np.array(threshold), trial.scorer.tolerance
     above = values > tie_ceiling(edge, tolerance)
     return above, ~above & (values >= tie_floor(edge, tolerance))
-
-
-def _chi_squared_threshold(trial: Trial, alpha: float) -> float:
-    from scipy.optimize import brentq
-    from scipy.special import chdtri
-
-    quantile = chdtri(max(freedom_of(trial), 1), alpha)
-
-    def gap(value: float) -> float:
-        return float(trial.scorer.chi_squared(np.array(value))) - quantile
-
-    return brentq(gap, 0, 2 * quantile, xtol=1e-14) if gap(2 * quantile) > 0 else 2 * quantile

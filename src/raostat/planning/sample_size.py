@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from raostat.calibration.methods import Calibration
+from raostat.calibration.base import Calibration
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import design_of
 from raostat.planning.power import power_of
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.seeds import Seed
-from raostat.statistics.classical import Statistic
+from raostat.statistics.base import Statistic
 
 MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
 

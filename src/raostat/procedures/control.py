@@ -6,23 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.methods import DEFAULT_DRAWS, RANKED, Calibration, MonteCarlo, unfilled
+from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.methods import DEFAULT_DRAWS, MonteCarlo
 from raostat.data.tables import Table
+from raostat.hypotheses.simple import Simple
 from raostat.laws.thinning import thinned
-from raostat.learning.holdout import deal, twins, without
+from raostat.learning.holdout import matching_rows
+from raostat.learning.ordering import category_ranks
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
-from raostat.procedures.explain import Explanation, Given
+from raostat.procedures.explain import Explanation
 from raostat.procedures.results import TestResult
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
 from raostat.runtime.ties import count_at_least, tie_floor
-from raostat.statistics.base import Scorer
-from raostat.statistics.classical import AveragedLikelihood, Statistic, choose_statistic
+from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.base import Known, Scorer, Statistic
+from raostat.statistics.choice import choose_statistic
 from raostat.statistics.controls import Controls
+from raostat.statistics.novelty import unlike_controls
+from raostat.statistics.ordered import smoothly_unlike
 
 LEVEL_STEP = 1.25  # totals within this ratio are compared at the smaller
 SAMPLE_THINNINGS = 9
@@ -77,9 +83,11 @@ def control_test(
     with serial_blas():
         ranking = _Ranking.of(model, chosen, samples, others, seed, draws)
         hits, statistics = ranking.run()
-    tails = unfilled(statistics, statistics)
+    tails = Tails.unfilled(statistics, statistics)
     pvalues = (1 + hits) / (len(others) + (ranking.selves < 0))
-    tails = replace(tails, pvalue=pvalues.clip(max=1), method=tails.method + RANKED)
+    tails = replace(
+        tails, pvalue=pvalues.clip(max=1), method=np.full(len(hits), "rank among controls")
+    )
     return TestResult.of(
         tails,
         samples,
@@ -88,7 +96,9 @@ def control_test(
         statistic_name=chosen.name,
         seed=seed,
         notes=(*others.notes, *_reach_notes(samples, others, ranking.selves)),
-        explanation=Explanation(model, samples, Given(model.nearest_null(Controls(others).centre))),
+        explanation=Explanation(
+            model, Simple(model.space, samples, model.nearest_null(Controls(others).centre)[None])
+        ),
         simulate=ranking.control_statistics,
     )
 
@@ -119,10 +129,12 @@ class _Ranking:
         seed: int,
         draws: int,
     ) -> "_Ranking":
-        control_folds = deal(len(controls))
-        control_twins, sample_twins = twins(model, controls), twins(model, samples)
+        control_folds = np.random.default_rng(0).permutation(len(controls)) % (
+            10 if len(controls) < 100 else 5
+        )
+        control_twins, sample_twins = model.seen(controls), model.seen(samples)
         sample_folds = np.where(sample_twins < 0, -1, sample_twins % (control_folds.max() + 1))
-        as_control = twins(Controls(controls), samples)
+        as_control = matching_rows(controls, samples, category_ranks(controls))
         sample_folds = np.where(as_control < 0, sample_folds, control_folds[as_control])
         fits = []
         for fold in range(control_folds.max() + 1):
@@ -130,7 +142,7 @@ class _Ranking:
                 control_twins[control_folds == fold], sample_twins[sample_folds == fold]
             )
             rest = Controls(controls.take(np.flatnonzero(control_folds != fold)))
-            fits.append((without(model, held), rest))
+            fits.append((model.without(held), rest))
         levels = *_levels(samples.sizes, controls.sizes), _selves(samples, controls)
         return cls(
             statistic, samples, controls, fits, sample_folds, control_folds, *levels, seed, draws
@@ -170,7 +182,14 @@ class _Ranking:
         return rows, hits, scorers[0].reported(scores.mean(axis=0))
 
     def scorers(self, level: int) -> list[Scorer]:
-        return [self.statistic.among_controls(model, rest, level) for model, rest in self.fits]
+        return [self.scorer(model, rest, level) for model, rest in self.fits]
+
+    def scorer(self, model: CountModel, rest: Controls, size: int) -> Scorer:
+        if isinstance(self.statistic, AveragedLikelihood):
+            unlike = smoothly_unlike if model.space.ordered else unlike_controls
+            return unlike(model, rest, size, self.statistic.guard)
+        null = model.nearest_null(rest.centre)
+        return self.statistic.bind(model, model.space.law(null, size), Known(null))
 
     def sample_scores(self, rows: Array, level: int, scorers: list[Scorer]) -> Array:
         """Shape (folds, rows). A larger sample scores the median of its thinnings."""

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raostat.calibration.trials import group_equal
-from raostat.models.base import CountModel, Model, Points
+from raostat.hypotheses.base import Hypothesis
+from raostat.models.base import CountModel, Model
 from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import Array, normalised, row_blocks
+from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import ConvergenceError
 from raostat.runtime.parallel import serial_blas
@@ -31,45 +32,15 @@ class Driver(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
-    """A baseline that is one distribution."""
-
-    distribution: Array
-
-    def points(self, model: Model, rows: Array) -> Points:
-        return model.locate(self.distribution[None])
-
-    def shares(self, counts: Array, rows: Array) -> Array:
-        return np.broadcast_to(self.distribution, counts.shape)
-
-    def sizes(self, count: int) -> Array:
-        return np.zeros(count, int)
-
-
-@dataclass(frozen=True, eq=False)
-class Paired:
-    """A baseline that is each sample's partner. Expected counts come from their pool."""
-
-    others: Any
-    partners: Array
-
-    def points(self, model: Model, rows: Array) -> Points:
-        return model.effect_estimate(self.others.batch(self.partners[rows]))
-
-    def shares(self, counts: Array, rows: Array) -> Array:
-        return normalised(counts + self.others.batch(self.partners[rows]))
-
-    def sizes(self, count: int) -> Array:
-        return self.others.sizes[self.partners]
-
-
-@dataclass(frozen=True, eq=False)
 class Explanation:
     """Computed only when asked for, so that a screen does not pay for it."""
 
     model: Model
-    samples: Any
-    baseline: Given | Paired
+    hypothesis: Hypothesis
+
+    @property
+    def samples(self) -> Any:
+        return self.hypothesis.samples
 
     @cached_property
     def summary(self) -> tuple[Array, Array, list[tuple[Driver, ...]]]:
@@ -79,17 +50,18 @@ class Explanation:
         drivers: list[tuple[Driver, ...]] = [()] * count
         counted = isinstance(model, CountModel)
         # Measurements stack only at equal sizes.
-        sizes = (self.samples.sizes, self.baseline.sizes(count))
-        groups = [np.arange(count)] if counted else group_equal(*sizes)
+        groups = [np.arange(count)] if counted else group_equal(*self.hypothesis.shapes())
         with serial_blas():
             for group in groups:
                 for part in row_blocks(len(group), self.samples.batch(group[:1]).size):
                     rows = group[part]
+                    if (baseline := self.hypothesis.reference_points(model, rows)) is None:
+                        continue
                     batch = self.samples.batch(rows)
                     points = model.effect_estimate(batch)
                     # An effect size that cannot be found must not cost the user their p-value.
                     with suppress(ConvergenceError):
-                        effects[rows] = model.effect_size(points, self.baseline.points(model, rows))
+                        effects[rows] = model.effect_size(points, baseline)
                     if isinstance(model, CountModel):
                         evidence[rows], found = self._read(batch, model.probabilities(points), rows)
                         for row, own in zip(rows, found, strict=True):
@@ -100,7 +72,7 @@ class Explanation:
         self, counts: Array, fitted: Array, rows: Array
     ) -> tuple[Any, list[tuple[Driver, ...]]]:
         totals, space = counts.sum(axis=1, keepdims=True), self.model.space
-        expected, fitted = totals * self.baseline.shares(counts, rows), totals * fitted
+        expected, fitted = self.hypothesis.expected(counts, rows), totals * fitted
         if not isinstance(space, Cells):
             labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
             return self._compare(counts, expected, fitted, labels)
@@ -140,7 +112,7 @@ class Explanation:
 
 
 def _root_gap(first: Array, second: Array) -> Array:
-    return np.sqrt(first) - np.sqrt(second) + 1e-300
+    return np.sqrt(first) - np.sqrt(second) + TINY
 
 
 def _beyond_noise(deviances: Array, fitted: Array) -> Array:

@@ -2,19 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
-from raostat.calibration.methods import Calibration, Tails, calibrate, choose_method
-from raostat.calibration.trials import Plan, Trial, group_equal
-from raostat.learning.holdout import blind_models, twins
+from raostat.calibration.base import Calibration
+from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
-from raostat.procedures.explain import Explanation, Given
 from raostat.procedures.results import TestResult
-from raostat.runtime.arrays import Array
-from raostat.runtime.errors import listed
-from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.classical import Statistic, choose_statistic
+from raostat.procedures.run import run_test
+from raostat.runtime.seeds import Seed
+from raostat.statistics.base import Statistic
 
 
 def one_sample_test(
@@ -49,35 +44,4 @@ def one_sample_test(
         0.0777
     """
     model = choose_model(within, observed, null)
-    samples, baseline = model.space.against(observed, null)
-    chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
-    folds, models, notes = blind_models(model, [twins(model, samples)])
-
-    def trial(rows: Array) -> Trial:
-        size = int(samples.sizes[rows[0]])
-        scorer = chosen.one_sample(models[folds[rows[0]]], baseline.distribution, size)
-        return Trial(model.space.law(baseline.distribution, size), scorer, key=size)
-
-    plan = Plan(group_equal(samples.sizes, folds), trial, samples.batch)
-    tails = calibrate(plan, choose_method(method), seed)
-    return TestResult.of(
-        tails,
-        samples,
-        hypothesis=f"the sample comes from {baseline.description}",
-        model=model,
-        statistic_name=chosen.name,
-        seed=seed,
-        notes=(*baseline.notes, *notes, *_impossible_notes(tails, samples, baseline.distribution)),
-        explanation=Explanation(model, samples, Given(baseline.distribution)),
-        simulate=plan.simulator(seed),
-    )
-
-
-def _impossible_notes(tails: Tails, samples: Any, null: Array) -> list[str]:
-    if not tails.impossible.any():
-        return []
-    seen = samples.values[np.flatnonzero(tails.impossible)].sum(axis=0) > 0
-    labels = np.array(samples.columns or range(len(null)))[seen & (null == 0)]
-    return [
-        f"A count in category {listed(labels)}, which has null probability 0, rejects outright."
-    ]
+    return run_test(Simple.of(model.space, observed, null), model, statistic, method, rng)

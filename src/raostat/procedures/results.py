@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS, adjusted
-from raostat.calibration.methods import DEFAULT_DRAWS, METHODS, Tails
+from raostat.calibration.base import Tails
+from raostat.calibration.methods import DEFAULT_DRAWS
 from raostat.data.tables import Labels
 from raostat.models.base import Model
 from raostat.procedures.explain import Explanation
@@ -36,6 +37,7 @@ class TestResult:
         n_resamples: The draws behind a simulated p-value; otherwise 0.
         size: The number of observations in the sample.
         samples: The samples' names, or their row numbers.
+        contents: What the samples were taken to be, such as "counts in 4 categories".
         hypothesis: The null hypothesis, in words.
         model: The model in which alternatives lie.
         statistic_name: The statistic that was used.
@@ -58,6 +60,7 @@ class TestResult:
     n_resamples: Any
     size: Any
     samples: Labels
+    contents: str
     hypothesis: str
     model: Model
     statistic_name: str
@@ -79,7 +82,8 @@ class TestResult:
             draws,
             size,
             samples=samples.rows or tuple(map(str, range(len(samples)))),
-            method=" or ".join(METHODS[index] for index in sorted(set(tails.method.tolist()))),
+            method=" or ".join(sorted(set(tails.method), key=str.casefold)),
+            contents=rest["model"].space.contents(samples),
             notes=tuple(dict.fromkeys((*samples.notes, *notes))),
             **rest,
         )

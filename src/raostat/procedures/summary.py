@@ -15,7 +15,11 @@ def ranking(result: Any) -> Array:
 
 def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
     """Pairs of a label and its text."""
-    lines = [("Null", result.hypothesis), ("Alternatives", result.model.description)]
+    lines = [
+        ("Data", result.contents),
+        ("Null", result.hypothesis),
+        ("Alternatives", result.model.description),
+    ]
     lines += _sample_lines(result, alpha) if result.single else _screen_lines(result, alpha, adjust)
     return lines + [("Note", note) for note in result.notes]
 

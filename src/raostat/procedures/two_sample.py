@@ -2,22 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
-from raostat.calibration.methods import Calibration, calibrate, choose_method
-from raostat.calibration.trials import Plan, Trial
-from raostat.data.labels import comparable, positions
-from raostat.laws.samples import Split
-from raostat.learning.holdout import blind_models, twins
+from raostat.calibration.base import Calibration
+from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
-from raostat.procedures.explain import Explanation, Paired
 from raostat.procedures.results import TestResult
-from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError
-from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.spaces.base import Samples
-from raostat.statistics.classical import Statistic, choose_statistic
+from raostat.procedures.run import run_test
+from raostat.runtime.seeds import Seed
+from raostat.statistics.base import Statistic
 
 
 def two_sample_test(
@@ -31,7 +23,7 @@ def two_sample_test(
 ) -> TestResult:
     """Test that two samples come from the same, unknown, distribution.
 
-    The p-value is ``P(T >= observed)`` over all ways of dealing the pooled observations into
+    The p-value is ``P(T >= observed)`` over all ways of splitting the pooled observations into
     two samples of the same sizes, so it is valid whatever the shared distribution is.
 
     Args:
@@ -52,50 +44,4 @@ def two_sample_test(
         0.186
     """
     model = choose_model(within, first, second)
-    firsts, seconds = model.space.together(first, second, ("the first sample", "the second sample"))
-    if len(seconds) > len(firsts) == 1 or (
-        firsts.single and len(seconds) == 1 and not seconds.single
-    ):
-        firsts, seconds = seconds, firsts
-    partners, pairing = _partners(firsts, seconds)
-    chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
-    seen = [twins(model, firsts), twins(model, seconds)[partners]]
-    folds, models, notes = blind_models(model, seen)
-
-    def split(rows: Array) -> tuple[Split, Array]:
-        return model.space.split(firsts.batch(rows)[0], seconds.batch(partners[rows])[0])
-
-    def trial(rows: Array) -> Trial:
-        law = split(rows)[0]
-        return Trial(law, chosen.two_sample(models[folds[rows[0]]], law), key=int(rows[0]))
-
-    plan = Plan(list(np.arange(len(firsts))[:, None]), trial, lambda rows: split(rows)[1])
-    return TestResult.of(
-        calibrate(plan, choose_method(method), seed),
-        firsts,
-        hypothesis="the two samples come from the same distribution",
-        model=model,
-        statistic_name=chosen.name,
-        seed=seed,
-        notes=(*seconds.notes, *pairing, *notes),
-        explanation=Explanation(model, firsts, Paired(seconds, partners)),
-        simulate=plan.simulator(seed),
-    )
-
-
-def _partners(firsts: Samples, seconds: Samples) -> tuple[Array, tuple[str, ...]]:
-    """The row of ``seconds`` that each row of ``firsts`` meets, and a note on how."""
-    if len(seconds) == 1:
-        return np.zeros(len(firsts), np.intp), ()
-    if len(firsts) != len(seconds):
-        raise InputError(
-            f"The tables have {len(firsts)} and {len(seconds)} rows, so they cannot be compared "
-            "row by row. To compare each sample with a whole table, use control_test (--controls)."
-        )
-    in_order = np.arange(len(firsts))
-    if firsts.rows and seconds.rows and firsts.rows != seconds.rows:
-        found = positions(firsts.rows, seconds.rows)
-        if comparable(firsts.rows, seconds.rows) and np.array_equal(np.sort(found), in_order):
-            return found, ("Rows were paired by name.",)
-        return in_order, ("The tables name different rows, so rows were paired in order.",)
-    return in_order, ()
+    return run_test(Homogeneous.of(model.space, first, second), model, statistic, method, rng)

@@ -8,7 +8,8 @@ import numpy as np
 
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
-from raostat.laws.samples import Law, Multinomial, Split
+from raostat.laws.base import Law, Split
+from raostat.laws.counts import Multinomial
 from raostat.runtime.arrays import Array
 
 Samples = Table | Measurements
@@ -40,6 +41,18 @@ class Alternatives(NamedTuple):
     tilts: Array
     weights: Array
 
+    @classmethod
+    def none(cls, width: int) -> "Alternatives":
+        """No alternatives, which leaves all the weight."""
+        return cls(np.empty((0, width)), np.empty(0))
+
+    def followed_by(self, others: "Alternatives") -> "Alternatives":
+        """These, and others that share out the weight which these leave."""
+        if not len(others.weights):
+            return self
+        weights = np.append(self.weights, (1 - self.weights.sum()) * others.weights)
+        return Alternatives(np.vstack([self.tilts, others.tilts]), weights)
+
 
 class SampleSpace(ABC):
     """Turns what users pass into checked batches. It alone knows counts from measurements."""
@@ -60,7 +73,7 @@ class SampleSpace(ABC):
 
     @abstractmethod
     def split(self, first: Array, second: Array) -> tuple[Split, Array]:
-        """The law of dealing two samples afresh, and the actual deal as a batch of one."""
+        """The law of splitting two samples' pool afresh, and the actual split as a batch of one."""
 
     @abstractmethod
     def distributions(self, **given: Any) -> list[Table]:
@@ -72,7 +85,13 @@ class SampleSpace(ABC):
 
     def alternatives(self, centre: Array, size: float) -> Alternatives:
         """The departures that are plausible with no model, as far off as ``size`` can show."""
-        return Alternatives(np.empty((0, len(centre))), np.empty(0))
+        return Alternatives.none(len(centre))
+
+    def contents(self, samples: Samples) -> str:
+        """What the samples were taken to be, such as "counts in 4 categories"."""
+        if self.ordered or isinstance(samples, Measurements):
+            return "measurements"
+        return samples.description
 
     def check_null(self, null: Any, size: int) -> None:  # noqa: B027
         """Refuse a null that `distributions` would rescale but a test would not."""

@@ -8,7 +8,8 @@ import numpy as np
 from raostat.data.labels import Labels, Numbered, Tallied, are_numbers, comparable, positions, union
 from raostat.data.matching import aligned, check_matchable
 from raostat.data.tables import Table, as_counts, as_table
-from raostat.laws.samples import Hypergeometric, Split
+from raostat.laws.base import Split
+from raostat.laws.counts import Hypergeometric
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError, listed
 from raostat.spaces.base import Null, SampleSpace

@@ -10,7 +10,8 @@ import numpy as np
 from raostat.data.distributions import spreads_of
 from raostat.data.measurements import Measurements, as_measurements
 from raostat.data.tables import Table, as_labels
-from raostat.laws.samples import Independent, Law, Permutation, Split
+from raostat.laws.base import Law, Split
+from raostat.laws.observations import Independent, Permutation
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import shown

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from raostat.laws.counts import CountLaw
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.statistics.base import Term
@@ -10,17 +11,14 @@ MOST_TABLE_CELLS = 2**20
 
 
 class CategorySum:
-    """``sum_j term(x_j, j)`` for batches of counts that mostly lie near ``expected``."""
+    """``sum_j term(x_j, j)`` for batches of counts like those of a law."""
 
-    def __init__(self, term: Term, expected: Array, most: Array | int) -> None:
-        self.term, self.expected, self.most = term, expected, most
+    def __init__(self, term: Term, law: CountLaw) -> None:
+        self.term, self.law = term, law
 
     @cached_property
     def _windows(self) -> tuple[Array, Array]:
-        """Each category's first tabulated count, and how many there are."""
-        reach = 6 * np.sqrt(self.expected) + 6
-        lows = np.maximum(self.expected - reach, 0).astype(np.int64)
-        return lows, np.minimum(self.expected + reach, self.most).astype(np.int64) - lows + 1
+        return windows(self.law, 6)
 
     def __call__(self, counts: Array) -> Array:
         if len(counts) < 4 or self._windows[1].sum() > min(MOST_TABLE_CELLS, counts.size):
@@ -39,7 +37,19 @@ class CategorySum:
 
     @cached_property
     def _table(self) -> Array:
-        lows, sizes = self._windows
-        columns = np.repeat(np.arange(len(sizes)), sizes)
-        shifts = np.cumsum(sizes) - sizes - lows
-        return self.term((np.arange(len(columns)) - shifts[columns]).astype(float), columns)
+        return self.term(*cells(*self._windows))
+
+
+def windows(law: CountLaw, deviations: float) -> tuple[Array, Array]:
+    """Each category's least count within about so many deviations, and how many there are."""
+    expected = law.total * law.centre
+    reach = deviations * np.sqrt(expected) + deviations**2 / 6
+    lows = np.maximum(expected - reach, 0).astype(np.int64)
+    return lows, np.minimum(expected + reach, law.most).astype(np.int64) - lows + 1
+
+
+def cells(lows: Array, sizes: Array) -> tuple[Array, Array]:
+    """The count and the category of every cell of those windows."""
+    columns = np.repeat(np.arange(len(sizes)), sizes)
+    shifts = np.cumsum(sizes) - sizes - lows
+    return (np.arange(len(columns)) - shifts[columns]).astype(float), columns

@@ -1,47 +1,31 @@
-"""The statistics. Each says once how it scores one sample and how it scores a pair."""
+"""The statistics that have a chi-squared limit."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from raostat.geometry.sphere import arc_length
-from raostat.laws.samples import Split
+from raostat.laws.base import Law
+from raostat.laws.counts import CountLaw, Multinomial
 from raostat.models.base import CountModel, Model, Points, Regular, needs
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError, listed
-from raostat.statistics.base import Scorer, Term
+from raostat.runtime.errors import InputError
+from raostat.statistics.base import Baseline, Estimator, Known, Scorer, Statistic
 from raostat.statistics.category_sum import CategorySum
-from raostat.statistics.controls import Controls
 from raostat.statistics.divergences import improbability, power_divergence
 
-
-class Statistic(ABC):
-    """A choice of statistic, before it meets a model and data."""
-
-    name: str
-
-    @abstractmethod
-    def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
-        """Scores samples of ``size`` observations against the null."""
-
-    @abstractmethod
-    def two_sample(self, model: Model, split: Split) -> Scorer:
-        """Scores the ways of dealing pooled observations into two samples."""
-
-    def among_controls(self, model: CountModel, controls: Controls, size: int) -> Scorer:
-        """Scores how unlike the controls a sample of ``size`` is."""
-        return self.one_sample(model, model.nearest_null(controls.centre), size)
+# With this many expected in every category, chi-squared is nearer than the default simulation.
+LARGE_EXPECTED = 1e5
 
 
 class Classical(Statistic):
-    """A statistic with a chi-squared limit.
+    """The sum, over the parts of a sample, of each one's departure from the baseline.
 
     Within a model it compares estimates. With no restriction the estimate is the sample itself,
     and the statistic becomes a sum over categories, which has faster calibrations.
@@ -55,55 +39,37 @@ class Classical(Statistic):
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         """The restricted statistic of each sample, on the chi-squared scale."""
 
-    def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
-        freedom = model.degrees_of_freedom(null)
-        if isinstance(model, Simplex):
-            expected = size * null
+    def estimator(self, model: Model) -> Estimator:
+        """How the statistic fits a sample, and so the baseline where that is unknown."""
+        return model.maximum_likelihood
 
-            def term(counts: Array, columns: Array) -> Array:
-                return self.term(counts, expected[columns])
-
-            return Scorer(CategorySum(term, expected, size), freedom=freedom, term=term)
-        point = model.locate(null[None])
-        return Scorer(
-            lambda samples: self.departure(model, samples, point, size),
-            freedom=freedom,
-            tolerance=model.tie_tolerance,
-        )
-
-    def two_sample(self, model: Model, split: Split) -> Scorer:
-        freedom = model.degrees_of_freedom(split.pool)
-        if isinstance(model, Simplex):
-            term = self.pair_term(split)
-            return Scorer(CategorySum(term, split.share * split.pool, split.pool), freedom=freedom)
-        contrast = self.contrast(model, split)
-        return Scorer(
-            lambda batch: contrast(*split.halves(batch)),
-            freedom=freedom,
-            tolerance=model.tie_tolerance,
-        )
-
-    def pair_term(self, split: Split) -> Term:
-        """One category's share of the unrestricted statistic of a pair."""
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        freedom = baseline.freedom(model)
+        if not (isinstance(model, Simplex) and isinstance(law, CountLaw)):
+            evaluate = self.restricted(model, law, baseline)
+            return Scorer(evaluate, freedom=freedom, tolerance=model.tie_tolerance)
 
         def term(counts: Array, columns: Array) -> Array:
-            pool = split.pool[columns]
-            first = self.term(counts, split.share * pool)
-            return first + self.term(pool - counts, (1 - split.share) * pool)
+            return self.unrestricted(law, law.cells(counts, columns))
 
-        return term
+        large = isinstance(law, Multinomial) and law.total >= LARGE_EXPECTED
+        large = large and law.total * law.centre[law.centre > 0].min() >= LARGE_EXPECTED
+        return Scorer(CategorySum(term, law), freedom=freedom, at_limit=large, term=term)
 
-    def pooled(self, model: Model, split: Split) -> Points:
-        """The estimate from both samples together."""
-        return model.maximum_likelihood(split.pool[None])
+    def unrestricted(self, law: Law, cells: list[tuple[Array, Array]]) -> Array:
+        """One category's share, given each part's count and expected count."""
+        first, *others = (self.term(*cell) for cell in cells)
+        return sum(others, first)
 
-    def contrast(self, model: Model, split: Split) -> Callable[[Array, Array], Array]:
-        """The restricted statistic of pairs: how far each sample is from the pooled estimate."""
-        pooled = self.pooled(model, split)
-        return lambda first, second: (
-            self.departure(model, first, pooled, split.total)
-            + self.departure(model, second, pooled, split.rest)
-        )
+    def restricted(self, model: Model, law: Law, baseline: Baseline) -> Callable[[Array], Array]:
+        """The statistic of batches within a model."""
+        points = baseline.points(model, self.estimator(model))
+
+        def evaluate(batch: Array) -> Array:
+            null, parts = points(batch), zip(law.parts(batch), law.sizes, strict=True)
+            return np.sum([self.departure(model, own, null, size) for own, size in parts], axis=0)
+
+        return evaluate
 
 
 @dataclass(frozen=True)
@@ -138,7 +104,9 @@ class CressieRead(Classical):
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         model = needs(model, CountModel, f"categories, which the {self.name} statistic needs")
         fitted = model.probabilities(model.maximum_likelihood(samples))
-        return self.term(size * fitted, size * model.probabilities(null)).sum(axis=1)
+        expected = size * model.probabilities(null)
+        # A smooth fit has a trace everywhere, but only a count can contradict a null of 0.
+        return self.term(size * fitted * ((expected > 0) | (samples > 0)), expected).sum(axis=1)
 
 
 class LikelihoodRatio(Classical):
@@ -153,6 +121,12 @@ class LikelihoodRatio(Classical):
         best = model.log_likelihood(samples, model.maximum_likelihood(samples))
         return 2 * _excess(best, model.log_likelihood(samples, null))
 
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        scorer = super().bind(model, law, baseline)
+        if isinstance(baseline, Known) and model.is_at_limit(law, baseline.distribution):
+            return replace(scorer, at_limit=True)
+        return scorer
+
 
 class HellingerDeviance(Classical):
     """Simpson's ``n (h²(sample, null) - h²(sample, estimate))``."""
@@ -162,8 +136,8 @@ class HellingerDeviance(Classical):
     def term(self, counts: Array, expected: Array) -> Array:
         return power_divergence(counts, expected, -0.5)
 
-    def pooled(self, model: Model, split: Split) -> Points:
-        return model.minimum_hellinger(split.pool[None])
+    def estimator(self, model: Model) -> Estimator:
+        return model.minimum_hellinger
 
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         least = model.misfit(samples, model.minimum_hellinger(samples))
@@ -179,7 +153,7 @@ class Wald(Classical):
         return power_divergence(counts, expected, 1)
 
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
-        information = _information_at(model, null)
+        model, information = _information_at(model, null)
         gaps = model.maximum_likelihood(samples) - null
         return size * ((gaps @ information) * gaps).sum(axis=1)
 
@@ -190,8 +164,8 @@ class Score(Wald):
     name = "score"
 
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
-        information = _information_at(model, null)
-        scores = needs(model, Regular, "score").total_score(samples, null)
+        model, information = _information_at(model, null)
+        scores = model.total_score(samples, null)
         return (np.linalg.solve(information, scores.T).T * scores).sum(axis=1) / size
 
 
@@ -207,38 +181,35 @@ class Probability(Classical):
         raise InputError("Ordering by probability ignores the alternatives: leave out within=.")
 
 
-class Hellinger(Classical):
-    """The Hellinger distance from the null to the minimum Hellinger distance estimate."""
+class Hellinger(HellingerDeviance):
+    """The Hellinger distance from the minimum Hellinger distance estimate to the baseline.
+
+    Several parts are measured from each other, with pairs weighted as in an analysis of variance.
+    """
 
     name = "hellinger"
 
     def distance(self, model: Model, first: Points, second: Points) -> Array:
         return model.hellinger_distance(first, second)
 
-    def term(self, counts: Array, expected: Array) -> Array:
-        return power_divergence(counts, expected, -0.5)
-
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         return size * self.distance(model, model.minimum_hellinger(samples), null) ** 2
 
-    def pair_term(self, split: Split) -> Term:
-        def term(counts: Array, columns: Array) -> Array:
-            second = (split.pool[columns] - counts) / split.rest
-            return 4 * split.effective_size * (np.sqrt(counts / split.total) - np.sqrt(second)) ** 2
+    def unrestricted(self, law: Law, cells: list[tuple[Array, Array]]) -> Array:
+        if len(cells) == 1:
+            return super().unrestricted(law, cells)
+        roots = [np.sqrt(cell[0] / size) for cell, size in zip(cells, law.sizes, strict=True)]
+        return _between(law, roots, lambda first, second: 2 * (first - second))
 
-        return term
-
-    def contrast(self, model: Model, split: Split) -> Callable[[Array, Array], Array]:
-        estimate = model.minimum_hellinger
-        return lambda first, second: (
-            split.effective_size * self.distance(model, estimate(first), estimate(second)) ** 2
+    def restricted(self, model: Model, law: Law, baseline: Baseline) -> Callable[[Array], Array]:
+        if len(law.sizes) == 1:
+            return super().restricted(model, law, baseline)
+        return lambda batch: _between(
+            law, list(map(model.minimum_hellinger, law.parts(batch))), partial(self.distance, model)
         )
 
-    def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
-        return self.as_distance(super().one_sample(model, null, size), model, size)
-
-    def two_sample(self, model: Model, split: Split) -> Scorer:
-        return self.as_distance(super().two_sample(model, split), model, split.effective_size)
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        return self.as_distance(super().bind(model, law, baseline), model, law.effective_size)
 
     def as_distance(self, scorer: Scorer, model: Model, size: float) -> Scorer:
         return replace(scorer, reported=lambda values: np.sqrt(values / size))
@@ -265,83 +236,9 @@ class Information(Hellinger):
         return replace(scorer, reported=arc, chi_squared=lambda values: size * arc(values) ** 2)
 
 
-@dataclass(frozen=True)
-class AveragedLikelihood(Statistic):
-    """The default on a learnt manifold: the log of the likelihood ratio averaged over it.
-
-    Args:
-        guard: Whether part of the average goes to departures that leave the family.
-
-    Examples:
-        >>> import raostat as rs
-        >>> manifold = rs.learn_manifold([[0.2, 0.3, 0.5], [0.3, 0.3, 0.4], [0.4, 0.3, 0.3]])
-        >>> def pvalue(guard):
-        ...     chosen = rs.AveragedLikelihood(guard=guard)
-        ...     test = rs.one_sample_test(
-        ...         [6, 26, 8], [0.3, 0.3, 0.4], within=manifold, statistic=chosen
-        ...     )
-        ...     return test.pvalue
-        >>> pvalue(guard=True) < 0.001 < 0.05 < pvalue(guard=False)
-        True
-    """
-
-    guard: bool = True
-    name = "averaged-likelihood"
-
-    def one_sample(self, model: Model, null: Array, size: int) -> Scorer:
-        from raostat.statistics.averaged import against_null
-
-        if model.space.ordered:
-            from raostat.statistics.ordered import smoothly_against
-
-            return smoothly_against(model, null, size, self.guard)
-        return against_null(model, null, size, self.guard)
-
-    def two_sample(self, model: Model, split: Split) -> Scorer:
-        from raostat.statistics.averaged import between_samples
-
-        if model.space.ordered:
-            from raostat.statistics.ordered import smoothly_between
-
-            return smoothly_between(model, split, self.guard)
-        return between_samples(model, split, self.guard)
-
-    def among_controls(self, model: CountModel, controls: Controls, size: int) -> Scorer:
-        from raostat.statistics.novelty import unlike_controls
-
-        if model.space.ordered:
-            from raostat.statistics.ordered import smoothly_unlike
-
-            return smoothly_unlike(model, controls, size, self.guard)
-        return unlike_controls(model, controls, size, self.guard)
-
-
-NAMED = {
-    statistic.name: statistic
-    for statistic in (
-        AveragedLikelihood(),
-        Information(),
-        Hellinger(),
-        Wald(),
-        LikelihoodRatio(),
-        HellingerDeviance(),
-        CressieRead(1),
-        Probability(),
-        Score(),
-    )
-}
-
-
-def choose_statistic(statistic: Any, model: Model) -> Statistic:
-    """What ``statistic=`` names."""
-    if isinstance(statistic, Statistic):
-        return statistic
-    if not isinstance(statistic, str) or statistic not in ("auto", *NAMED):
-        raise InputError(
-            f"There is no statistic {statistic!r}. Choose from {listed(['auto', *NAMED], 20)}, "
-            "or CressieRead(power)."
-        )
-    return NAMED[model.default_statistic if statistic == "auto" else statistic]
+def _between(law: Law, points: list[Points], distance: Callable[[Points, Points], Array]) -> Array:
+    pairs = combinations(zip(points, law.sizes, strict=True), 2)
+    return np.sum([m * n * distance(p, q) ** 2 for (p, m), (q, n) in pairs], 0) / sum(law.sizes)
 
 
 def _excess(larger: Array, smaller: Array) -> Array:
@@ -352,13 +249,12 @@ def _excess(larger: Array, smaller: Array) -> Array:
     )
 
 
-def _information_at(model: Model, point: Points) -> Array:
-    information = needs(
-        model, Regular, "parameters, which Wald and score statistics need"
-    ).fisher_information(point)[0]
+def _information_at(model: Model, point: Points) -> tuple[Regular, Array]:
+    model = needs(model, Regular, "parameters, which Wald and score statistics need")
+    information = model.fisher_information(point)[0]
     if not np.isfinite(information).all() or np.linalg.matrix_rank(information) < len(information):
         raise InputError(
             "The Fisher information is singular at the null or pooled estimate, as on the edge "
             "of a model, so Wald and score statistics are undefined. Use 'likelihood-ratio'."
         )
-    return information
+    return model, information

@@ -33,9 +33,9 @@ def improbability(counts: Array, expected: Array) -> Array:
 
 def _stirling(counts: Array) -> Array:
     """``log x! - (x log x - x)``, by its series where the difference would cancel."""
-    from raostat.statistics.kernels import log_gamma
+    from scipy.special import gammaln, xlogy
 
     large = np.maximum(counts, 100)
     series = np.log(2 * np.pi * large) / 2 + 1 / (12 * large) - 1 / (360 * large**3)
-    direct = log_gamma(counts + 1) - counts * (np.log(np.maximum(counts, 1e-300)) - 1)
+    direct = gammaln(counts + 1) - xlogy(counts, counts) + counts
     return np.where(counts < 100, direct, series)

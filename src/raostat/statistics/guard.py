@@ -5,74 +5,131 @@ averages two exact Bayes factors: every category a little overdispersed, which i
 Pearson's test, and one category a lot.
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
-from raostat.laws.samples import Split
-from raostat.runtime.arrays import Array
-from raostat.statistics.base import Term
+from raostat.laws.counts import CountLaw, Hypergeometric, Multinomial
+from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.caching import cached_property
 from raostat.statistics.category_sum import CategorySum
-from raostat.statistics.kernels import log_gamma
 
 # Departures of four standard deviations, in one count or in Pearson's statistic, are about the
-# smallest that the guard's share of the level can find.
+# smallest that the guard's least share of the level can find.
 DEVIATIONS = 4
+# One category needs no more weight than this, as a departure in it soon outweighs any prior. So a
+# guard with much weight, which says that the reference shows little, is nearly Pearson's test.
+SINGLE_WEIGHT = 0.03
 
 
-def guard_against(null: Array, size: int) -> Callable[[Array], Array]:
-    """The log Bayes factor of batches of counts against a null."""
-    possible = null > 0
-    width = np.count_nonzero(possible)
-    expected = size * np.where(possible, null, 1)
+@dataclass(frozen=True, eq=False)
+class Guard(ABC):
+    """From a batch of counts to the log of ``weight`` times the Bayes factor."""
 
-    # The prior is Dirichlet. It adds one observation, spread evenly, so that a single count in a
-    # category that is all but impossible is evidence too.
-    shapes = np.where(possible, expected + 1 / width, 1) / _diffuse(width)
-    constant = -_rising(shapes[possible].sum(), size, size)
+    law: Any
+    weight: float
 
-    def everywhere(counts: Array, columns: Array) -> Array:
-        return _rising(shapes[columns], counts, expected[columns]) + constant / len(null)
+    @abstractmethod
+    def everywhere(self, counts: Array, columns: Array) -> Array:
+        """Each category's share of the log Bayes factor for overdispersion in all."""
 
-    def somewhere(counts: Array, columns: Array) -> Array:
-        mean = size * null[columns]
-        inside, outside = (mean + 1) / DEVIATIONS**2, (size - mean + 1) / DEVIATIONS**2
-        return _two_way(counts, size, inside, outside, null[columns].clip(1e-300, 1 - 1e-16))
+    @abstractmethod
+    def somewhere(self, counts: Array, columns: Array) -> Array:
+        """The log Bayes factor for overdispersion in that category alone."""
 
-    return _either(everywhere, somewhere, size * null, size)
+    def members(self, count: int, rng: np.random.Generator) -> Array:
+        """Distributions drawn from the prior of a one-sample guard, in the law's order."""
+        raise NotImplementedError
+
+    @property
+    def single_weight(self) -> float:
+        return min(self.weight / 2, SINGLE_WEIGHT)
+
+    @cached_property
+    def excess(self) -> float:
+        """The extra variance of every count that moves Pearson's statistic by `DEVIATIONS`."""
+        return DEVIATIONS * np.sqrt(2 / max(int(np.count_nonzero(self.law.centre)) - 1, 1))
+
+    @cached_property
+    def _sums(self) -> tuple[CategorySum, CategorySum]:
+        # The cap keeps the sum finite; that far out the diffuse part has taken over.
+        def single(counts: Array, columns: Array) -> Array:
+            return np.exp(self.somewhere(counts, columns).clip(-600, 600))
+
+        return CategorySum(self.everywhere, self.law), CategorySum(single, self.law)
+
+    def __call__(self, counts: Array) -> Array:
+        diffuse, single = self._sums
+        return np.logaddexp(
+            diffuse(counts) + np.log(self.weight - self.single_weight),
+            np.log(single(counts)) + np.log(self.single_weight / self.law.width),
+        )
 
 
-def guard_between(split: Split) -> Callable[[Array], Array]:
-    """The same for a first sample's counts, each near binomial given its category's pool."""
-    share, pool = split.share, np.maximum(split.pool, 1)
+class _AgainstNull(Guard):
+    """Dirichlet priors. They add one observation, spread evenly, so that a single count in a
+    category that is all but impossible is evidence too."""
 
-    def dispersed(excess: float) -> Term:
-        def term(counts: Array, columns: Array) -> Array:
-            weight = pool[columns] / excess
-            return _two_way(
-                counts, split.pool[columns], weight * share, weight * (1 - share), share
-            )
+    law: Multinomial
 
-        return term
+    @cached_property
+    def _shapes(self) -> Array:
+        null = self.law.probabilities
+        return (self.law.total * null + 1 / np.count_nonzero(null)) * (null > 0) / self.excess
 
-    everywhere = dispersed(_diffuse(np.count_nonzero(split.pool)))
-    return _either(everywhere, dispersed(DEVIATIONS**2), share * split.pool, split.pool)
+    def _single_shapes(self, columns: Array) -> tuple[Array, Array]:
+        mean = self.law.total * self.law.probabilities[columns]
+        return (mean + 1) / DEVIATIONS**2, (self.law.total - mean + 1) / DEVIATIONS**2
+
+    def everywhere(self, counts: Array, columns: Array) -> Array:
+        size, null = self.law.total, self.law.probabilities[columns]
+        constant = _rising(self._shapes.sum(), size, size) / self.law.width
+        shapes, expected = (
+            np.where(null > 0, own, 1) for own in (self._shapes[columns], size * null)
+        )
+        return _rising(shapes, counts, expected) - constant
+
+    def somewhere(self, counts: Array, columns: Array) -> Array:
+        chance = self.law.probabilities[columns].clip(TINY, 1 - 1e-16)
+        return _two_way(counts, self.law.total, *self._single_shapes(columns), chance)
+
+    def members(self, count: int, rng: np.random.Generator) -> Array:
+        order, singles = self.law.order, rng.binomial(count, self.single_weight / self.weight)
+        places = rng.integers(len(order), size=singles)
+        chosen = places[:, None] == np.arange(len(order))
+        shares = rng.beta(*self._single_shapes(order[places]))[:, None]
+        others = normalised(np.where(chosen, 0, self.law.probabilities[order]) + TINY)
+        diffuse = rng.dirichlet(self._shapes[order].round(9), count - singles)
+        return np.vstack([np.where(chosen, shares, (1 - shares) * others), diffuse])
 
 
-def _diffuse(width: int | np.intp) -> float:
-    """The extra variance of every count that moves Pearson's statistic by `DEVIATIONS`."""
-    return DEVIATIONS * np.sqrt(2 / max(int(width) - 1, 1))
+class _BetweenSamples(Guard):
+    """Beta priors on the first sample's share of each category's pool."""
+
+    law: Hypergeometric
+
+    def _dispersed(self, counts: Array, columns: Array, excess: float) -> Array:
+        share, pool = self.law.share, self.law.pool[columns]
+        weight = np.maximum(pool, 1) / excess
+        return _two_way(counts, pool, weight * share, weight * (1 - share), share)
+
+    def everywhere(self, counts: Array, columns: Array) -> Array:
+        return self._dispersed(counts, columns, self.excess)
+
+    def somewhere(self, counts: Array, columns: Array) -> Array:
+        return self._dispersed(counts, columns, DEVIATIONS**2)
 
 
-def _either(
-    everywhere: Term, somewhere: Term, expected: Array, most: Array | int
-) -> Callable[[Array], Array]:
-    diffuse = CategorySum(everywhere, expected, most)
-    # The cap keeps the sum finite; that far out the diffuse part has taken over.
-    single = CategorySum(lambda *cell: np.exp(somewhere(*cell).clip(-600, 600)), expected, most)
-    return lambda counts: (
-        np.logaddexp(diffuse(counts), np.log(single(counts) / len(expected))) - np.log(2)
-    )
+@singledispatch
+def guard_of(law: CountLaw, weight: float) -> Guard:
+    """The guard whose priors are conjugate to this law."""
+    return _BetweenSamples(law, weight)
+
+
+guard_of.register(Multinomial, _AgainstNull)
 
 
 def _two_way(
@@ -85,4 +142,6 @@ def _two_way(
 
 def _rising(start: Array, steps: Array | int, unit: Array | float) -> Array:
     """``log(start (start + 1) ... / unit^steps)``, over ``steps`` factors."""
-    return log_gamma(start + steps) - log_gamma(start) - steps * np.log(unit)
+    from scipy.special import gammaln
+
+    return gammaln(start + steps) - gammaln(start) - steps * np.log(unit)

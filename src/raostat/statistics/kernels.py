@@ -21,35 +21,27 @@ def sum_from_table(counts: Array, lows: Array, sizes: Array, table: Array, sums:
         sums[row] = total
 
 
-@kernel(fastmath=True)
+@kernel()
 def log_mean_exp(logs: Array, weights: Array, means: Array) -> None:
-    """``log(exp(logs) @ weights)`` for finite logs, to 1e-9.
+    """``log(weights @ exp(logs))`` for finite logs, to 1e-9.
 
     NumPy's exponential is five times slower than this series unless the processor has AVX-512.
-    Reordering the sum moves it by far less than the tolerance for ties.
+    Vector lanes run across the samples, so each one's sum is taken in the same order.
     """
-    for row in range(len(logs)):
-        top = logs[row, 0]
-        for column in range(len(weights)):
-            top = max(top, logs[row, column])
-        total = 0.0
-        for column in range(len(weights)):
-            x = max(logs[row, column] - top, -40.0) / 64
-            x = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+    tops, totals = np.empty(len(means)), np.zeros(len(means))
+    for sample in range(len(means)):
+        tops[sample] = logs[0, sample]
+    for row in range(len(weights)):
+        for sample in range(len(means)):
+            tops[sample] = max(tops[sample], logs[row, sample])
+    for row in range(len(weights)):
+        weight = weights[row]
+        for sample in range(len(means)):
+            x = max(logs[row, sample] - tops[sample], -40.0) * (1 / 64)
+            y = x * x
+            x = (1 + x) + y * ((1 / 2 + x * (1 / 6)) + y * (1 / 24 + x * (1 / 120) + y * (1 / 720)))
             for _ in range(6):
                 x *= x
-            total += weights[column] * x
-        means[row] = top + math.log(total)
-
-
-def log_gamma(values: Array) -> Array:
-    """As ``scipy.special.gammaln``, whose import takes longer than a small test."""
-    flat = np.array(values, dtype=float, order="C").ravel()
-    _log_gamma(flat)
-    return flat.reshape(np.shape(values))
-
-
-@kernel()
-def _log_gamma(values: Array) -> None:
-    for index in range(len(values)):
-        values[index] = math.lgamma(values[index])
+            totals[sample] += weight * x
+    for sample in range(len(means)):
+        means[sample] = tops[sample] + math.log(totals[sample])

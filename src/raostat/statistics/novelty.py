@@ -1,13 +1,17 @@
 """The averaged likelihood ratio whose null is a population of controls."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from raostat.laws.thinning import thinned
+from raostat.learning.alternatives import AVERAGED_ROWS, LEAST_GUARD
 from raostat.learning.denoised import Denoised
-from raostat.models.base import Model
+from raostat.learning.manifold import Manifold
+from raostat.models.base import Model, needs
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array, normalised, safe_log
-from raostat.statistics.averaged import GUARD_SHARE, MOST_ROWS, Mixture, denoised_of, guarded
+from raostat.statistics.averaged import Mixture
 from raostat.statistics.base import Scorer
 from raostat.statistics.controls import Controls
 from raostat.statistics.divergences import power_divergence
@@ -25,7 +29,7 @@ def unlike_controls(model: Model, controls: Controls, size: int, guard: bool) ->
     floor = 0.5 / controls.reference.sizes.sum()
     like_controls = _log_profiles(controls.denoised, rows, floor)
     weights = np.full(len(rows), 1 / len(rows))
-    nearest = Mixture(like_controls, weights)
+    nearest = Mixture(like_controls.T, weights)
     own = _at_most(controls.reference.batch(rows), size)
     usual = _usual_misfits(own, like_controls)
     usual_remoteness = _remoteness(own, controls.centre)
@@ -40,19 +44,21 @@ def unlike_controls(model: Model, controls: Controls, size: int, guard: bool) ->
         return Scorer(misfit)
     # Rows that differ by more than sampling noise make each count worth less.
     dispersion = max(1.0, float(np.median(usual)) / controls.reference.width)
-    denoised = denoised_of(model)
+    denoised = needs(model, Manifold, "reference rows to average over").denoised
     like_cases = _log_profiles(denoised, _some_rows(denoised), floor)
-    cases = Mixture(like_cases / dispersion, np.full(like_cases.shape[1], 1 / like_cases.shape[1]))
-    others = Mixture(like_controls / dispersion, weights)
+    cases = Mixture(
+        like_cases.T / dispersion, np.full(like_cases.shape[1], 1 / like_cases.shape[1])
+    )
+    others = Mixture(like_controls.T / dispersion, weights)
 
     def directed(counts: Array) -> Array:
         return cases(counts) - others(counts)
 
-    return Scorer(guarded(directed, misfit, GUARD_SHARE) if guard else directed)
+    return Scorer(guarded(directed, misfit, LEAST_GUARD) if guard else directed)
 
 
 def _some_rows(denoised: Denoised) -> Array:
-    return np.random.default_rng(0).permutation(len(denoised.coordinates))[:MOST_ROWS]
+    return np.random.default_rng(0).permutation(len(denoised.coordinates))[:AVERAGED_ROWS]
 
 
 def _log_profiles(denoised: Denoised, rows: Array, floor: float) -> Array:
@@ -89,3 +95,12 @@ def _usual_misfits(counts: Array, log_profiles: Array) -> Array:
     top = likelihoods.max(axis=1)
     mean = np.exp((likelihoods - top[:, None]).clip(-50)).sum(axis=1) / max(len(counts) - 1, 1)
     return 2 * (_saturated(counts) - top - np.log(mean))
+
+
+def guarded(
+    along: Callable[[Array], Array], off: Callable[[Array], Array], weight: float
+) -> Callable[[Array], Array]:
+    """The average of two log likelihood ratios, with ``weight`` on the second."""
+    return lambda counts: np.logaddexp(
+        along(counts) + np.log1p(-weight), off(counts) + np.log(weight)
+    )

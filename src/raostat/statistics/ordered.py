@@ -11,44 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from raostat.laws.samples import Split
 from raostat.learning.denoised import Denoised
 from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import Array, normalised, safe_log
+from raostat.runtime.arrays import Array, normalised
 from raostat.spaces.cells.tilts import DEGREE, prior_variances
-from raostat.statistics.averaged import Mixture, against_null, between_samples, guarded
 from raostat.statistics.base import Scorer
 from raostat.statistics.controls import Controls
-from raostat.statistics.guard import guard_against, guard_between
-from raostat.statistics.novelty import DEVIATIONS, unlike_controls
+from raostat.statistics.novelty import DEVIATIONS, guarded, unlike_controls
 
 SMOOTH_SHARES = (0.03, 0.7)  # the least and the most, beside a manifold
 ROUGH_SHARE = 0.05  # with none, for spikes and gaps
-
-
-def smoothly_against(model: Any, null: Array, size: int, guard: bool) -> Scorer:
-    """The one-sample statistic."""
-    if not guard and not isinstance(model, Simplex):
-        return against_null(model, null, size, guard)
-    members = normalised(null * np.exp(model.space.alternatives(null, size).tilts))
-    smooth = _evenly((safe_log(members) - safe_log(null)).T)
-    if not isinstance(model, Simplex):
-        return _beside(model.denoised, against_null(model, null, size, guard), smooth)
-    evaluate = guarded(smooth, guard_against(null, size), ROUGH_SHARE) if guard else smooth
-    return Scorer(evaluate, is_likelihood_ratio=True)
-
-
-def smoothly_between(model: Any, split: Split, guard: bool) -> Scorer:
-    """The two-sample statistic: smooth log odds of belonging to the first sample."""
-    if not guard and not isinstance(model, Simplex):
-        return between_samples(model, split, guard)
-    pool = normalised(split.pool)
-    odds = model.space.alternatives(pool, split.effective_size).tilts
-    odds -= (odds @ pool)[:, None]
-    smooth = _evenly(odds.T - np.log1p(split.share * np.expm1(odds)) @ split.pool / split.total)
-    if not isinstance(model, Simplex):
-        return _beside(model.denoised, between_samples(model, split, guard), smooth)
-    return Scorer(guarded(smooth, guard_between(split), ROUGH_SHARE) if guard else smooth)
 
 
 def smoothly_unlike(model: Any, controls: Controls, size: int, guard: bool) -> Scorer:
@@ -86,7 +58,3 @@ def _beside(denoised: Denoised, scorer: Scorer, smooth: Callable[[Array], Array]
     spread = 4 * denoised.sketch.coordinates.var(axis=0).sum()
     share = np.clip(4 * denoised.error / max(spread, 1e-100), *SMOOTH_SHARES)
     return replace(scorer, evaluate=guarded(scorer.evaluate, smooth, float(share)))
-
-
-def _evenly(slopes: Array) -> Mixture:
-    return Mixture(slopes, np.full(slopes.shape[1], 1 / slopes.shape[1]))

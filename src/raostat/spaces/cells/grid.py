@@ -13,7 +13,7 @@ from raostat.data.kinds import holds_distributions, is_distribution
 from raostat.data.labels import Labels
 from raostat.data.measurements import Measurements, as_measurements, unnamed
 from raostat.data.tables import Table
-from raostat.laws.samples import Split
+from raostat.laws.base import Split
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError

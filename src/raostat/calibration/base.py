@@ -1,0 +1,86 @@
+"""What every calibration offers: p-values for a plan, and a critical value for a trial."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.thresholds import Threshold
+from raostat.calibration.trials import Plan, Trial
+from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.parallel import map_tasks
+
+
+@dataclass
+class Tails:
+    """The calibration of some samples: one entry for each in every array."""
+
+    values: Array  # as the scorer compares them
+    statistic: Array  # as users see them
+    pvalue: Array
+    standard_error: Array  # of the simulation
+    draws: Array  # 0 where nothing was simulated
+    hits: Array
+    method: Array  # in words
+    impossible: Array  # whether the null cannot produce the sample
+
+    @classmethod
+    def unfilled(cls, values: Array, statistic: Array) -> Tails:
+        """The tails of these statistics, before any calibration."""
+        count = len(values)
+        draws, hits = np.zeros((2, count), np.int64)
+        empty = np.empty(count, object), np.zeros(count, bool)
+        return cls(values, statistic, np.ones(count), np.zeros(count), draws, hits, *empty)
+
+
+class Calibration(ABC):
+    """What ``method=`` takes."""
+
+    def calibrate(self, plan: Plan, seed: int) -> Tails:
+        """The statistic and p-value of every sample of a plan."""
+        jobs = [(rows, self, seed) for rows in plan.groups]
+        parts = list(map_groups(_calibrate_group, plan, jobs))
+        tails = parts[0] if len(parts) == 1 else _merged(parts, plan.groups)
+        self.refine(tails, plan, seed)
+        # 0 is kept for samples that the null cannot produce.
+        tails.pvalue = np.where(tails.impossible, 0, tails.pvalue.clip(TINY, 1))
+        return tails
+
+    @abstractmethod
+    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        """Set the p-values of one group of samples."""
+
+    def refine(self, tails: Tails, plan: Plan, seed: int) -> None:  # noqa: B027
+        """Improve p-values in the light of the whole table."""
+
+    @abstractmethod
+    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
+        """The value above which one sample's p-value is at most ``alpha``."""
+
+
+def map_groups(function: Callable[..., Any], plan: Plan, jobs: Sequence[Any]) -> Iterable[Any]:
+    """Many groups are shared among the workers; a few are taken in turn, sharing their draws."""
+    if len(jobs) >= 8:
+        return map_tasks(function, plan, jobs)
+    return [function(plan, job) for job in jobs]
+
+
+def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
+    rows, method, seed = job
+    trial = plan.trial(rows)
+    values = trial.observe(plan.fetch, rows)
+    tails = Tails.unfilled(values, trial.scorer.reported(values))
+    method.fill(tails, trial, plan, seed)
+    for row in np.flatnonzero(np.isinf(values)):
+        tails.impossible[row] = trial.law.impossible(plan.fetch(rows[[row]])).any()
+    return tails
+
+
+def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
+    order = np.argsort(np.concatenate(groups))
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails))
+    return Tails(*(np.concatenate(column)[order] for column in columns))

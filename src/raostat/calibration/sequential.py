@@ -1,0 +1,176 @@
+"""Simulation in stages, and the default calibration."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.adjust import ADJUSTMENTS, multipliers
+from raostat.calibration.base import Calibration, Tails, map_groups
+from raostat.calibration.exact import is_quick
+from raostat.calibration.far_tails import importance_sampled, tail_bounds
+from raostat.calibration.methods import (
+    DEFAULT_DRAWS,
+    Asymptotic,
+    Exact,
+    MonteCarlo,
+    quickest_threshold,
+    simulated_pvalues,
+    threshold_draws,
+)
+from raostat.calibration.thresholds import Threshold
+from raostat.calibration.trials import Plan, Trial
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_DRAWS, fraction, whole_number
+
+FIRST_STAGE_DRAWS, LEAST_DRAWS = 300_000, 399  # over all groups, and for each
+GROWTH = 4  # of the draws, from one stage to the next
+# For the chosen adjustment, and then for the others: the hits at which a sample stops, and how many
+# times lower than a discovery's p-value the floor must go. 20 hits is an error under a quarter.
+ENOUGH_HITS, MARGIN = 20, 10
+FEW_HITS, LEAST_MARGIN = 5, 4
+
+
+@dataclass(frozen=True)
+class Sequential(Calibration):
+    """Monte Carlo in stages, so that a screen's draws go to its small p-values.
+
+    A sample stops at the first stage that gives it 20 hits. The stages end once the simulation's
+    floor is well under what a discovery needs, by every adjustment. Each stage draws afresh, and
+    its size is settled before it is drawn, which keeps every p-value valid. An averaged likelihood
+    ratio reaches any tail in one further stage, by importance sampling.
+
+    Args:
+        alpha: The level at which discoveries will be declared.
+        adjust: The adjustment that gets the most precise p-values: "bh", "by" or "holm".
+        max_resamples: The most draws in one stage. Under 9,999, there is only one.
+
+    Examples:
+        >>> import raostat as rs
+        >>> table = [[10, 10, 10]] * 999 + [[30, 0, 0]]
+        >>> screen = rs.one_sample_test(table, [1 / 3] * 3, method=rs.Sequential(), rng=1)
+        >>> int((screen.adjusted("bh") <= 0.05).sum())
+        1
+    """
+
+    alpha: float = 0.05
+    adjust: str = "bh"
+    max_resamples: int = 10_000_000
+
+    def __post_init__(self) -> None:
+        fraction(self.alpha, "alpha")
+        multipliers(self.adjust, 1)
+        most = whole_number(self.max_resamples, "max_resamples", most=MAX_DRAWS)
+        object.__setattr__(self, "max_resamples", most)
+
+    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        self._first_stage(plan).fill(tails, trial, plan, seed)
+
+    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
+        draws = min(threshold_draws(self.alpha), self.max_resamples)
+        return Threshold.simulated(trial, alpha, draws, seed)
+
+    def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
+        unsettled = (tails.draws > 0) & (tails.hits < ENOUGH_HITS) & (tails.values < np.inf)
+        if self.max_resamples < DEFAULT_DRAWS or not unsettled.any():
+            return
+        factors = {name: multipliers(name, len(unsettled)) for name in ADJUSTMENTS}
+        strictest = np.maximum(factors["by"], len(unsettled)) * LEAST_MARGIN / self.alpha
+        draws, stage = self._first_stage(plan).n_resamples, 0
+        while unsettled.any():
+            rank = unsettled.sum() - 1
+            needed, enough = MARGIN * factors[self.adjust][rank] / self.alpha, ENOUGH_HITS
+            if draws >= needed:
+                needed, enough = strictest[rank], FEW_HITS
+            needed = min(needed, self.max_resamples)
+            if draws >= needed and stage:
+                return
+            unsettled &= tails.hits < enough
+            ceiling, stage = enough / (1 + draws), stage + 1
+            draws = int(np.ceil(min(needed, GROWTH * draws))) if draws < needed else 0
+            settings = _Stage(
+                stage, draws, self._first_stage(plan).n_resamples, 1 / strictest[0], seed
+            )
+            groups = [
+                (rows, rows[unsettled[rows]]) for rows in plan.groups if unsettled[rows].any()
+            ]
+            jobs = [(settings, rows, tails.values[own]) for rows, own in groups]
+            for (_, own), found in zip(groups, map_groups(_run_stage, plan, jobs), strict=True):
+                unsettled[own] = found.record(tails, own, ceiling)
+            if not draws:
+                return
+
+    def _first_stage(self, plan: Plan) -> MonteCarlo:
+        share = max(FIRST_STAGE_DRAWS // len(plan.groups), LEAST_DRAWS)
+        return MonteCarlo(min(share, DEFAULT_DRAWS, self.max_resamples))
+
+
+@dataclass(frozen=True)
+class _Stage:
+    number: int
+    draws: int  # 0 where plain simulation has gone far enough
+    first_draws: int
+    negligible: float  # a p-value that is a discovery by any adjustment, with room to spare
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What a stage found for some samples. Only those with ``hits`` of 0 or more go on."""
+
+    pvalues: Array  # NaN for nothing new
+    errors: Array
+    hits: Array
+    draws: Array
+
+    def record(self, tails: Tails, rows: Array, ceiling: float) -> Array:
+        """Write what is new, and say which samples go on."""
+        new = ~np.isnan(self.pvalues)
+        own = rows[new]
+        tails.pvalue[own] = np.minimum(self.pvalues[new], ceiling)
+        tails.standard_error[own], tails.hits[own] = self.errors[new], self.hits[new]
+        tails.draws[own] += self.draws[new]
+        return self.hits >= 0
+
+
+def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array]) -> _Findings:
+    stage, rows, values = job
+    trial, done = plan.trial(rows), np.full(len(values), -1)
+    if trial.scorer.numerator is not None:
+        draws = max(stage.first_draws // GROWTH, LEAST_DRAWS)
+        found = importance_sampled(trial, values, draws, stage.seed)
+        return _Findings(*found, done, np.full(len(values), draws))
+    bounds = tail_bounds(trial, values) if stage.number == 1 else np.ones(len(values))
+    going = bounds > min(stage.negligible, 1 / (1 + stage.first_draws))
+    findings = _Findings(np.where(going, np.nan, bounds), np.zeros(len(values)), done, 0 * done)
+    if stage.draws and going.any():
+        hits = trial.hits(trial.floors(values[going]), stage.draws, stage.seed, stage.number)
+        findings.pvalues[going], findings.errors[going] = simulated_pvalues(hits, stage.draws)
+        findings.hits[going], findings.draws[going] = hits, stage.draws
+    return findings
+
+
+class Automatic(Sequential):
+    """What ``method=None`` means: exact if quick, chi-squared if harmless, else simulated."""
+
+    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        if is_quick(trial, trial.floors(tails.values)):
+            Exact().fill(tails, trial, plan, seed)
+        elif trial.scorer.at_limit:
+            Asymptotic().fill(tails, trial, plan, seed)
+        else:
+            super().fill(tails, trial, plan, seed)
+
+    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
+        return quickest_threshold(trial, alpha, seed)
+
+
+def choose_method(method: Any) -> Calibration:
+    """What ``method=`` names."""
+    if method is not None and not isinstance(method, Calibration):
+        raise InputError(
+            "method must be Exact(), MonteCarlo(n_resamples), Sequential(), Asymptotic() or None, "
+            f"not {method!r}."
+        )
+    return method or Automatic()

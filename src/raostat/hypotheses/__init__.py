@@ -1,0 +1,1 @@
+"""What is random if nothing is going on."""

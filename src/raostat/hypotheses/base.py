@@ -1,0 +1,63 @@
+"""What every hypothesis offers. A new question is a subclass, and a function that builds it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from raostat.laws.base import Law
+from raostat.models.base import Model, Points
+from raostat.runtime.arrays import Array
+from raostat.spaces.base import Samples
+from raostat.statistics.base import Baseline
+
+
+class Hypothesis(ABC):
+    """The null hypotheses of one call: one for each of ``samples``, which ``rows`` index.
+
+    Attributes:
+        samples: What is tested.
+        description: The hypothesis in words.
+        notes: What was assumed in reading it.
+        n_laws: How many laws each sample is calibrated under. The largest p-value counts.
+    """
+
+    samples: Samples
+    description: str
+    notes: tuple[str, ...] = ()
+    n_laws = 1
+
+    @abstractmethod
+    def law(self, rows: Array, index: int) -> Law:
+        """The null law that some rows share."""
+
+    @abstractmethod
+    def baseline(self, rows: Array) -> Baseline:
+        """What their statistic measures a departure from."""
+
+    def keys(self) -> list[Array]:
+        """Samples with equal keys share their laws and baseline, and so their draws."""
+        return [np.arange(len(self.samples))]
+
+    def batch(self, rows: Array) -> Array:
+        """Rows with equal keys, in the form in which their law draws them."""
+        return self.samples.batch(rows)
+
+    def seen(self, model: Model) -> list[Array]:
+        """`Model.seen`, for each of the samples that enter each test."""
+        return [model.seen(self.samples)]
+
+    def shapes(self) -> list[Array]:
+        """Samples of measurements with equal keys here can be explained in one batch."""
+        return [self.samples.sizes]
+
+    def reference_points(self, model: Model, rows: Array) -> Points | None:
+        """The members from which a result measures its effect sizes; None if it has none."""
+        return None
+
+    def expected(self, counts: Array, rows: Array) -> Array:
+        """The counts that the hypothesis expects of samples of counts, shape (rows, k)."""
+        raise NotImplementedError
+
+    def impossible_notes(self, rows: Array) -> tuple[str, ...]:
+        """Why these samples could not have come about."""
+        return ()

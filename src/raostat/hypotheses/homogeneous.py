@@ -1,0 +1,81 @@
+"""Two samples share a distribution, so every split of their pool is equally likely."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.data.labels import comparable, positions
+from raostat.hypotheses.base import Hypothesis
+from raostat.laws.base import Split
+from raostat.models.base import Model, Points
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.errors import InputError
+from raostat.spaces.base import Samples, SampleSpace
+from raostat.statistics.base import Pooled
+
+
+@dataclass(eq=False)
+class Homogeneous(Hypothesis):
+    """Row ``i`` of ``samples`` meets row ``partners[i]`` of ``others``."""
+
+    space: SampleSpace
+    samples: Any
+    others: Any
+    partners: Array
+    notes: tuple[str, ...]
+    description = "the two samples come from the same distribution"
+
+    @classmethod
+    def of(cls, space: SampleSpace, first: Any, second: Any) -> "Homogeneous":
+        """From a user's inputs. One sample meets every row of a table, which names the results."""
+        firsts, seconds = space.together(first, second, ("the first sample", "the second sample"))
+        if len(firsts) == 1 and (len(seconds) > 1 or (firsts.single and not seconds.single)):
+            firsts, seconds = seconds, firsts
+        partners, notes = _partners(firsts, seconds)
+        return cls(space, firsts, seconds, partners, (*seconds.notes, *notes))
+
+    def law(self, rows: Array, index: int = 0) -> Split:
+        return self._split(rows)[0]
+
+    def baseline(self, rows: Array) -> Pooled:
+        return Pooled(self.law(rows).pool)
+
+    def batch(self, rows: Array) -> Array:
+        return self._split(rows)[1]
+
+    def seen(self, model: Model) -> list[Array]:
+        return [model.seen(self.samples), model.seen(self.others)[self.partners]]
+
+    def shapes(self) -> list[Array]:
+        return [self.samples.sizes, self.others.sizes[self.partners]]
+
+    def reference_points(self, model: Model, rows: Array) -> Points:
+        return model.effect_estimate(self.others.batch(self.partners[rows]))
+
+    def expected(self, counts: Array, rows: Array) -> Array:
+        pools = counts + self.others.batch(self.partners[rows])
+        return counts.sum(axis=1, keepdims=True) * normalised(pools)
+
+    def _split(self, rows: Array) -> tuple[Split, Array]:
+        return self.space.split(
+            self.samples.batch(rows)[0], self.others.batch(self.partners[rows])[0]
+        )
+
+
+def _partners(firsts: Samples, seconds: Samples) -> tuple[Array, tuple[str, ...]]:
+    """The row of ``seconds`` that each row of ``firsts`` meets, and a note on how."""
+    if len(seconds) == 1:
+        return np.zeros(len(firsts), np.intp), ()
+    if len(firsts) != len(seconds):
+        raise InputError(
+            f"The tables have {len(firsts)} and {len(seconds)} rows, so they cannot be compared "
+            "row by row. To compare each sample with a whole table, use control_test (--controls)."
+        )
+    in_order = np.arange(len(firsts))
+    if firsts.rows and seconds.rows and firsts.rows != seconds.rows:
+        found = positions(firsts.rows, seconds.rows)
+        if comparable(firsts.rows, seconds.rows) and np.array_equal(np.sort(found), in_order):
+            return found, ("Rows were paired by name.",)
+        return in_order, ("The tables name different rows, so rows were paired in order.",)
+    return in_order, ()

@@ -1,0 +1,76 @@
+"""The alternatives of a learnt family, over which the default statistic averages.
+
+They are the denoised reference rows, and a ring of the family's members at the distance where a
+sample of this size begins to show a departure. The weight that they leave, which goes to the
+guard, is the share of the next departure that they are expected to miss.
+"""
+
+import numpy as np
+
+from raostat.learning.chart import Chart, chart_at_row, fit_chart
+from raostat.learning.denoised import Denoised
+from raostat.runtime.arrays import TINY, Array, normalised, safe_log
+from raostat.spaces.base import Alternatives
+
+# At this n * distance², a test of a few dimensions at level 0.05 has power near 0.8.
+NONCENTRALITY = 10
+# The guard's least weight. A gross departure outweighs it at once, and it costs under 1% of power.
+LEAST_GUARD = 0.03
+AVERAGED_ROWS = 256  # more add time but no power
+
+
+def ring_radius(size: float) -> float:
+    """In steps of a fifth, so that the totals of a screen share their charts."""
+    return float(2 ** (round(2 * np.log2(NONCENTRALITY / size)) / 4))
+
+
+def about_null(denoised: Denoised, null: Array, radius: float) -> Alternatives:
+    """Half the weight on the rows, and half on the ring."""
+    root = np.sqrt(null)
+    chart = fit_chart(denoised, root, radius)
+    order = denoised.sorted_by(denoised.coordinates @ (denoised.basis @ root))
+    # Evenly spaced in distance from the null, the rows kept stand for all of a large table.
+    kept = min(len(order), AVERAGED_ROWS)
+    rows = denoised.roots(order[(2 * np.arange(kept) + 1) * len(order) // (2 * kept)])
+    parts = [rows, chart.roots(chart.ring(radius))] if chart.dim else [rows]
+    weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
+    tilts = safe_log(_softened(np.vstack(parts), null, radius)) - safe_log(null)
+    spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
+    return Alternatives(tilts, weights * (1 - _missed_share(denoised, chart, spread)))
+
+
+def about_pool(denoised: Denoised, pool: Array, radius: float, share: float) -> Alternatives:
+    """Pairs of members that lie ``radius`` apart, and whose weighted mean is the pool's fit."""
+    chart = chart_at_row(denoised, denoised.most_likely(pool[None])[0], radius)
+    if not chart.dim:
+        return Alternatives.none(len(pool))
+    centre = chart.project(pool[None])
+    steps = chart.ring(radius)[::2]
+    steps = np.vstack([steps, -steps])
+    middle = normalised(chart.roots(centre)[0] ** 2 + chart.root**2 + 1e-12)
+    first = _softened(chart.roots(centre + (1 - share) * steps), middle, radius)
+    second = _softened(chart.roots(centre - share * steps), middle, radius)
+    missed = _missed_share(denoised, chart, float((chart.neighbors**2).sum(axis=1).mean()))
+    return Alternatives(np.log(first / second), np.full(len(steps), (1 - missed) / len(steps)))
+
+
+def _missed_share(denoised: Denoised, chart: Chart, spread: float) -> float:
+    """Of a new member's squared distance, where the rows' own is ``spread`` on average.
+
+    Under the prior that a departure is like the rows, this is the chance that it lies in a
+    direction which the alternatives lack. Four things take directions from them.
+    """
+    spread = max(spread, TINY)
+    lack_of_fit = chart.unexplained
+    truncation = denoised.dropped / (denoised.dropped + spread)
+    # Each of the last two is a squared sine between fitted and true directions, and counts only
+    # once it is large: a small one tilts the alternatives without losing them.
+    estimation = min(2 * denoised.error / spread, 1) ** 2
+    overfitting = 2 * min(chart.dim / max(len(chart.neighbors), 1), 0.6) ** 2
+    return float(np.clip(lack_of_fit + truncation + estimation + overfitting, LEAST_GUARD, 0.99))
+
+
+def _softened(roots: Array, centre: Array, radius: float) -> Array:
+    """Members with a trace of the centre, so that one stray count cannot rule any of them out."""
+    trace = min(radius**2, 1) / NONCENTRALITY / 3  # a third of one observation
+    return (1 - trace) * normalised(roots**2 + TINY) + trace * centre

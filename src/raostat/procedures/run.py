@@ -1,0 +1,96 @@
+"""The one way from a hypothesis, a model, a statistic and a calibration to a result."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.methods import Exact
+from raostat.calibration.sequential import choose_method
+from raostat.calibration.trials import Plan, Trial, group_equal
+from raostat.hypotheses.base import Hypothesis
+from raostat.models.base import Model
+from raostat.procedures.explain import Explanation
+from raostat.procedures.results import TestResult
+from raostat.runtime.arrays import Array
+from raostat.runtime.parallel import serial_blas
+from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.statistics.base import Statistic
+from raostat.statistics.choice import choose_statistic
+
+
+def run_test(
+    hypothesis: Hypothesis, model: Model, statistic: Any, method: Any, rng: Seed
+) -> TestResult:
+    """Test every sample of a hypothesis. The last three are as users give them."""
+    test, seed = Test.of(hypothesis, model, choose_statistic(statistic, model)), resolve_seed(rng)
+    tails = test.tails(choose_method(method), seed)
+    notes = (*hypothesis.notes, *test.notes)
+    if tails.impossible.any():
+        notes += hypothesis.impossible_notes(np.flatnonzero(tails.impossible))
+    return TestResult.of(
+        tails,
+        hypothesis.samples,
+        hypothesis=hypothesis.description,
+        model=model,
+        statistic_name=test.statistic.name,
+        seed=seed,
+        notes=notes,
+        explanation=Explanation(model, hypothesis),
+        simulate=partial(test.plan(0).null_statistics, seed=seed),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """Sample ``i`` is tested within ``models[folds[i]]``, which has not seen it."""
+
+    __test__ = False  # for pytest
+
+    hypothesis: Hypothesis
+    statistic: Statistic
+    models: list[Model]
+    folds: Array
+
+    @classmethod
+    def of(cls, hypothesis: Hypothesis, model: Model, statistic: Statistic) -> "Test":
+        """Samples that the model was learnt from are held out of it, a fold at a time."""
+        seen = np.array(hypothesis.seen(model))
+        last, folds = seen.max(axis=0), np.zeros(seen.shape[1], np.intp)
+        if last.max() < 0:
+            return cls(hypothesis, statistic, [model], folds)
+        distinct, places = np.unique(last[last >= 0], return_inverse=True)
+        # A small table cannot spare a fifth of its rows.
+        folds[last >= 0] = 1 + places % (10 if len(distinct) < 100 else 5)
+        models = [model.without(seen[:, folds == own].ravel()) for own in range(folds.max() + 1)]
+        return cls(hypothesis, statistic, models, folds)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was held out."""
+        count = int(np.count_nonzero(self.folds))
+        which = "A tested row matches a row" if count == 1 else f"{count:,} tested rows match rows"
+        note = f"{which} of the reference; each was scored by a manifold learnt without it."
+        return (note,) if count else ()
+
+    def plan(self, index: int) -> Plan:
+        """Every sample under one of the hypothesis's laws."""
+        groups = group_equal(*self.hypothesis.keys(), self.folds)
+        return Plan(groups, partial(self._trial, index), self.hypothesis.batch)
+
+    def tails(self, method: Calibration, seed: int) -> Tails:
+        """Each sample's statistic, and the largest of its p-values."""
+        # One exact test uses no BLAS, and takes little longer than setting the limit would.
+        with nullcontext() if isinstance(method, Exact) else serial_blas():
+            tails = method.calibrate(self.plan(0), seed)
+            for index in range(1, self.hypothesis.n_laws):
+                other = method.calibrate(self.plan(index), seed)
+                tails.pvalue = np.maximum(tails.pvalue, other.pvalue)
+        return tails
+
+    def _trial(self, index: int, rows: Array) -> Trial:
+        law, baseline = self.hypothesis.law(rows, index), self.hypothesis.baseline(rows)
+        return Trial.of(self.statistic, self.models[self.folds[rows[0]]], law, baseline)

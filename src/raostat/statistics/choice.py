@@ -1,0 +1,36 @@
+"""What ``statistic=`` names."""
+
+from typing import Any
+
+from raostat.models.base import Model
+from raostat.runtime.errors import InputError, listed
+from raostat.statistics import classical
+from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.base import Statistic
+
+NAMED = {
+    statistic.name: statistic
+    for statistic in (
+        AveragedLikelihood(),
+        classical.Information(),
+        classical.Hellinger(),
+        classical.Wald(),
+        classical.LikelihoodRatio(),
+        classical.HellingerDeviance(),
+        classical.CressieRead(1),
+        classical.Probability(),
+        classical.Score(),
+    )
+}
+
+
+def choose_statistic(statistic: Any, model: Model) -> Statistic:
+    """The statistic itself, the one of that name, or for "auto" the model's default."""
+    if isinstance(statistic, Statistic):
+        return statistic
+    if not isinstance(statistic, str) or statistic not in ("auto", *NAMED):
+        raise InputError(
+            f"There is no statistic {statistic!r}. Choose from {listed(['auto', *NAMED], 20)}, "
+            "or CressieRead(power)."
+        )
+    return NAMED[model.default_statistic if statistic == "auto" else statistic]
