@@ -27,6 +27,8 @@ TALLIES = {
     "polars, len": lambda x: pl.DataFrame({"x": x}).group_by("x").len(),
     "polars, dicts": lambda x: pl.Series("x", x).value_counts().to_dicts(),
     "arrow": lambda x: pa.array(x).value_counts(),
+    "pandas, unnamed size": lambda x: pd.DataFrame({"of": x}).groupby("of").size().reset_index(),
+    "arrow, grouped": lambda x: pa.table({"x": x}).group_by("x").aggregate([("x", "count")]),
     "numpy": np.unique_counts,
 }
 DAYS = datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)
@@ -91,6 +93,7 @@ FRAME = pd.DataFrame({"site": ["x", "y"], "a": [1, 3], "b": [2, 0]})
         pl.from_pandas(FRAME),
         pa.table(FRAME),
         {"x": {"a": 1, "b": 2}, "y": {"a": 3}},
+        {"x": pl.Series([*"abb"]).value_counts().sort(""), "y": pl.Series([*"aaa"]).value_counts()},
         pd.crosstab(np.array([*"xxxyyy"]), np.array([*"abbaaa"]), margins=True),
         pd.crosstab(np.array([*"xxxyyy"]), np.array([*"abbaaa"]), margins=True, margins_name="Sum"),
     ],
@@ -99,6 +102,21 @@ def test_one_table_in_many_containers(data):
     table = as_table(data, "it")
     assert (table.rows, table.columns) == (("x", "y"), ("a", "b"))
     assert (table.values.tolist(), table.values.dtype) == ([[1, 2], [3, 0]], np.int64)
+
+
+def test_a_first_column_of_identifiers_is_no_category():
+    table = as_table(pl.DataFrame({"year": [2020, 2021], "a": [1, 3], "b": [2, 0]}), "it")
+    assert (table.rows, table.columns) == (("2020", "2021"), ("a", "b"))
+
+
+def test_the_margin_of_shares_is_set_aside():
+    table = pd.crosstab(np.array([*"xxy"]), np.array([*"aba"]), margins=True, normalize="index")
+    assert as_table(table, "it").rows == ("x", "y")
+
+
+def test_a_reference_of_tallies_is_counts():
+    tallies = [pl.Series([1] * ones + [2] * 5).value_counts() for ones in range(1, 9)]
+    assert sorted(rs.learn_manifold(tallies).reference.columns) == ["1", "2"]
 
 
 def test_rows_may_spell_a_label_differently():
@@ -112,6 +130,7 @@ def test_rows_may_spell_a_label_differently():
 def test_a_word_that_is_not_a_total_stays():
     assert as_table({"the": 9, "of": 4, "all": 2}, "it").width == 3
     assert as_table({"l": 1, "m": 2, "n": 3}, "it").width == 3
+    assert as_table([{"m": 3, "n": 1}, {"m": 4, "n": 2}], "it").columns == ("m", "n")
     assert as_table(pd.DataFrame({"y": [3, 4], "n": [5, 1]}), "it").columns == ("y", "n")
 
 
@@ -137,6 +156,8 @@ def test_a_word_that_is_not_a_total_stays():
         ({"red": 3, "blue": 1}, {"rot": 3, "blau": 1}, "No category is shared"),
         (pd.Series([5, 9, 2]), {1: 5, 2: 9, 3: 2}, "labels or positions"),
         (pd.Series([1, 1, 0]).value_counts(), [1, 2], "order in which they were counted"),
+        ({1: 2, 0: 1}, [1, 2], "Label it, or sort them"),
+        (pl.DataFrame({"year": [1, 1], "a": 2, "b": 3}), [1, 2], "its values repeat"),
         (Counter("bba"), [1, 2], "order in which they were counted"),
         ({"mean": 1, "sd": 1}, {"mean": 2, "sd": 1}, "parameters of a family"),
     ],
@@ -147,9 +168,10 @@ def test_what_is_ambiguous_or_wrong_is_refused(first, second, message):
 
 
 @pytest.mark.parametrize("form", [list, pd.DataFrame])
-def test_points_of_a_family_are_not_a_reference_table(form):
+@pytest.mark.parametrize("names", [("mean", "sd"), ("a", "b")])
+def test_points_of_a_family_are_not_a_reference_table(form, names):
     with pytest.raises(rs.InputError, match="parameters of a family"):
-        rs.learn_manifold(form([{"mean": mean, "sd": 1} for mean in range(9)]))
+        rs.learn_manifold(form([dict(zip(names, (x / 2, 1), strict=False)) for x in range(9)]))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

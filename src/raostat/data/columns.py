@@ -143,6 +143,8 @@ def as_columns(data: Any, name: str) -> Columns:
 
 def as_column(data: Any, name: str) -> Column:
     """A series, or a flat sequence or array, masked or not."""
+    if is_frame(data):
+        raise InputError(f"Expected a flat sequence as {name}, not a table.")
     if type(data).__module__.startswith("pandas"):
         return _of_pandas(data, name)
     if _is_series(data):

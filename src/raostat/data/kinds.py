@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from raostat.data.layouts import is_tally
 from raostat.data.measurements import Measurements
 
 
@@ -38,6 +39,8 @@ def is_measured_reference(data: Any) -> bool:
     if not parts or any(isinstance(part, Mapping | str) or not _sized(part) for part in parts):
         return False
     first = next(iter(parts))
+    if is_tally(first):
+        return False
     if getattr(first, "ndim", 1) == 2 or (len(first) and _sized(next(iter(first)))):
         return True
     if len({len(part) for part in parts}) == 1:

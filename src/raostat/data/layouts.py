@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raostat.data.columns import Column, Columns, as_array, as_columns, index_labels, is_frame
+from raostat.data.columns import Column, Columns, as_array, as_columns, is_frame
 from raostat.data.labels import (
     MISSING_LABEL,
     Labels,
@@ -23,7 +23,8 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 
 # What value_counts and its like call their result, in pandas, polars, Arrow and dplyr.
-_TALLY = re.compile(r"(counts?|proportion|len|size|n|freq|frequency)\Z", re.IGNORECASE)
+_TALLY = re.compile(r"(counts?|.*_count|count_all|proportion|len|size|n|freq|frequency|0)\Z", re.I)
+_IDENTIFIER = re.compile(r"(index|level_0|unnamed: 0|year|sample|(.*[ _.])?id)\Z", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     rows: Labels | None = None
     columns: Labels | None = None
     single: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def layout_of(data: Any, name: str) -> Layout:
@@ -49,13 +51,32 @@ def layout_of(data: Any, name: str) -> Layout:
         return _of_mapping(data, name)
     if getattr(type(data), "_fields", ()) == ("values", "counts"):  # numpy.unique_counts
         return _sample(data.counts, as_labels(data.values))
-    if isinstance(data, list | tuple) and data and all(hasattr(row, "keys") for row in data):
+    if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
         return _of_records(data, None, name)
     if is_frame(data):
         return _of_columns(as_columns(data, name), name)
     if type(data).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow"):
         return _of_series(data, name)
     return _of_cells(data, name)
+
+
+def is_tally(data: Any) -> bool:
+    """Whether this is a frame of labels and their counts, as value_counts gives."""
+    return is_frame(data) and data.shape[1:] == (2,) and _is_counted(as_columns(data, "it").names)
+
+
+def _is_counted(names: Labels) -> bool:
+    # Beside "y" or "1", the names "n" and "0" are categories.
+    letters = (
+        len(names) > 1 and len(names[-1]) == 1 and (len(names[0]) == 1 or is_numeral(names[0]))
+    )
+    return (
+        bool(names and _TALLY.match(names[-1])) and not letters and not isinstance(names, Numbered)
+    )
+
+
+def _is_record(data: Any) -> bool:
+    return is_tally(data) if is_frame(data) else hasattr(data, "keys")
 
 
 def _of_cells(data: Any, name: str) -> Layout:
@@ -84,7 +105,7 @@ def _sample(values: Array, labels: Labels | None, tallied: bool = False) -> Layo
 def _of_mapping(data: Mapping[Any, Any], name: str) -> Layout:
     """Category to value, category to column of values, or row name to such a mapping."""
     entries = list(data.values())
-    if entries and all(hasattr(entry, "keys") for entry in entries):
+    if entries and all(map(_is_record, entries)):
         records = _of_records(entries, as_labels(data), name)
         if not isinstance(records.columns, Numbered):
             return records
@@ -97,15 +118,15 @@ def _of_mapping(data: Mapping[Any, Any], name: str) -> Layout:
 def _of_records(records: Sequence[Any], rows: Labels | None, name: str) -> Layout:
     """Rows that each list their own categories. One that a row omits holds 0."""
     first = records[0]
-    if rows is None and all(isinstance(record, dict) for record in records):
+    if rows is None and all(isinstance(r, dict) and r.keys() == first.keys() for r in records):
         named = len(first) > 1 and isinstance(next(iter(first.values())), str)
-        if named or (len(first) == 2 and _TALLY.match(str(list(first)[1])) and len(records) > 1):
+        if named or (len(first) == 2 and len(records) > 1 and _is_counted(as_labels(first))):
             return _of_columns(as_columns(records, name), name)
-    labels = [
-        index_labels(record.index) if hasattr(record, "iloc") else as_labels(record.keys())
-        for record in records
-    ]
-    cells = [cell for r in records for cell in (r.tolist() if hasattr(r, "iloc") else r.values())]
+    labels, cells = [], []
+    for record in records:
+        own = None if isinstance(record, Mapping) else layout_of(record, name)
+        labels.append(as_labels(record) if own is None else own.columns or ())
+        cells += record.values() if own is None else own.values[0].tolist()
     found = _of_cells(cells, name).values
     if found.shape != (1, len(cells)):
         raise InputError(f"Expected one number for each category in each row of {name}.")
@@ -123,7 +144,7 @@ def _of_records(records: Sequence[Any], rows: Labels | None, name: str) -> Layou
         np.add.at(values, (places, codes), found[0])
     if all(isinstance(own, Numbered) for own in labels):
         return Layout(values, rows, Numbered(columns))
-    tallied = isinstance(first, Counter) or _is_tally(getattr(first, "name", ""), values[0])
+    tallied = isinstance(first, Counter) or isinstance(labels[0], Tallied)
     return Layout(values, rows, Tallied(columns) if tallied else tuple(columns))
 
 
@@ -140,15 +161,22 @@ def _of_series(data: Any, name: str) -> Layout:
 
 def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
     names, rows, start = frame.names, frame.rows, 0
-    counted = bool(names) and bool(_TALLY.match(names[-1])) and frame.length > 0
-    if len(names) > 1 and (frame.matrix is None or (counted and len(names) == 2)):
+    counted = frame.length > 0 and _is_counted(names)
+    notes: tuple[str, ...] = ()
+    paired = counted and len(names) == 2
+    unnamed = rows is None or isinstance(rows, Numbered)
+    if len(names) > 1 and (frame.matrix is None or paired or _IDENTIFIER.match(names[0])):
         first = frame[0]
-        if counted and len(names) == 2 and first.kind == "number":
-            # Beside "y", "n" is a category; and labels that were counted never repeat.
-            start = int(names[1].lower() != "n" or names[0].lower() != "y")
-            start *= len(set(first.labels())) == frame.length
-        else:
-            start = int(_names_rows(first, names[0], name, counted and len(names) == 2))
+        if first.kind != "number":
+            start = int(_names_rows(first, names[0], name, paired))
+        elif paired or (unnamed and _IDENTIFIER.match(names[0])):
+            start = 1
+            if len(set(first.labels())) < frame.length:
+                raise InputError(
+                    f"In {name}, the column {names[0]!r} may name the rows, but its values repeat. "
+                    "Sum the repeats, or if it is a category, wrap the numbers in a Table."
+                )
+            notes = () if paired else (f"In {name}, the row names are in {names[0]!r}.",)
         rows = first.labels() if start else rows
     if names[-1:] in (("count",), ("proportion",), ("len",)) and 1 < len(names) - start < 4:
         raise InputError(
@@ -160,13 +188,13 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
         # The index of value_counts names categories even where it happens to be 0, 1, 2...
         labels = tuple(rows) if counted and rows and (series or start) else rows
         shuffled = start and frame.index is None  # polars and Arrow count in no fixed order
-        return _sample(values, labels, counted and (shuffled or _is_tally(names[-1], values)))
+        return _sample(values, labels, counted and (shuffled or _is_ranked(names[-1], values)))
     if frame.matrix is not None:
         values = frame.matrix()[:, start:]
     else:
         values = np.array([_cells(frame[at]) for at in range(start, len(names))]).T
     values = np.ascontiguousarray(values).reshape(frame.length, len(names) - start)
-    return Layout(values, rows, names[start:] if start else names)
+    return Layout(values, rows, names[start:] if start else names, notes=notes)
 
 
 def _names_rows(column: Column, label: str, name: str, counted: bool) -> bool:
@@ -200,7 +228,7 @@ def _cells(column: Column, alone: bool = False) -> Array:
     return cells
 
 
-def _is_tally(title: Any, values: Array) -> bool:
+def _is_ranked(title: Any, values: Array) -> bool:
     """Whether this is pandas' value_counts as it comes, with the commonest first."""
     numeric = values.dtype.kind in "iuf"
     return title in ("count", "proportion") and numeric and bool((values[1:] <= values[:-1]).all())

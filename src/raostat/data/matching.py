@@ -62,15 +62,18 @@ def check_matchable(first: Table, second: Table, names: tuple[str, str]) -> None
                     f"The categories of {name} are {listed(labels)}, and those of {rival} are "
                     "only numbered from 0, which may be labels or positions. Label them."
                 )
-        elif isinstance(labels, Tallied) and not _is_sorted(labels) and not _is_flat(other):
+        elif _is_shuffled(labels) and not _is_flat(other):
             raise InputError(
-                f"The categories of {name} are in the order in which they were counted "
-                f"({listed(labels)}), and {rival} has no labels. Label it, as a dict or series."
+                f"The categories of {name} may be just in the order in which they were counted "
+                f"({listed(labels)}), and {rival} has no labels. Label it, or sort them."
             )
 
 
-def _is_sorted(labels: Labels) -> bool:
-    return list(labels) == sorted(labels, key=float if all(map(is_numeral, labels)) else str)
+def _is_shuffled(labels: Labels) -> bool:
+    """Whether labels are unsorted, and were either tallied or could themselves be positions."""
+    if not isinstance(labels, Tallied) and set(labels) != set(map(str, range(len(labels)))):
+        return False
+    return list(labels) != sorted(labels, key=float if all(map(is_numeral, labels)) else str)
 
 
 def _is_flat(table: Table) -> bool:

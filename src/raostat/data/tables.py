@@ -200,19 +200,32 @@ def _without_margins(table: Table, name: str) -> Table:
             if not (TOTAL.match(labels[at]) or labels[at].casefold() in ("all", "sum")):
                 continue
             lines = table.values.T if axis else table.values
-            if np.allclose(2 * dense(lines[[at]]), lines.sum(axis=0), rtol=1e-9, atol=0):
+            line, sums = dense(lines[[at]])[0], lines.sum(axis=0)
+            # Among rows of shares, the margin is their weighted mean, so only its name shows it.
+            pooled = not axis and at > 1 and np.allclose(table.sizes, table.sizes[0], rtol=1e-9)
+            if pooled or np.allclose(2 * line, sums, rtol=1e-9, atol=0):
                 rest = slice(0, -1) if at else slice(1, None)
                 values = table.values[:, rest].copy() if axis else table.values[rest]
                 table = replace(table, values=values, **{field: labels[rest]})
-                table = table.noting(f"In {name}, set aside totals: {labels[at]!r}.")
+                table = table.noting(
+                    f"In {name}, set aside the {field[:-1]} of totals, {labels[at]!r}."
+                )
                 break
     return table
 
 
 def _refuse_points(table: Table, name: str) -> None:
-    if table.columns and table.width > 1 and all(map(PARAMETERS.fullmatch, table.columns)):
+    names = table.columns or ()
+    # Letters are also the names of categories, but those hold counts, or shares of one total.
+    lettered = set(names) in ({"a", "b"}, {"k", "p"}) and table.values.dtype.kind == "f"
+    lettered = (
+        lettered
+        and _fractional(table.stored).any()
+        and np.ptp(table.sizes) > 0.1 * table.sizes.min()
+    )
+    if lettered or (names and table.stored.size > 1 and all(map(PARAMETERS.fullmatch, names))):
         raise InputError(
-            f"In {name}, {listed(table.columns)} look like the parameters of a family, not "
+            f"In {name}, {listed(names)} look like the parameters of a family, not "
             "categories. Name the family with within=, or give distributions, such as "
             "scipy.stats.norm(0, 1). If they are categories, wrap them in a Table."
         )

@@ -29,8 +29,9 @@ METADATA = _names(
 )
 # Lines that are named so may be the categories, and columns that are named so the samples.
 FEATURE = _names(
-    "species taxon taxa taxonomy genus seq sequence otu asv feature function pathway word term",
-    r"(?:gene|transcript)(?:[ _.]?(?:id|name|symbol))?|(?:z?otu|asv|ens[a-z]*[gt])[ _]?\d[\d.]*",
+    "species taxon taxa taxonomy genus seq sequence function pathway word term",
+    r"#?(?:gene|transcript|otu|asv|feature)(?:[ _.]?(?:id|name|symbol))?|mutation ?type|"
+    r"(?:z?otu|asv|ens[a-z]*[gt])[ _]?\d[\d.]*",
 )
 SAMPLE = _names("", r"(?:sample|site|plot|patient|subject|[sed]rr|gsm)[ _.-]?\d+")
 REMARK = _names("notes? comments? remarks?")
