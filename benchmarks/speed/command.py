@@ -66,7 +66,7 @@ def comparisons():
         return min(pvalues) > 0.01 and max(pvalues) < 0.09
 
     peer = "a script of the pipeline"
-    warm = compare("Example 4, whole process", peer, partial(raostat, *EXAMPLE), script, agree, 1.5)
+    warm = compare("Example 4, whole process", peer, partial(raostat, *EXAMPLE), script, agree, 2)
     yield warm
     with tempfile.TemporaryDirectory() as name:
         folder, start = Path(name), time.perf_counter()

@@ -10,11 +10,10 @@ import raostat as rs
 from benchmarks.harness import Comparison, compare, timed
 
 
-def classify(rows, rng):
+def classify(rows, rng, spreads=(1, 1, 1)):
     labels = rng.integers(3, size=rows)
-    X = (rng.normal(size=(rows, 20)) + rng.normal(size=(3, 20))[labels] / 2) @ rng.normal(
-        size=(20, 20)
-    )
+    noise = rng.normal(size=(rows, 20)) * np.array(spreads)[labels, None]
+    X = (noise + rng.normal(size=(3, 20))[labels] / 2) @ rng.normal(size=(20, 20))
     seconds, ours = timed(lambda: rs.ScoreDistanceClassifier().fit(X, labels).predict(X))
     took, theirs = timed(lambda: LinearDiscriminantAnalysis().fit(X, labels).predict(X))
     tracemalloc.start()
@@ -22,8 +21,9 @@ def classify(rows, rng):
     remark = f"peak memory {tracemalloc.get_traced_memory()[1] / X.nbytes:.1f} times the data"
     tracemalloc.stop()
     agrees = (ours == labels).mean() > (theirs == labels).mean() - 0.01
-    work = f"Fit and predict {rows:,} rows by 20"
-    return Comparison(work, "scikit-learn's LDA", seconds, took, 2, agrees, remark)
+    work = f"Fit and predict {rows:,} rows by 20" + ", unequal spreads" * (len(set(spreads)) > 1)
+    target = 2 if rows >= 100_000 else 1
+    return Comparison(work, "scikit-learn's LDA", seconds, took, target, agrees, remark)
 
 
 def comparisons():
@@ -44,3 +44,5 @@ def comparisons():
         )
     for rows in (1000, 100_000, 1_000_000):
         yield classify(rows, rng)
+    for rows in (1000, 100_000):  # here the settings must be searched for
+        yield classify(rows, rng, spreads=(1, 1.3, 1.6))

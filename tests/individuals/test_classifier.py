@@ -1,13 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 from sklearn import datasets
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis as QDA
+from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import raostat as rs
+from raostat.individuals.normal_classes import fit_moments
 
 Classifier = rs.ScoreDistanceClassifier
 
@@ -84,3 +88,111 @@ def test_strangers_are_flagged_and_members_rarely():
     fitted = Classifier().fit(X[:1000], y[:1000])
     assert 0.03 < fitted.fits_no_class(X[1000:], 0.05).mean() < 0.07
     assert fitted.fits_no_class([[30, -30, 0, 0]]).all()
+
+
+@pytest.mark.parametrize("width", [4, 40])
+@pytest.mark.parametrize("pooling", [1, 0.3, 0])
+def test_leaving_a_row_out_agrees_with_fitting_without_it(pooling, width):
+    rng, y = np.random.default_rng(3), np.arange(24) % 3
+    X = rng.normal(y[:, None], size=(24, width))
+    classes = fit_moments(X, y, 3, separate=True).populations(pooling, np.array([0.1]))
+    asked = X.copy()
+    asked[1, 0] = asked[2, 1:3] = np.nan
+    found = classes.closeness(asked, y).deviance[0]
+    for row in range(4):
+        kept, seen = np.arange(24) != row, ~np.isnan(asked[row])
+        means = np.array([X[kept & (y == c)].mean(axis=0) for c in range(3)])
+        residuals, expected = (X - means[y])[kept], []
+        for c in range(3):
+            weights = np.where(y == c, 1, pooling)
+            cov = 0.9 * (residuals.T * weights[kept]) @ residuals / weights.sum()
+            cov = (cov + classes.floors[0] * np.eye(width))[np.ix_(seen, seen)]
+            expected.append(-2 * multivariate_normal(means[c, seen], cov).logpdf(X[row, seen]))
+        assert np.diff(found[:, row]) == pytest.approx(np.diff(expected))
+
+
+@pytest.mark.parametrize("options", [{}, {"pooling": 1}, {"within": "columns"}])
+def test_the_level_holds_in_a_rare_wide_class(options):
+    rng, y = np.random.default_rng(4), np.repeat([0, 1, 2], [150, 138, 12])
+    spreads, centres, rates = np.array([1, 1, 1.7]), 2 * np.eye(3, 8), []
+    for _ in range(12 if "within" in options else 60):
+        X = rng.normal(centres[y], spreads[y, None])
+        new = rng.normal(centres[:, None], spreads[:, None, None], (3, 200, 8)).reshape(-1, 8)
+        pvalues = Classifier(**options).fit(X, y).typicality(np.vstack([new, new[:200] + 15]))
+        rates.append([(pvalues.reshape(4, -1) <= alpha).mean(axis=1) for alpha in (0.01, 0.1)])
+    strict, lax = np.mean(rates, axis=0)
+    assert strict[:3].max() < 0.02 and lax[:3].max() < 0.13
+    assert strict[3] > 0.9
+
+
+def test_a_class_of_one_row_does_not_shelter_strangers():
+    X, y = datasets.load_iris(return_X_y=True)
+    fitted = Classifier().fit(X[:101], y[:101])
+    assert fitted.fits_no_class([X[100], [50, 0, 50, 0]], 0.05).tolist() == [False, True]
+
+
+def test_weak_evidence_does_not_move_it_from_lda():
+    gaps = []
+    for seed in range(30):
+        rng, y = np.random.default_rng(seed), np.tile(np.repeat(range(4), [40, 40, 8, 8]), 6)
+        X = rng.standard_t(4, (len(y), 6)) + rng.normal(0, 0.6, (4, 6))[y]
+        scores = [c.fit(X[:96], y[:96]).score(X[96:], y[96:]) for c in (Classifier(), LDA())]
+        gaps.append(scores[0] - scores[1])
+    assert np.mean(gaps) > -0.005
+
+
+def texts(rng, totals, y, categories):
+    shares = np.random.default_rng(0).dirichlet(np.full(categories, 3))
+    styles = shares * np.exp(np.random.default_rng(1).normal(0, 0.4, (2, categories)))
+    return rng.multinomial(totals, [rng.dirichlet(150 * styles[own]) for own in y])
+
+
+@pytest.mark.parametrize("categories", [6, 120])
+def test_rows_of_counts_do_as_well_as_multinomial_naive_bayes(categories):
+    rng, y = np.random.default_rng(5), np.arange(1080) % 2
+    X = texts(rng, rng.lognormal(4.5, 1, 1080).astype(int) + 1, y, categories)
+    ours, theirs = (own.fit(X[:80], y[:80]) for own in (Classifier(), MultinomialNB()))
+    assert ours.counts_
+    assert ours.score(X[80:], y[80:]) > theirs.score(X[80:], y[80:]) - 0.015
+    losses = [brier_score_loss(y[80:], own.predict_proba(X[80:])[:, 1]) for own in (ours, theirs)]
+    assert losses[0] < losses[1] + 0.005
+
+
+def test_a_rows_length_does_not_decide():
+    rng, y = np.random.default_rng(6), np.arange(200) % 2
+    fitted = Classifier().fit(texts(rng, np.where(y, 3000, 1000)[:60], y[:60], 100), y[:60])
+    assert fitted.score(texts(rng, np.where(y, 1000, 3000), y, 100), y) > 0.95
+    assert fitted.predict_proba(np.zeros((1, 100)))[0] == pytest.approx([0.5, 0.5])
+    with pytest.raises(rs.InputError, match="rows of counts"):
+        fitted.predict(-np.ones((1, 100)))
+
+
+def test_ratings_are_not_counts_unless_said_to_be():
+    rng, y = np.random.default_rng(7), np.arange(100) % 2
+    X = rng.binomial(4, 0.4 + 0.1 * y[:, None], (100, 30))
+    assert not Classifier().fit(X, y).counts_
+    assert Classifier(counts=True).fit(X, y).counts_
+    with pytest.raises(rs.InputError, match="whole numbers"):
+        Classifier(counts=True).fit(X + 0.5, y)
+
+
+def test_balanced_priors():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    ours = Classifier(priors="balanced", pooling=1, shrinkage=0, temperature=1).fit(X[:, :3], y)
+    usual = LDA(solver="lsqr").fit(X[:, :3], y)
+    odds = usual.predict_proba(X[:, :3]) / usual.priors_
+    assert ours.predict_proba(X[:, :3]) == pytest.approx(odds / odds.sum(axis=1)[:, None], abs=1e-6)
+    with pytest.raises(rs.InputError, match='"balanced"'):
+        Classifier(priors="even").fit(X, y)
+
+
+def test_masked_is_missing():
+    X, y = datasets.load_iris(return_X_y=True)
+    X[::9, 2] = -9999
+    masked = np.ma.masked_equal(X, -9999)
+    for method in (
+        lambda rows: Classifier().fit(rows, y).predict_proba(rows),
+        rs.ScoreCoordinates().fit_transform,
+        rs.pairwise_score_distances,
+    ):
+        assert np.array_equal(method(masked), method(masked.filled(np.nan)))

@@ -23,6 +23,12 @@ from raostat.runtime.errors import InputError, listed
 )
 @option("--pooling", type=float, help="From 0, a covariance per class, to 1. [default: chosen]")
 @option("--shrinkage", type=float, help="From 0 to 1, independent columns. [default: chosen]")
+@option("--balanced", is_flag=True, help="Equal priors, not the classes' shares of TRAINING.")
+@option(
+    "--counts/--no-counts",
+    default=None,
+    help="Whether rows are counts of one whole, so that shares decide. [default: chosen]",
+)
 @option(
     "--alpha", type=options.PROBABILITY, default=0.01, metavar="LEVEL", help="For fits_no_class."
 )
@@ -32,7 +38,8 @@ from raostat.runtime.errors import InputError, listed
 def classify(**flags: Any) -> None:
     """Learn the classes of TRAINING, and give each row of NEW its class.
 
-    Rows are individuals. Columns may be numbers or text, with missing values.
+    Rows are individuals. Columns may be numbers or text, with missing values; or counts, such as
+    of the words in each text.
 
     \b
     Examples:
@@ -56,7 +63,8 @@ def classify(**flags: Any) -> None:
         raise InputError(
             f"{flags['new']} has no column {listed(absent)}. See --columns and --drop."
         )
-    tuning = {name: flags[name] for name in ("pooling", "shrinkage") if flags[name] is not None}
+    tuning = {n: flags[n] for n in ("pooling", "shrinkage", "counts") if flags[n] is not None}
+    tuning["priors"] = "balanced" if flags["balanced"] else None
     classifier = rs.ScoreDistanceClassifier(flags["rule"], **tuning).fit(
         features, _text(known[label])
     )
@@ -103,6 +111,6 @@ def _column(frame: Any, name: str) -> str | None:
 def _text(column: Any) -> Any:
     import numpy as np
 
-    from raostat.data.tables import as_labels
+    from raostat.data.labels import as_labels
 
     return np.array(as_labels(column.tolist()))

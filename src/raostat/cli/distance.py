@@ -7,10 +7,9 @@ import click
 import raostat as rs
 from raostat.cli import options
 from raostat.cli.output import Flags, check_targets, emit, say
-from raostat.display.tables import as_aligned, as_csv, as_json
 from raostat.runtime.errors import InputError
 
-MOST_ROWS = 4000  # the matrix as text is 300 MB
+MOST_MATRIX_ROWS = 10_000  # the matrix takes 0.8 GB of memory, and 1.9 GB as text
 
 
 @click.command(short_help="The matrix of distances between a table's rows.")
@@ -38,18 +37,16 @@ def distance(**flags: Any) -> None:
       raostat distance fits.csv --model gamma
       raostat distance penguins.csv --metric score --drop species
     """
+    from raostat.display import matrices
+
     check_targets(flags)
     names, matrix = _matrix(flags)
     names = list(map(str, range(len(matrix)) if names is None else names))
-
-    def rows() -> Any:
-        return ([name, *own.tolist()] for name, own in zip(names, matrix, strict=True))
-
     emit(
         flags,
-        table=lambda: as_aligned(["", *names], rows()),
-        csv=lambda: as_csv(["", *names], rows()),
-        json=lambda: as_json({"metric": flags["metric"], "rows": names, "distances": matrix}),
+        table=lambda: matrices.aligned_lines(names, matrix),
+        csv=lambda: matrices.csv_lines(names, matrix),
+        json=lambda: matrices.json_pieces({"metric": flags["metric"], "rows": names}, matrix),
     )
 
 
@@ -79,9 +76,9 @@ def _matrix(flags: Flags) -> tuple[Any, Any]:
 
 
 def _few_enough(table: Any) -> Any:
-    if len(table) > MOST_ROWS:
+    if len(table) > MOST_MATRIX_ROWS:
         raise InputError(
             f"There are {len(table):,} rows, and the command writes distances for at most "
-            f"{MOST_ROWS:,}. Choose rows with --where, or use the library."
+            f"{MOST_MATRIX_ROWS:,}. Choose rows with --where, or use the library."
         )
     return table

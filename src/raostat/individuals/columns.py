@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.labels import positions
-from raostat.data.tables import Labels, as_labels
+from raostat.data.labels import Labels, as_labels, positions
 from raostat.individuals.individuals import Individuals, Levels
 from raostat.models.families.counts import Poisson
 from raostat.models.families.family import Family, Point
@@ -19,7 +18,7 @@ from raostat.models.families.shares import Categorical
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.errors import InputError, listed
 
-MOST_LEVELS = 200
+MOST_LEVELS = 200  # text with more distinct values than this names its rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,7 @@ class Part:
     family: Family
     columns: list[int]
     vector: Array
+    inferred: bool = False
 
     def values(self, cells: Array) -> Array:
         """Observations of this family."""
@@ -83,6 +83,19 @@ class Population:
         if any(part.family.variables(part.vector) != len(part.columns) for part in located):
             raise InputError(f"at= does not describe observations of {len(rows.labels)} values.")
         return replace(population, parts=located)
+
+    def with_known_spread(self) -> Population:
+        """Each inferred normal column with its sd held, so that its one coordinate is a z-score.
+
+        The score of an sd grows as z squared, which lets a few outliers rule every distance.
+        """
+        parts = [
+            replace(part, family=Normal(sd=float(part.vector[1])), vector=part.vector[:1])
+            if part.inferred and isinstance(part.family, Normal) and part.vector[1] > 0
+            else part
+            for part in self.parts
+        ]
+        return replace(self, parts=parts)
 
     def cells(self, rows: Individuals) -> Array:
         """Rows in this population's columns and categories, checked against its families."""
@@ -150,7 +163,7 @@ def _by_column(rows: Individuals, within: Any) -> tuple[Individuals, list[Part],
         if family is None:
             unused.append(name)
         else:
-            parts.append(Part(name, family, [column], np.empty(0)))
+            parts.append(Part(name, family, [column], np.empty(0), column not in stated))
     if not parts:
         raise InputError(f"No column varies over the {len(rows.cells):,} sample rows.")
     notes = [f"Families inferred for the columns: {', '.join(inferred)}."] * bool(inferred)

@@ -20,7 +20,8 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
         within: A family of vectors, for whole rows; a family of one variable, for every column;
             or a dict from columns to families or to "category". Any other column is inferred:
             categorical for text, Poisson for whole numbers with a mean up to 50 and a variance
-            within a factor of 2 of it, and otherwise normal.
+            within a factor of 2 of it, and otherwise normal with its sd held, which gives z-scores.
+            Name ``Normal()`` for the paper's full form, which has the score of the sd too.
         at: The population's parameters, by column where columns have their own families. By
             default, the maximum likelihood estimate.
 
@@ -42,7 +43,8 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the population."""
-        self._population = Population.fit(self._read(X, fitting=True), self.within, self.at)
+        rows = self._read(X, fitting=True)
+        self._population = Population.fit(rows, self.within, self.at).with_known_spread()
         parts = self._population.parts
         self.families_ = {part.name: part.family for part in parts}
         self.parameters_ = {part.name: part.family.parameters(part.vector) for part in parts}
@@ -55,7 +57,7 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
         return self._population.coordinates(self._population.cells(rows))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Such as "mass_0" and "mass_1", for the two parameters of a column named "mass"."""
+        """Such as "mass_0" and "mass_1", for the two parameters of a column "mass"."""
         given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         names = []
         for part in self._population.parts:

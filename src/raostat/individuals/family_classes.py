@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raostat.individuals.closeness import Closeness
 from raostat.individuals.columns import Population
-from raostat.individuals.normal_classes import Closeness
 from raostat.runtime.arrays import Array
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import Labels, as_array, as_labels
+from raostat.data.columns import Column, as_columns, is_frame
+from raostat.data.labels import Labels, Numbered, as_labels, is_numeral
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import check_shape
@@ -17,10 +18,6 @@ Levels = dict[int, Labels]
 
 # Text with more distinct numbers than this, and little else, is a measurement with a typo.
 MOST_NUMBERED_LEVELS = 20
-
-
-class CellTypeError(InputError, TypeError):
-    """A cell that is neither text nor a number. scikit-learn expects a TypeError for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,8 @@ class Individuals:
             return self
         cells, levels = self.cells.copy(), dict(self.levels)
         for column in numbered:
-            cells[:, column], levels[column] = _coded(cells[:, column])
+            coded = Column("number", cells[:, column]).coded()
+            cells[:, column], levels[column] = coded.numbers(), coded.levels or ()
         return replace(self, cells=cells, levels=levels)
 
     def recoded(self, levels: Levels) -> Individuals:
@@ -69,105 +67,34 @@ class Individuals:
         return Individuals(cells, self.names, levels)
 
 
-def is_frame(data: Any) -> bool:
-    """Whether this is a data frame, from pandas, polars or the like."""
-    return hasattr(data, "columns") and hasattr(data, "shape")
-
-
 def read_individuals(data: Any, name: str) -> Individuals:
     """An array, list of rows, dict of columns or data frame. A flat sequence is one column."""
-    if isinstance(data, dict):
-        names, columns = as_labels(data), [_from_objects(_objects(c), name) for c in data.values()]
-    elif is_frame(data):
-        names, columns = _from_frame(data, name)
+    table, levels = as_columns(data, name), {}
+    width = len(table.names)
+    if not table.length * width:
+        raise InputError(f"There is nothing in {name}.")
+    check_shape(table.length, width, table.length * width, name)
+    if table.matrix:
+        cells = table.matrix().astype(float, copy=False)
     else:
-        values = _matrix(data, name)
-        if values.dtype.kind in "iuf":
-            return _checked(Individuals(values.astype(float, copy=False)), name)
-        names, columns = None, [_from_objects(column, name) for column in _objects(values).T]
-    if len({len(cells) for cells, _ in columns}) != 1:
-        raise InputError(f"Expected {name} to have one or more columns, all of one length.")
-    levels = {index: labels for index, (_, labels) in enumerate(columns) if labels is not None}
-    cells = np.array([cells for cells, _ in columns], dtype=float).T
-    return _checked(Individuals(cells, names, levels), name)
-
-
-def _objects(values: Any) -> Array:
-    return np.asarray(values, dtype=object)
-
-
-def _matrix(data: Any, name: str) -> Array:
-    values = as_array(data, name)
-    if values.ndim not in (1, 2):
-        raise InputError(f"Expected a dense table with one individual in each row as {name}.")
-    return values[:, None] if values.ndim == 1 else values
-
-
-def _from_frame(data: Any, name: str) -> tuple[Labels, list[tuple[Array, Labels | None]]]:
-    import narwhals
-
-    try:
-        frame = narwhals.from_native(data, eager_only=True)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Cannot read {name}: {error}") from None
-    columns: list[tuple[Array, Labels | None]] = []
-    for series in frame.iter_columns():
-        if series.dtype.is_numeric():
-            columns.append((series.cast(narwhals.Float64).to_numpy(), None))
-        elif series.dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
-            times = series.to_numpy()
-            start = times.dtype.type(0, "s")
-            columns.append(((times - start) / np.timedelta64(1, "D"), None))
-        elif series.dtype in (narwhals.Object, narwhals.Unknown):
-            columns.append(_from_objects(_objects(series.to_numpy()), name))
-        else:
-            columns.append(_coded(series.to_numpy()))
-        if series.dtype in (narwhals.String, narwhals.Object):
-            _refuse_typos(columns[-1][1] or (), f"column {series.name!r} of {name}")
-    return as_labels(frame.columns), columns
-
-
-def _from_objects(cells: Array, name: str) -> tuple[Array, Labels | None]:
-    import pandas
-
-    if pandas.api.types.infer_dtype(cells) == "boolean":
-        return _coded(cells)
-    try:
-        return np.where(pandas.isna(cells), np.nan, cells).astype(float), None
-    except ValueError:
-        return _coded(cells)
-    except TypeError as error:
-        raise CellTypeError(f"A cell of {name} cannot be used: {error}.") from None
-
-
-def _coded(cells: Array) -> tuple[Array, Labels]:
-    """Each cell's index among the sorted labels, and those labels. A blank is missing."""
-    import pandas
-
-    codes, found = pandas.factorize(cells)
-    texts = [label.strip() for label in as_labels(found.tolist())]
-    labels = tuple(sorted(set(texts) - {""}))
-    order = {label: code for code, label in enumerate(labels)}
-    return np.array([*(order.get(text, np.nan) for text in texts), np.nan])[codes], labels
+        cells = np.empty((width, table.length)).T
+        for index, column in enumerate(table):
+            if column.kind == "text":
+                _refuse_typos(column.levels or (), f"column {table.names[index]!r} of {name}")
+                column = column if is_frame(data) else column.parsed()  # a frame declares types
+            cells[:, index] = column.numbers()
+            if column.levels is not None:
+                levels[index] = column.levels
+    if np.isinf(cells).any():
+        row, index = np.argwhere(np.isinf(cells))[0]
+        raise InputError(f"In {name}, row {row}, column {table.names[index]!r} is infinite.")
+    return Individuals(cells, None if isinstance(table.names, Numbered) else table.names, levels)
 
 
 def _refuse_typos(labels: Labels, place: str) -> None:
-    import pandas
-
-    words = np.isnan(pandas.to_numeric(_objects(labels), errors="coerce").astype(float))
-    if len(labels) > MOST_NUMBERED_LEVELS and 0 < words.mean() <= 0.1:
+    words = [label for label in labels if not is_numeral(label)]
+    if len(labels) > MOST_NUMBERED_LEVELS and 0 < len(words) <= 0.1 * len(labels):
         raise InputError(
-            f"Among the numbers in {place} is {listed(_objects(labels)[words])}. Correct it or "
-            "mark it as missing; if these are categories, give the column a categorical type."
+            f"Among the numbers in {place} is {listed(words)}. Correct it or mark it as missing; "
+            "if these are categories, give the column a categorical type."
         )
-
-
-def _checked(rows: Individuals, name: str) -> Individuals:
-    if not rows.cells.size:
-        raise InputError(f"There is nothing in {name}.")
-    check_shape(*rows.cells.shape, rows.cells.size, name)  # type: ignore[call-arg]
-    infinite = np.isinf(rows.cells)
-    if infinite.any():
-        row, column = np.argwhere(infinite)[0]
-        raise InputError(f"In {name}, row {row}, column {rows.labels[column]!r} is infinite.")
-    return rows

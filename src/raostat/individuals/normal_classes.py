@@ -1,48 +1,33 @@
 """Classes as multivariate normal populations, with covariances pooled and shrunk.
 
 With its covariance held at an estimate, a class's squared score norm is the squared Mahalanobis
-distance. The estimate is ``(1 - shrinkage) ((1 - pooling) own + pooling common) + shrinkage v I``,
-where v is the mean variance within classes. Shrinkage moves eigenvalues alone, so a last axis
-carries several amounts of it at little cost.
+distance. The estimate is that of Friedman's (1989) regularised discriminant analysis: the class's
+own rows weigh 1 and all others ``pooling``, so that a rare class borrows most; then it is moved by
+``shrinkage`` towards v I, where v is the mean variance within classes. Shrinkage moves eigenvalues
+alone, so a first axis carries several amounts of it at little cost.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from raostat.individuals.closeness import Closeness
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.parallel import map_threads
 
 LEAST_SHRINKAGE = 1e-12  # keeps collinear columns invertible
 FILLING_STEPS = 5
+PAIRS = np.array([[0, 0, 1], [0, 1, 1]])  # of offset and residual, in the order of `_forms`
 FILLING_SHRINKAGE = np.array([1e-3])
-
-
-class Closeness(NamedTuple):
-    """How individuals stand to classes. Arrays broadcast to (settings, classes, rows).
-
-    Attributes:
-        distance: What is compared with its usual size, to see whether an individual fits.
-        freedom: The mean of ``distance`` in the individual's own class.
-        deviance: Minus twice the log density, up to a term that all classes share.
-        norm: The squared score norm, S.
-        parameters: The number of parameters that the score covers, k.
-    """
-
-    distance: Array
-    freedom: Array
-    deviance: Array
-    norm: Array
-    parameters: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Sums over each class, from which rows can be taken out again.
+    """Sums over each class.
 
     Attributes:
         counts: Shape (classes,).
@@ -61,44 +46,44 @@ class Moments:
     @classmethod
     def of(cls, rows: Array, labels: Array, classes: int, separate: bool) -> Moments:
         """The moments of complete rows, with a scatter for each class if ``separate``."""
-        counts = np.bincount(labels, minlength=classes)
-        means = np.zeros((classes, rows.shape[1]))
-        scatters = np.zeros((classes if separate else 1, rows.shape[1], rows.shape[1]))
+        counts, width = np.bincount(labels, minlength=classes), rows.shape[1]
+        means = np.zeros((classes, width))
+        scatters = np.zeros((classes if separate else 1, width, width))
         order = np.argsort(labels.astype(np.min_scalar_type(classes)), kind="stable")
         members = np.split(order, np.cumsum(counts)[:-1])
         for label in np.flatnonzero(counts):
-            own = rows.take(members[label], axis=0)
-            means[label] = np.ones(len(own)) @ own / len(own)
-            own -= means[label]
-            scatters[label if separate else 0] += own.T @ own
+            # In blocks that stay in the cache, about the first one's mean, which is near enough.
+            scatter, sums = scatters[label if separate else 0], np.zeros(width)
+            for block in row_blocks(counts[label], width, max(2**15, 4 * width**2)):
+                own = rows.take(members[label][block], axis=0)
+                ones = np.ones(len(own))
+                if not block.start:
+                    means[label] = ones @ own / len(own)
+                own -= means[label]
+                sums += ones @ own
+                scatter += own.T @ own
+            means[label] += sums / counts[label]
+            scatter -= np.outer(sums, sums / counts[label])
         return cls(counts, means, scatters)
-
-    def without(self, rows: Array, labels: Array) -> Moments:
-        """The moments of the other rows. Every class must keep one."""
-        rows = rows if self.basis is None else rows @ self.basis
-        separate = len(self.scatters) > 1
-        gone = Moments.of(rows, labels, len(self.counts), separate)
-        counts = self.counts - gone.counts
-        means = self.means + (self.means - gone.means) * (gone.counts / counts)[:, None]
-        gaps = (means - gone.means) * np.sqrt(counts * gone.counts / self.counts)[:, None]
-        between = gaps[:, :, None] * gaps[:, None] if separate else gaps.T @ gaps
-        scatters = self.scatters - gone.scatters - between
-        return replace(self, counts=counts, means=means, scatters=scatters)
 
     def populations(self, pooling: float, shrinkages: Array) -> NormalClasses:
         """The classes at one amount of pooling and several of shrinkage."""
-        common = self.scatters.sum(axis=0, keepdims=True) / self.counts.sum()
-        covariances = common
+        total, scatter = self.counts.sum(), self.scatters.sum(axis=0, keepdims=True)
+        size = (1 - pooling) * self.counts + pooling * total
+        own, common = (1 - pooling) / size, pooling / size
+        covariances = scatter / total
         if pooling < 1:
-            own = self.scatters / self.counts[:, None, None]
-            covariances = (1 - pooling) * own + pooling * common
+            covariances = own[:, None, None] * self.scatters + common[:, None, None] * scatter
         spectra, axes = np.linalg.eigh(covariances + self.hidden)
         width = self.means.shape[1] if self.basis is None else len(self.basis)
         # Columns have range 1, so this floor is met only where no class varies at all.
-        mean_variance = max(np.trace(common[0]) / max(width, 1), 1e-12)
+        mean_variance = max(np.trace(scatter[0]) / total / max(width, 1), 1e-12)
         floors = np.maximum(shrinkages, LEAST_SHRINKAGE) * mean_variance
         variances = (1 - shrinkages)[:, None] * np.maximum(spectra, 0)[:, None] + floors[:, None]
-        return NormalClasses(self.means, axes, variances, floors, self.basis, pooling == 1)
+        influence = (1 - shrinkages)[:, None, None] * (np.diag(own) + common[:, None])
+        return NormalClasses(
+            self.counts, self.means, axes, variances, floors, influence, self.basis, pooling == 1
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,39 +95,62 @@ class NormalClasses:
         axes: Eigenvectors as columns, shape (classes or 1, rank, rank).
         variances: Along them, shape (classes or 1, settings, rank).
         floors: The variance in directions outside ``basis``, shape (settings,).
+        influence: The weight in class i's covariance of a row of class j: (settings, i, j).
     """
 
+    counts: Array
     means: Array
     axes: Array
     variances: Array
     floors: Array
+    influence: Array
     basis: Array | None
     pooled: bool
 
-    def closeness(self, rows: Array) -> Closeness:
-        """Of rows that may have missing values, which are integrated out."""
+    def closeness(self, rows: Array, labels: Array | None = None) -> Closeness:
+        """Of rows that may have missing values, which are integrated out.
+
+        With ``labels`` they are training rows, and each meets the classes fitted without it. That
+        changes each covariance by rank one, so it needs no new fit (Friedman 1989).
+        """
         missing = np.isnan(rows)
         incomplete = missing.any()
         inside = rows = np.where(missing, 0, rows) if incomplete else rows
         if self.basis is not None:
             inside = rows @ self.basis
-        distance = self._distances(inside)
+        forms = self._forms(inside, labels)
         if self.basis is not None:
             beyond = ((rows - inside @ self.basis.T) ** 2).sum(axis=1)
-            distance += beyond / self.floors[:, None, None]
+            forms += beyond / self.floors[:, None, None]
         volume = np.log(self.variances).sum(axis=2).T[:, :, None]
         seen = np.array([rows.shape[1]])
         if incomplete:
             seen = seen - missing.sum(axis=1)
-            volume = np.broadcast_to(volume, distance.shape).copy()
+            volume = np.broadcast_to(volume, forms.shape[1:]).copy()
             for which, gaps in self._gaps(missing):
-                for setting, label in np.ndindex(distance.shape[:2]):
-                    precision, slope = self._along(gaps, inside[which], label, setting)
-                    step = np.linalg.solve(precision, slope[:, :, None])[:, :, 0]
-                    distance[setting, label, which] -= (slope * step).sum(axis=1)
+                for setting, label in np.ndindex(forms.shape[1:3]):
+                    centres = [label] if labels is None else [label, labels[which]]
+                    precision, slopes = self._along(gaps, inside[which], label, centres, setting)
+                    known = slopes.mT @ np.linalg.solve(precision, slopes)
+                    forms[:, setting, label, which] -= known[:, *PAIRS[:, : len(forms)]].T
                     volume[setting, label, which] += np.linalg.slogdet(precision)[1]
+        distance = forms[0]
+        if labels is not None:
+            # Sherman and Morrison's formula, and the matrix determinant lemma.
+            stretch = self.counts / np.maximum(self.counts - 1, 1)
+            weight = (self.influence * stretch).take(labels, axis=2)
+            rest = np.maximum(1 - weight * forms[2], LEAST_SHRINKAGE)
+            distance += weight * forms[1] ** 2 / rest
+            distance[:, labels, np.arange(len(labels))] *= stretch[labels] ** 2
+            volume = volume + np.log(rest)
         distance = np.maximum(distance, 0, out=distance)
         return Closeness(distance, seen, distance + volume, *self._score(distance, seen))
+
+    def linear_deviance(self, rows: Array) -> Array:
+        """Shape (classes, rows), less the term that a pooled covariance makes common to all."""
+        slopes = (self.means @ self.axes[0] / self.variances[0, 0]) @ self.axes[0].T
+        lengths = np.einsum("ck,ck->c", slopes, self.means)[:, None]
+        return lengths - (2 * (slopes if self.basis is None else slopes @ self.basis.T)) @ rows.T
 
     def expected(self, rows: Array, labels: Array) -> tuple[Array, Array]:
         """Rows with missing values at their means given the rest, and the covariance left out."""
@@ -150,9 +158,9 @@ class NormalClasses:
         filled, width = np.where(missing, 0, rows), rows.shape[1]
         hidden = np.zeros(width**2)
         for which, gaps in self._gaps(missing):
-            precision, slope = self._along(gaps, filled[which], labels[which], 0)
+            precision, slope = self._along(gaps, filled[which], 0, [labels[which]], 0)
             covariance = np.linalg.inv(precision)
-            filled[which[:, None], gaps] = -(covariance @ slope[:, :, None])[:, :, 0]
+            filled[which[:, None], gaps] = -(covariance @ slope)[:, :, 0]
             cells = gaps[:, :, None] * width + gaps[:, None]
             hidden += np.bincount(cells.ravel(), covariance.ravel(), width**2)
         return filled, hidden.reshape(width, width)
@@ -163,15 +171,25 @@ class NormalClasses:
             return distance, seen
         return (distance**2 + seen) / 2, seen * (seen + 3) / 2
 
-    def _distances(self, inside: Array) -> Array:
-        distance = np.empty((len(self.floors), len(self.means), len(inside)))
-        shared = self.axes[0].T @ inside.T if self.pooled else None
-        for label, mean in enumerate(self.means):
-            own = 0 if self.pooled else label
-            turned = self.axes[own].T @ inside.T if shared is None else shared
-            offsets = turned - (mean @ self.axes[own])[:, None]
-            distance[:, label] = (1 / self.variances[own]) @ np.square(offsets, out=offsets)
-        return distance
+    def _forms(self, inside: Array, labels: Array | None) -> Array:
+        """u'Pu, and with labels u'Pr and r'Pr too: shape (1 or 3, settings, classes, rows).
+
+        P is a class's precision, u a row's offset from that class, and r from its own.
+        """
+        shape = len(self.floors), len(self.means), len(inside)
+        forms = np.empty((1 if labels is None else 3, *shape))
+        for label in range(len(self.means)):
+            if label < len(self.axes):
+                turned, centres = self.axes[label].T @ inside.T, self.axes[label].T @ self.means.T
+                weights = 1 / self.variances[label]
+                if labels is not None:
+                    residuals = turned - centres.take(labels, axis=1)
+                    leverage = weights @ residuals**2
+            offsets = turned - centres[:, [label]]
+            if labels is not None:
+                forms[1, :, label], forms[2, :, label] = weights @ (offsets * residuals), leverage
+            forms[0, :, label] = weights @ np.square(offsets, out=offsets)
+        return forms
 
     def _gaps(self, missing: Array) -> Iterator[tuple[Array, Array]]:
         """Blocks of rows that lack equally many values, with the columns that each lacks."""
@@ -182,29 +200,30 @@ class NormalClasses:
                 yield alike[block], np.nonzero(missing[alike[block]])[1].reshape(-1, count)
 
     def _along(
-        self, gaps: Array, inside: Array, label: Array | int, setting: int
+        self, gaps: Array, inside: Array, label: int, centres: list[Any], setting: int
     ) -> tuple[Array, Array]:
-        """Half the Hessian and gradient of the distance in the missing values, now at 0."""
+        """Half the Hessian of a class's distance in the missing values, now at 0, and half its
+        gradient about the mean of each class in ``centres``."""
         own = 0 if self.pooled else label
         axes, weights = self.axes[own], 1 / self.variances[own, setting]
-        pull = (inside - self.means[label]) @ axes * weights
+        pulls = np.stack([(inside - self.means[c]) @ axes * weights for c in centres], axis=2)
         if self.basis is None:
             loadings, beyond = axes[gaps], 0.0
         else:
             loadings, beyond = self.basis[gaps] @ axes, 1 / self.floors[setting]
-            pull -= beyond * inside @ axes
+            pulls -= (beyond * inside @ axes)[:, :, None]
         precision = (loadings * (weights - beyond)) @ loadings.mT + beyond * np.eye(gaps.shape[1])
-        return precision, (loadings @ pull[:, :, None])[:, :, 0]
+        return precision, loadings @ pulls
 
 
-def fit_moments(rows: Array, labels: Array, classes: int, separate: bool) -> tuple[Moments, Array]:
-    """The moments of rows that may have missing values, and the rows with those filled in."""
+def fit_moments(rows: Array, labels: Array, classes: int, separate: bool) -> Moments:
+    """The moments of rows that may have missing values."""
     missing = np.isnan(rows)
     incomplete = np.flatnonzero(missing.any(axis=1)) if missing.any() else np.zeros(0, np.intp)
     filled = _at_class_means(rows, missing, labels, classes) if len(incomplete) else rows
     if rows.shape[1] > len(rows):
         basis = np.linalg.qr(filled.T)[0]
-        return replace(Moments.of(filled @ basis, labels, classes, separate), basis=basis), filled
+        return replace(Moments.of(filled @ basis, labels, classes, separate), basis=basis)
     hidden: Array | float = 0.0
     # Steps of the EM algorithm, for the pooled model.
     for _ in range(FILLING_STEPS if len(incomplete) else 0):
@@ -218,7 +237,7 @@ def fit_moments(rows: Array, labels: Array, classes: int, separate: bool) -> tup
 
         cells = max(2**18, 8 * rows.shape[1] ** 2)  # each block returns a covariance
         hidden = sum(map_threads(refill, row_blocks(len(incomplete), rows.shape[1], cells)))
-    return replace(Moments.of(filled, labels, classes, separate), hidden=hidden), filled
+    return replace(Moments.of(filled, labels, classes, separate), hidden=hidden)
 
 
 def _at_class_means(rows: Array, missing: Array, labels: Array, classes: int) -> Array:
