@@ -163,7 +163,7 @@ def test_xls(tmp_path):
 @pytest.mark.parametrize("rows", [("007", "07"), ("a 00:00:00", 'b""'), ("NA", "# 1.0")])
 def test_parquet_keeps_names_and_labels(tmp_path, rows):
     data = {"AA": [1, 4], "aa": [5.0, 2.0], "Aa": [9, 7]}
-    pl.DataFrame({"site": rows, **data}).write_parquet(tmp_path / "polars")
+    pl.DataFrame({"site": rows, **data, "tags": [["p"], []]}).write_parquet(tmp_path / "polars")
     pd.DataFrame(data, rows).to_parquet(tmp_path / "pandas")
     for name in ("polars", "pandas"):
         assert contents(rs.read_table(tmp_path / name)) == (rows, tuple(data), COUNTS)

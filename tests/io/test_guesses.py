@@ -49,6 +49,8 @@ def test_the_categories(file, text, options, columns):
     [
         ("site,a,b/x,1,2/site,a,b/y,3,4", {}, TWO),
         ("site,a,b/x,1,2/y,3,4/Mean,2,3", {}, TWO),
+        ("site,a,b/Total,4,6/x,1,2/y,3,4", {}, TWO),
+        ("site,plot,a,b/x,p,1,2/x,q,3,4/x,Total,4,6/y,p,9,1/y,Total,9,1", {}, [*TWO, [9, 1]]),
         ("site,a,b/x,1,2/y,3,4/All,4,6", {}, TWO),
         ("site,a,b/x,1,2/y,3,4/,4,6", {}, TWO),
         ("site,a,b/x,1,2,3/y,3,4,7", {}, TWO),
@@ -101,6 +103,7 @@ def test_the_values(file, text, options, values):
         ("site,k,a,b/x,1.5,5,2/y,2,3,9/z,7,4,1", {}, "fractions"),
         ("k,a,b/40012,5,2/31907,3,9/50233,4,1", {}, "row numbers"),
         ("site,a,b,c/x,90,71,33/y,40,85,60/z,130,156,93", {}, "may be a total"),
+        ("site,a,b/Mean,2,3/x,1,2/y,3,4", {}, "named as a total"),
         ("site,kind,n/x,a,1/x,,2", {}, "belongs nowhere"),
         ("p,q,n/x,a,1/x,b,2", {}, "`category`"),
         ("p,q,kind,n/x,x,a,1/x,y,b,2", {}, "`rows`"),

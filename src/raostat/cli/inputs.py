@@ -59,6 +59,8 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     measured = bool(
         flags["value"] or flags.get("model") in FAMILIES or (saved and saved.space.ordered)
     )
+    if flags.get("resolution") and not measured:
+        raise InputError("--resolution is for measurements: give --value too.")
     typed = {
         role: found
         for role in MAY_BE_TYPED
@@ -149,6 +151,8 @@ def _spherical(null: Table, flags: Flags) -> Any:
 
 def _measurements(path: str, flags: Flags, where: tuple[str, ...] | None) -> Any:
     options: Any = file_options(flags) | {"where": [*flags["where"], *(where or ())]}
+    if steps := flags.get("resolution"):
+        options["resolution"] = steps[0] if len(steps) == 1 else steps
     return rs.read_measurements(path, value=flags["value"], rows=flags["rows"], **options)
 
 

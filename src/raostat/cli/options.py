@@ -80,6 +80,13 @@ tables = together(
     option("--category", metavar="COLUMN", help="In a long file, the column of categories."),
     option("--count", metavar="COLUMN", help="Its column of counts, or none for one event a line."),
     option("--value", metavar="COLUMNS", help="Read raw measurements from these columns."),
+    option(
+        "--resolution",
+        type=click.FloatRange(0),
+        multiple=True,
+        metavar="STEP",
+        help="To which values were rounded; repeat for each column. [default: inferred]",
+    ),
     option("--blank", type=click.Choice(["zero", "skip"]), help="What a blank cell means."),
     option("--transpose/--no-transpose", default=None, help="Whether rows are the categories."),
     files,

@@ -19,7 +19,7 @@ def holds_distributions(data: Any) -> bool:
 
 def is_distribution(data: Any) -> bool:
     """Whether an object has the methods of a SciPy distribution."""
-    return any(callable(getattr(data, method, None)) for method in ("cdf", "pdf", "rvs"))
+    return any(callable(getattr(data, method, None)) for method in ("cdf", "pdf", "pmf", "rvs"))
 
 
 def entries(data: Any) -> Any:

@@ -48,6 +48,8 @@ def read_parquet(content: bytes, name: str) -> Grid:
 
 def _spelt(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A column as the labels that name its rows, should it be asked to."""
+    if pa.types.is_nested(column.type):
+        return pa.chunked_array([pa.repeat(pa.scalar("[...]", pa.large_string()), len(column))])
     texts = column.cast(pa.large_string())
     if pa.types.is_timestamp(column.type):
         texts = pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
+from raostat.data.labels import as_labels
 from raostat.data.measurements import Measurements
-from raostat.data.tables import Table, as_labels
+from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.formats import declared
 from raostat.io.frame import Frame, UnknownColumn, without
@@ -107,23 +107,22 @@ def read_tables(
         raise InputError(f"There are options for {listed(unknown)}, but no such source.")
     grids: dict[tuple[str | None, ...], Grid | Table] = {}
     inputs: Inputs = {}
-    with _within_memory():
-        for role, source in sources.items():
-            own = (each or {}).get(role, {})
-            merged = options.copy()
-            merged.update({k: v for k, v in own.items() if v is not None})  # type: ignore[typeddict-item]
-            merged["where"] = as_list(options.get("where")) + as_list(own.get("where"))
-            check(merged, Options)
-            storage = merged.get("encoding"), merged.get("sheet"), merged.get("separator")
-            key = (os.fspath(source) if isinstance(source, os.PathLike) else str(source), *storage)
-            if key not in grids:
-                grids[key] = load(source, *storage)
-            inputs[role] = grids[key], merged
-        inputs = _where_they_apply(inputs)
-        labels = () if like is None else as_labels(like)
-        if labels or len(inputs) == 1:
-            return {role: _interpret(*parts, labels) for role, parts in inputs.items()}
-        return _interpret_together(inputs)
+    for role, source in sources.items():
+        own = (each or {}).get(role, {})
+        merged = options.copy()
+        merged.update({k: v for k, v in own.items() if v is not None})  # type: ignore[typeddict-item]
+        merged["where"] = as_list(options.get("where")) + as_list(own.get("where"))
+        check(merged, Options)
+        storage = merged.get("encoding"), merged.get("sheet"), merged.get("separator")
+        key = (os.fspath(source) if isinstance(source, os.PathLike) else str(source), *storage)
+        if key not in grids:
+            grids[key] = load(source, *storage)
+        inputs[role] = grids[key], merged
+    inputs = _where_they_apply(inputs)
+    labels = () if like is None else as_labels(like)
+    if labels or len(inputs) == 1:
+        return {role: _interpret(*parts, labels) for role, parts in inputs.items()}
+    return _interpret_together(inputs)
 
 
 def read_measurements(
@@ -131,6 +130,7 @@ def read_measurements(
     *,
     value: Names | None = None,
     rows: Names | None = None,
+    resolution: float | Sequence[float] | None = None,
     **options: Unpack[FileOptions],
 ) -> Measurements:
     """Read raw samples from a long file of group and value. Missing values are set aside.
@@ -140,35 +140,35 @@ def read_measurements(
         value: One to three measured columns. By default, the only column of numbers.
         rows: The columns that name a group, or "none" for one sample. By default, the only
             other column.
+        resolution: As in `Measurements`.
         **options: encoding, separator, sheet, header, decimal, columns, drop, where and totals,
             as in `read_table`.
     """
-    with _within_memory():
-        frame = _open(source, options)
-        keys = _stated_keys(frame, rows)
-        free = without(_in_use(frame, options), keys or ())
-        measured = frame.select(value, "value")
-        if not measured:
-            numeric = [c for c in frame.numeric(free) if c not in frame.fixed]
-            measured = [c for c in numeric if not is_identifier(frame, c)]
-            if len(measured) != 1:
-                advice = f"Set the `value` option to one to three of {frame.titles(free, 20)}"
-                raise InputError(f"In {frame.grid.name}, the measured column is unclear. {advice}.")
-        if len(measured) > 3:
-            raise InputError(f"The `value` option takes one to three columns, not {len(measured)}.")
-        if keys is None:
-            keys = [c for c in free if c not in measured and c not in frame.fixed]
-            if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
-                advice = f"Set the `rows` option to those of {frame.titles(keys)} that do, or none"
-                frame.refuse(None, keys[0], f"may name the groups. {advice}")
-        frame.set_aside(frame.incomplete(measured), "rows with a missing value")
-        if keys:
-            settle_labels(frame, keys, "skip", options.get("totals"))
-        values = frame.numbers(measured)
-        codes, names = frame.groups(keys)
-        ordered = values[np.argsort(codes, kind="stable")]
-        edges = np.bincount(codes).cumsum()[:-1]
-        samples = np.split(ordered[:, 0] if len(measured) == 1 else ordered, edges)
+    frame = _open(source, options)
+    keys = _stated_keys(frame, rows)
+    free = without(_in_use(frame, options), keys or ())
+    measured = frame.select(value, "value")
+    if not measured:
+        numeric = [c for c in frame.numeric(free) if c not in frame.fixed]
+        measured = [c for c in numeric if not is_identifier(frame, c)]
+        if len(measured) != 1:
+            advice = f"Set the `value` option to one to three of {frame.titles(free, 20)}"
+            raise InputError(f"In {frame.grid.name}, the measured column is unclear. {advice}.")
+    if len(measured) > 3:
+        raise InputError(f"The `value` option takes one to three columns, not {len(measured)}.")
+    if keys is None:
+        keys = [c for c in free if c not in measured and c not in frame.fixed]
+        if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
+            advice = f"Set the `rows` option to those of {frame.titles(keys)} that do, or none"
+            frame.refuse(None, keys[0], f"may name the groups. {advice}")
+    frame.set_aside(frame.incomplete(measured), "rows with a missing value")
+    if keys:
+        settle_labels(frame, keys, "skip", options.get("totals"))
+    values = frame.numbers(measured)
+    codes, names = frame.groups(keys)
+    ordered = values[np.argsort(codes, kind="stable")]
+    edges = np.bincount(codes).cumsum()[:-1]
+    samples = np.split(ordered[:, 0] if len(measured) == 1 else ordered, edges)
     if len(set(names)) < len(names):
         frame.refuse(None, keys[0], "and the other `rows` columns give two groups the same name")
     summary = (
@@ -176,7 +176,9 @@ def read_measurements(
         f"{_many(len(names), 'group')} from {frame.grid.name}."
     )
     data = dict(zip(names, samples, strict=True)) if len(names) > 1 else samples[0]
-    return Measurements(data, len(measured), name=frame.grid.name, notes=(summary, *frame.notes))
+    titles = [frame.names[column] or f"#{column + 1}" for column in measured]
+    about: Any = {"names": titles, "name": frame.grid.name, "notes": (summary, *frame.notes)}
+    return Measurements(data, len(measured), resolution=resolution, **about)
 
 
 def read_records(
@@ -195,37 +197,36 @@ def read_records(
     """
     import pandas as pd
 
-    with _within_memory():
-        frame = _open(source, options)
-        columns, keys = _in_use(frame, options), _stated_keys(frame, rows)
-        if keys is None:
-            first = min(frame.names)
-            named = is_identifier(frame, first) and not options.get("columns")
-            keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
-        data, incomplete = {}, np.zeros(len(frame.body), bool)
-        for column in without(columns, keys):
-            name = frame.names[column] or f"#{column + 1}"
-            if name in data:
-                frame.refuse(None, column, f"repeats a name. Give #{column + 1} to `drop`")
-            kinds, absent = frame.kinds([column]), frame.absent([column])[:, 0]
-            incomplete |= absent
-            if frame.grid.typed:
-                stored = frame.grid.stored.column(column).take(frame.body - 1)
-                data[name] = stored.to_pandas(date_as_object=False).array
-            elif (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
-                numbers = np.where(absent, np.nan, frame.numbers([column])[:, 0])
-                data[name] = numbers.astype(np.int64) if _is_whole(numbers) else numbers
-            else:
-                codes, labels = frame.groups([column])
-                spoilt = np.array([bool(words.ERROR.match(label)) for label in labels])[codes]
-                frame.reject(spoilt & ~absent, [column], "a spreadsheet error. Correct or clear it")
-                data[name] = np.where(absent, np.nan, np.array(labels, dtype=object)[codes])
-        index = None
-        if keys:
-            codes, names = frame.groups(keys)
-            index = np.array(names, dtype=object)[codes]
-            frame.note(f"the row names are in {frame.titles(keys)}")
-        table = pd.DataFrame(data, index=index)
+    frame = _open(source, options)
+    columns, keys = _in_use(frame, options), _stated_keys(frame, rows)
+    if keys is None:
+        first = min(frame.names)
+        named = is_identifier(frame, first) and not options.get("columns")
+        keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
+    data, incomplete = {}, np.zeros(len(frame.body), bool)
+    for column in without(columns, keys):
+        name = frame.names[column] or f"#{column + 1}"
+        if name in data:
+            frame.refuse(None, column, f"repeats a name. Give #{column + 1} to `drop`")
+        kinds, absent = frame.kinds([column]), frame.absent([column])[:, 0]
+        incomplete |= absent
+        if frame.grid.typed:
+            stored = frame.grid.stored.column(column).take(frame.body - 1)
+            data[name] = stored.to_pandas(date_as_object=False).array
+        elif (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
+            numbers = np.where(absent, np.nan, frame.numbers([column])[:, 0])
+            data[name] = numbers.astype(np.int64) if _is_whole(numbers) else numbers
+        else:
+            codes, labels = frame.groups([column])
+            spoilt = np.array([bool(words.ERROR.match(label)) for label in labels])[codes]
+            frame.reject(spoilt & ~absent, [column], "a spreadsheet error. Correct or clear it")
+            data[name] = np.where(absent, np.nan, np.array(labels, dtype=object)[codes])
+    index = None
+    if keys:
+        codes, names = frame.groups(keys)
+        index = np.array(names, dtype=object)[codes]
+        frame.note(f"the row names are in {frame.titles(keys)}")
+    table = pd.DataFrame(data, index=index)
     if incomplete.any():
         frame.note(f"values are missing in {_many(int(incomplete.sum()), 'row')}")
     size = f"{_many(len(table), 'row')} and {_many(len(data), 'column')}"
@@ -360,11 +361,3 @@ def _is_whole(values: np.ndarray) -> bool:
 
 def _many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-@contextmanager
-def _within_memory() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise InputError("There is not enough memory to read the input. Split the file.") from None

@@ -10,6 +10,7 @@ from raostat.runtime.arrays import Array, dense
 
 # A sum that holds against odds of e^7, about a thousand to one, is no coincidence.
 _ODDS = 7
+_STEMS = "tota", "sum", "gesamt", "mean", "average", "合", "итого"
 
 
 def find_totals(
@@ -56,9 +57,10 @@ def find_totals(
             break
         totals[named or unnamed] = True
     # One search of all the names spares a match for each of them.
-    if labels is not None and "total" in "\n".join(labels).lower():
+    text = "\n".join(labels or ()).lower()
+    if labels and any(stem in text for stem in _STEMS):
         for at, label in enumerate(labels):
-            if not totals[at] and is_total(label):
+            if not totals[at] and label not in categories and is_total(label):
                 if choice is None:
                     refuse(at, f"is named as a total, but does not add up. {advice}")
                 totals[at] = True

@@ -44,15 +44,7 @@ def read_wide(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     if unused := without(free, data):
         frame.note(f"set aside the columns {frame.titles(unused)}")
 
-    names = _row_names(frame, keys)
-    if names and choice != "keep":
-        texts = frame.texts(keys[-1]) if len(keys) > 1 else names
-        summary = words.are_totals(texts)
-        frame.set_aside(summary, "totals")
-        names = _row_names(frame, keys) if summary.any() else names
-    before = frame.body
-    values = counts_in(frame, data, options.get("blank"))
-    names = names if len(before) == len(frame.body) else _row_names(frame, keys)
+    values, names = counts_in(frame, data, options.get("blank")), _row_names(frame, keys)
     labels = None if frame.header is None else [frame.names[column] for column in data]
 
     def refuse_column(at: int, problem: str) -> NoReturn:

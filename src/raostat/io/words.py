@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
-from raostat.data.labels import TOTAL, positions
-from raostat.runtime.arrays import Array
+from raostat.data.labels import TOTAL as TOTAL
+from raostat.data.labels import positions
 
 
 def _names(words: str, pattern: str = "") -> re.Pattern[str]:
@@ -50,16 +48,6 @@ PROSE = re.compile(r"[#*†(`]|.*:(\s|$)|(\S+\s+){2}\S")
 FOOTNOTE = re.compile(r"(#\s|\*+\s|(sources?|notes?|quelle)\s*:)", re.IGNORECASE)
 DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d\Z|\d\d? \w{3,9} \d{4}|\d\d?:\d\d")
 ERROR = re.compile(r"#[A-Z/0_]+[!?]?\Z|###+|Err:\d+|[-+]?(?i:inf|infinity)\Z")
-
-
-def are_totals(labels: Sequence[str]) -> Array:
-    """Which labels are a word for a total. Most tables have none, which one search can show."""
-    text = "\n".join(labels).lower()
-    if not any(
-        stem in text for stem in ("tota", "sum", "gesamt", "mean", "average", "合", "итого")
-    ):
-        return np.zeros(len(labels), bool)
-    return np.array([bool(TOTAL.match(label)) for label in labels])
 
 
 def shared(labels: Sequence[str], others: Sequence[str]) -> int:
