@@ -1,0 +1,181 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import raostat as rs
+from raostat.spaces.rounding.inference import recording_grid
+from tests.common import holds_level
+
+M, F = rs.Measurements, rs.families
+QUICK = {"method": rs.MonteCarlo(499), "rng": 0}
+WIDE = stats.lognorm(1, scale=50)
+
+
+def steps(step, origin=0):
+    return lambda x: origin + step * np.round((x - origin) / step)
+
+
+def figures(digits):
+    return np.vectorize(lambda x: float(f"{x:.{digits}g}"))
+
+
+def exact(x):
+    return x
+
+
+ROUNDINGS = {
+    "in steps of 5": (stats.norm(120, 4), steps(5)),
+    "in steps of 0.5": (stats.norm(7, 0.2), steps(0.5)),
+    "in steps of 0.25": (stats.gamma(0.7), steps(0.25)),
+    "in steps of 2.54": (stats.norm(170, 7), lambda x: steps(2.54)(x).round(1)),
+    "in steps of 0.333": (stats.norm(3, 0.4), steps(1 / 3, 0.1)),
+    "in steps of 0.1": (stats.norm(37, 0.1), lambda x: x.round(1).astype(np.float32)),
+    "to 1 significant figure": (WIDE, figures(1)),
+    "in steps of 2, before taking natural logarithms": (
+        stats.norm(2.5, 0.3),
+        lambda x: np.log(steps(2)(np.exp(x))),
+    ),
+    "in ratios of 2": (WIDE, lambda x: 2 ** np.log2(x).round()),
+}
+
+
+@pytest.mark.parametrize("name", ROUNDINGS)
+def test_size_power_and_note_against_a_null(name):
+    null, record = ROUNDINGS[name]
+    drawn = null.rvs((150, 150), random_state=1)
+    result = rs.one_sample_test(M(record(drawn)), null, **QUICK)
+    assert holds_level(result.pvalue)
+    assert f"Values were read as rounded, {name}." in result.notes
+    moved = null.ppf(null.cdf(drawn[:20]) ** 0.6)
+    assert (rs.one_sample_test(M(record(moved)), null, **QUICK).pvalue <= 0.05).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ROUNDINGS)
+def test_a_grid_rounds_new_draws_as_the_sample_was(name):
+    null, record = ROUNDINGS[name]
+    sample, new = null.rvs((2, 300), random_state=2)
+    grid = recording_grid(record(sample).astype(float), null.std())
+    assert np.isclose(grid.round(new), record(new), rtol=1e-3).mean() > 0.97
+
+
+def test_steps_of_no_known_kind_and_exact_values():
+    null = stats.norm(170, 7)
+    drawn = null.rvs((100, 400), random_state=3)
+    inches = rs.one_sample_test(M(steps(2.54)(drawn).round()), null, **QUICK)
+    assert holds_level(inches.pvalue) and "uneven" in inches.notes[0]
+    assert not rs.one_sample_test(M(drawn), null, **QUICK).notes
+
+
+@pytest.mark.parametrize(
+    "values", [[10.0] * 200, [10.0] * 25, [9.7, 10.3] * 20, [9.9, 10.1] * 150, [9, 10, 11] * 5]
+)
+def test_a_grid_that_would_explain_anything_is_not_assumed(values):
+    assert rs.one_sample_test(values, stats.norm(10, 0.1), **QUICK).pvalue < 0.05
+
+
+def test_a_heap_is_not_rounding():
+    values = np.random.default_rng(4).normal(size=200)
+    values[:50] = 0
+    assert rs.one_sample_test(values, stats.norm(), **QUICK).pvalue < 0.01
+
+
+def test_a_stated_resolution_is_taken_at_its_word():
+    assert rs.one_sample_test(M([10.0] * 200, resolution=1), stats.norm(10, 0.1)).pvalue > 0.5
+    whole = np.random.default_rng(5).normal(size=300).round()
+    assert rs.one_sample_test(M(whole, resolution=0), stats.norm(), **QUICK).pvalue < 0.01
+    for bad in (-1, np.nan, "5", [1, 2]):
+        with pytest.raises(rs.InputError, match="resolution"):
+            M(whole, resolution=bad)
+
+
+def test_neighbors_in_a_screen_change_nothing():
+    null = stats.norm(120, 4)
+    coarse, fine = null.rvs((2, 40), random_state=6)
+    alone = rs.one_sample_test(steps(5)(coarse), null, **QUICK)
+    beside = rs.one_sample_test(M([fine, steps(5)(coarse)]), null, **QUICK)
+    assert beside.statistic[1] == pytest.approx(alone.statistic)
+
+
+def test_several_variables_with_steps_of_their_own():
+    null = stats.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]])
+    drawn, record = null.rvs((60, 300), random_state=7), steps(np.array([1, 0.5]))
+    assert holds_level(rs.one_sample_test(M(record(drawn), 2), null, **QUICK).pvalue)
+    assert rs.one_sample_test(M(record(drawn[0] + [0.3, 0]), 2), null, **QUICK).pvalue < 0.01
+
+
+@pytest.mark.parametrize(
+    ("family", "null", "step"),
+    [
+        (F.Normal(), {"mean": 0, "sd": 1}, 1),
+        (F.Gamma(), {"rate": 1, "shape": 0.7}, 0.1),  # many values are rounded to 0
+        (F.MultivariateNormal(), {"mean": [0, 0], "cov": [[1, 0.7], [0.7, 1]]}, 1),
+    ],
+    ids=["normal", "gamma", "vectors"],
+)
+def test_size_and_power_within_a_family(family, null, step):
+    rng = np.random.default_rng(8)
+    drawn = np.array([family.sample(1000, null, rng) for _ in range(60)])
+    assert holds_level(rs.one_sample_test(steps(step)(drawn), null, within=family, **QUICK).pvalue)
+    # Rounding adds about the variance that this takes away.
+    narrow = rs.one_sample_test(steps(step)(drawn[:10] * 0.85), null, within=family, **QUICK)
+    assert (narrow.pvalue <= 0.05).mean() > 0.7
+
+
+def test_fine_rounding_and_counts_keep_the_textbook_statistic():
+    for family, null, values, log_density in (
+        (F.Normal(sd=1), {"mean": 0}, [0.3, -1.2, 0.3, 2.1, 0.8], stats.norm.logpdf),
+        (F.Poisson(), {"mean": 3}, [2, 2, 4, 4, 6, 6], stats.poisson.logpmf),
+    ):
+        gain = log_density(values, np.mean(values)) - log_density(values, null["mean"])
+        result = rs.one_sample_test(values, null, within=family, **QUICK)
+        assert result.statistic == pytest.approx(2 * gain.sum())
+
+
+@pytest.mark.parametrize("offset", [1e8, 1e10])
+def test_a_large_offset_is_not_rounding(offset):
+    first, second = np.random.default_rng(0).normal([[10], [10.4]], 1, (2, 60))
+
+    def answers(origin):
+        return [
+            rs.two_sample_test(M(first + origin), second + origin, **QUICK).statistic,
+            rs.one_sample_test(first + origin, stats.norm(10 + origin), **QUICK).statistic,
+        ]
+
+    assert answers(offset) == pytest.approx(answers(0), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "records", [(steps(5), exact), (steps(1), steps(5)), (steps(5), steps(2.54))]
+)
+@pytest.mark.parametrize("within", [None, F.Normal()])
+def test_two_samples_at_different_resolutions(records, within):
+    first, second = np.random.default_rng(9).normal(120, 4, (2, 25, 300))
+    options = {"within": within, "method": rs.MonteCarlo(99), "rng": 0}
+    first, others = M(records[0](first)), M(records[1](second))
+    assert holds_level(rs.two_sample_test(first, others, **options).pvalue)
+    moved = rs.two_sample_test(M(first.samples[0]), records[1](second[0] + 2), **options)
+    assert moved.pvalue <= 0.01 and "steps of 5" in moved.notes[0]
+
+
+@pytest.mark.parametrize("records", [(steps(5), exact), (exact, steps(5)), (steps(5), steps(5))])
+def test_a_sample_and_its_controls_at_different_resolutions(records):
+    samples, controls = np.random.default_rng(10).normal(120, 4, (2, 60, 150))
+    samples[0] += 3
+    pvalues = rs.control_test(M(records[0](samples)), M(records[1](controls)), rng=0).pvalue
+    assert pvalues[0] < 0.05 and (pvalues[1:] <= 0.05).mean() < 0.2
+
+
+def test_one_coarse_sample_in_a_screen_of_pairs():
+    samples = np.random.default_rng(11).normal(120, 4, (12, 300))
+    samples[1:6] = steps(5)(samples[1:6])
+    assert rs.two_sample_test(M(samples[1:]), samples[0], **QUICK).pvalue.min() > 0.005
+
+
+def test_two_extreme_ratings_are_not_a_coarser_scale():
+    assert rs.two_sample_test(M([1, 5] * 30), [1, 2, 3, 4, 5] * 12, **QUICK).pvalue < 0.01
+
+
+@pytest.mark.parametrize("values", [np.repeat([0.1, 0.3, 0.6], 30), np.repeat([0.1, 0.7], 30)])
+def test_precision_and_arithmetic_make_no_difference(values):
+    for copy in (values.astype(np.float32), values + 1.1 - 1.1):
+        assert rs.two_sample_test(M(values), M(copy), **QUICK).pvalue == 1
