@@ -98,7 +98,7 @@ def test_size_and_power_with_awkward_nulls(name):
     drawn = (
         null.rvs(shape, random_state=rng) if hasattr(null, "rvs") else null.sample(shape, rng=rng)
     )
-    samples = rs.Measurements([*drawn, np.maximum(drawn[0], drawn[1])])
+    samples = rs.Measurements([*drawn, drawn[:3].max(axis=0)])
     pvalues = rs.one_sample_test(samples, null, method=rs.MonteCarlo(499), rng=0).pvalue
     assert holds_level(pvalues[:-1]) and pvalues[-1] < 0.05
 

@@ -67,7 +67,7 @@ def test_steps_of_no_known_kind_and_exact_values():
 
 
 @pytest.mark.parametrize(
-    "values", [[10.0] * 200, [10.0] * 25, [9.7, 10.3] * 20, [9.9, 10.1] * 150, [9, 10, 11] * 5]
+    "values", [[10.0] * 200, [10.0] * 25, [9.7, 10.3] * 20, [9.9, 10.1] * 50, [9, 10, 11] * 5]
 )
 def test_a_grid_that_would_explain_anything_is_not_assumed(values):
     assert rs.one_sample_test(values, stats.norm(10, 0.1), **QUICK).pvalue < 0.05

@@ -5,6 +5,7 @@ after a penalty on every kind but even steps.
 """
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 
@@ -19,11 +20,9 @@ from raostat.spaces.rounding.grids import (
     Uneven,
 )
 
-# Any one or two values lie on some grid, so theirs may be at most this many times the spread
-# from the 10th to the 90th percentile. That is 3.6 standard deviations of a normal.
+# The coarsest step that a sample need not show, in spreads: 3.6 standard deviations of a normal.
 COARSEST = 1.4
-# Steps of 2.5 standard deviations give this many equal values in under 1% of samples.
-IMPLAUSIBLE_COPIES = 20
+LEAST_CHANCE = 0.01  # of so few different values, under a grid that is assumed
 PENALTY = 3.0  # log odds of 20 to 1: against another kind of grid, or each free point of one
 MOST_FIGURES = 4  # finer rounding moves no value far enough to matter
 # Steps to try between the two nearest values; likewise.
@@ -50,10 +49,8 @@ def recording_grid(values: Array, spread: float, resolution: float | None = None
     points, counts = distinct_values(values)
     if resolution is not None:
         return Steps(resolution, points[counts.argmax()]) if resolution else None
-    tied = len(points) < len(values)
     if len(points) <= 2:
-        step = np.ptp(points) or COARSEST * spread * (len(values) < IMPLAUSIBLE_COPIES)
-        return Steps(step, points[0]) if tied and 0 < step <= COARSEST * spread else None
+        return _unshown(points, len(values), spread)
     with np.errstate(all="ignore"):
         found = list(_candidates(points, counts))
         if len(found) > 1:
@@ -82,6 +79,18 @@ def log_likelihood(grid: Grid, points: Array, counts: Array) -> float:
     low, high = ((end - centre) / scale for end in grid.intervals(points))
     widths = np.log(np.maximum(-np.expm1(low - high), TINY))
     return float(counts @ (widths - np.logaddexp(0, -high) - np.logaddexp(0, low)))
+
+
+def _unshown(points: Array, size: int, spread: float) -> Steps | None:
+    """Any one or two values lie on some grid. It is assumed only if it could well give so few."""
+    step = float(np.ptp(points))
+    if size == len(points) or not 0 < spread or step > COARSEST * spread:
+        return None
+    # The most that so many intervals hold of a normal; with one, of steps as wide as the spread.
+    reach = NormalDist().inv_cdf(0.9) * (2 * step / spread or 1)
+    if (2 * NormalDist().cdf(reach) - 1) ** size < LEAST_CHANCE:
+        return None
+    return Steps(step or COARSEST * spread, points[0])
 
 
 def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
