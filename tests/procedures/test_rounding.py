@@ -23,6 +23,12 @@ def exact(x):
     return x
 
 
+def never_too_small(pvalues):
+    """On a coarse grid the test is conservative, so power is checked apart."""
+    most = stats.binom.ppf(0.9995, len(pvalues), [0.05, 0.2])
+    return ((pvalues[:, None] <= [0.05, 0.2]).sum(axis=0) <= most).all()
+
+
 ROUNDINGS = {
     "in steps of 5": (stats.norm(120, 4), steps(5)),
     "in steps of 0.5": (stats.norm(7, 0.2), steps(0.5)),
@@ -44,7 +50,7 @@ def test_size_power_and_note_against_a_null(name):
     null, record = ROUNDINGS[name]
     drawn = null.rvs((150, 150), random_state=1)
     result = rs.one_sample_test(M(record(drawn)), null, **QUICK)
-    assert holds_level(result.pvalue)
+    assert never_too_small(result.pvalue)
     assert f"Values were read as rounded, {name}." in result.notes
     moved = null.ppf(null.cdf(drawn[:20]) ** 0.6)
     assert (rs.one_sample_test(M(record(moved)), null, **QUICK).pvalue <= 0.05).mean() > 0.8
@@ -115,7 +121,8 @@ def test_several_variables_with_steps_of_their_own():
 def test_size_and_power_within_a_family(family, null, step):
     rng = np.random.default_rng(8)
     drawn = np.array([family.sample(1000, null, rng) for _ in range(60)])
-    assert holds_level(rs.one_sample_test(steps(step)(drawn), null, within=family, **QUICK).pvalue)
+    same = rs.one_sample_test(steps(step)(drawn), null, within=family, **QUICK)
+    assert never_too_small(same.pvalue)
     # Rounding adds about the variance that this takes away.
     narrow = rs.one_sample_test(steps(step)(drawn[:10] * 0.85), null, within=family, **QUICK)
     assert (narrow.pvalue <= 0.05).mean() > 0.7
