@@ -56,7 +56,7 @@ def extreme_tails(cells: Any, centre: Array, size: float) -> tuple[Array, Array]
             misses = np.abs(np.log(size * totals[ends, None] / DEPTHS))
             for end in np.unique(ends[misses.argmin(axis=0)]) if len(ends) else ():
                 tails.append((depths <= end) & (places >= 0))
-                detached.append(end == 0 and size * masses[0] > 1.2 and masses[0] > 3 * masses[1])
+                detached.append(end == 0 and size * masses[0] > 1.2 and masses[0] > 2 * masses[1])
     return np.array(tails, float).reshape(-1, cells.width), np.array(detached, bool)
 
 
