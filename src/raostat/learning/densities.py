@@ -17,12 +17,12 @@ NAME = "the reference"
 def tabulate(reference: Any) -> tuple[Cells, Table]:
     """Cells chosen from the reference, and its probabilities or counts over them."""
     if holds_distributions(reference):
-        cells = Cells(edges_of_distributions(as_distributions(reference, NAME)[0]))
+        cells = Cells(edges_of_distributions(as_distributions(reference, NAME)[0], reference=True))
         table = cells.distributions(**{NAME: reference})[0]
     else:
         raw = reference if isinstance(reference, Measurements) else _by_shape(reference)
         check_variables(raw.variables, NAME)
-        cells = Cells(edges_of_samples(raw.samples), names=raw.names)
+        cells = Cells(edges_of_samples(raw.samples, reference=True), names=raw.names)
         table = cells.samples(raw, NAME)
     return cells.knowing(table), table
 

@@ -23,6 +23,7 @@ MOST_TAIL = 0.05  # the share of the values beyond which a tail is part of the b
 # Outliers are detached by a gap this many times the span of the values next in (Dixon's ratio).
 # In an exponential tail, five values are that far out in 1% of samples.
 DETACHED = 1.5
+MOST_DETACHED = 50  # values; a larger group shows without help, and may have a shape to compare
 # More distributions or observations than these would not move the edges.
 MOST_DISTRIBUTIONS = 48
 MOST_OBSERVATIONS = 2**20
@@ -43,10 +44,13 @@ def check_variables(variables: int, name: str) -> None:
         )
 
 
-def edges_of_samples(samples: Sequence[Array], fineness: float | None = None) -> Edges:
+def edges_of_samples(
+    samples: Sequence[Array], fineness: float | None = None, reference: bool = False
+) -> Edges:
     """Edges that lie between recorded values, for samples of shape (n,) or (n, variables).
 
     With a ``fineness``, they depend only on the pool, not on which sample holds which value.
+    A ``reference`` has end cells beyond all its values, for the outliers of samples yet to come.
     """
     pool = np.concatenate(samples)
     pool = pool.reshape(len(pool), -1)
@@ -58,14 +62,14 @@ def edges_of_samples(samples: Sequence[Array], fineness: float | None = None) ->
     for column in pool[kept].T:
         points, counts = distinct_values(column)
         own = fineness or _fineness(column, None, owners[kept])
-        cuts = _cut(points, counts, pool.shape[1], own)
-        if fineness:
+        cuts = _cut(points, counts, pool.shape[1], own, reference)
+        if fineness == 1:  # among many pairs, a detached group may be a whole pair
             cuts = -_detaching(-_detaching(cuts, points, counts)[::-1], -points[::-1], counts[::-1])
         edges.append(np.unique(cuts))
     return tuple(edges)
 
 
-def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
+def edges_of_distributions(members: Sequence[Distribution], reference: bool = False) -> Edges:
     """Edges for the even mixture of some distributions."""
     variables = members[0].variables
     check_variables(variables, f"{members[0].name}, {members[0].description}")
@@ -78,7 +82,7 @@ def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     members = [members[index] for index in rng.permutation(len(members))[:MOST_DISTRIBUTIONS]]
     if variables > 1:
         draws = max(DRAWS // len(members), 1024)
-        return edges_of_samples([member.draw(draws, rng) for member in members])
+        return edges_of_samples([member.draw(draws, rng) for member in members], None, reference)
     # Each is stood in for by the middles of slices of its own normal scores.
     levels = normal_cdf(np.linspace(-4, 4, 161))
     values = np.concatenate([member.quantiles(levels[1::2]) for member in members])
@@ -88,7 +92,7 @@ def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     values, weights, owners = values[finite], weights[finite], owners[finite]
     fineness = _fineness(values, weights, owners) if len(members) > 1 else 1
     points, places = np.unique(values, return_inverse=True)
-    cuts = _cut(points, np.bincount(places, weights), 1, fineness)
+    cuts = _cut(points, np.bincount(places, weights), 1, fineness, reference)
     if len(members) == 1 and not members[0].discrete:
         with suppress(InputError):  # a numerical cdf may not be invertible so far out
             far = members[0].quantiles(normal_cdf([-FAR_SCORE, FAR_SCORE]))
@@ -96,7 +100,7 @@ def edges_of_distributions(members: Sequence[Distribution]) -> Edges:
     return (cuts,)
 
 
-def _cut(distinct: Array, masses: Array, variables: int, fineness: float) -> Array:
+def _cut(distinct: Array, masses: Array, variables: int, fineness: float, reference: bool) -> Array:
     """The gaps between values that lie nearest to evenly spaced normal scores.
 
     ``masses`` are whole numbers if they count observations.
@@ -110,21 +114,21 @@ def _cut(distinct: Array, masses: Array, variables: int, fineness: float) -> Arr
         if masses.dtype.kind == "i":
             reach = min(reach, -float(normal_score(1.5 / masses.sum())))
         levels = normal_cdf(np.linspace(-reach, reach, count))
-        if variables > 1 and (far := max(FAR_SHARE, FAR_COUNT / masses.sum())) < levels[0] / 2:
+        far = max(FAR_SHARE, FAR_COUNT / masses.sum())
+        if variables > 1 and not reference and far < levels[0] / 2:
             levels = np.append(levels, [far, 1 - far])
         shares = np.cumsum(masses)[:-1] / masses.sum()
         gaps = np.unique(np.rint(np.interp(levels, shares, gaps)).astype(int))
+    low, high, ends = distinct[gaps], distinct[gaps + 1], distinct[[0, -1]]
     # Just off the middle, where another sample's rounded value could fall on either side.
-    middles = 0.501 * distinct[gaps] + 0.499 * distinct[gaps + 1]
-    return np.where(
-        middles < distinct[gaps + 1], np.maximum(middles, distinct[gaps]), distinct[gaps]
-    )
+    cuts = (0.501 * low + 0.499 * high).clip(low, np.nextafter(high, low))
+    return np.union1d(cuts, ends + (ends - cuts[[0, -1]]) / 4) if reference else cuts
 
 
 def _detaching(cuts: Array, points: Array, counts: Array) -> Array:
     """The cuts, but with any detached group of high outliers in one cell, beyond an empty one."""
     beyond = counts[::-1].cumsum()[::-1][1:]
-    gaps = np.flatnonzero((beyond >= 3) & (beyond <= MOST_TAIL * counts.sum()))
+    gaps = np.flatnonzero((beyond >= 3) & (beyond <= min(MOST_TAIL * counts.sum(), MOST_DETACHED)))
     gaps = gaps[gaps >= 5]
     # The span is of as many values as lie beyond the gap, or of five different ones.
     inner = np.minimum(gaps - 5, (-beyond).searchsorted(-2 * beyond[gaps]))

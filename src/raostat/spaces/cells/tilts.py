@@ -23,6 +23,7 @@ ROUGH_SHARE = 0.05  # left for spikes and gaps
 TAIL_SHARE = 0.06  # costs under 0.005 of power against smooth departures
 # For a tail that is a detached group. Beside a manifold it gets a small part of even this.
 DETACHED_SHARE = 0.5
+LEAST_GROUP = 1.2  # five values of two equal samples, the fewest whose split can be telling
 DEPTHS = (0.003, 0.3, 2.5)  # observations expected in a tail: for one, a few and a dozen outliers
 
 
@@ -44,8 +45,8 @@ def plausible_tilts(cells: Any, centre: Array, size: float) -> Alternatives:
 def extreme_tails(cells: Any, centre: Array, size: float) -> tuple[Array, Array]:
     """Nested tails of each variable, shape (count, width) in 0 and 1, and which are detached.
 
-    A detached tail is an end cell that holds enough to show in a sample of ``size``, and far
-    more than the cell next to it.
+    A detached tail is an end cell that holds enough to show in a sample of ``size``, and either
+    far more than the cell next to it, or a few values beyond all those of a reference.
     """
     tails, detached = [], []
     for axis, margin in enumerate(cells.margins(centre)):
@@ -56,7 +57,9 @@ def extreme_tails(cells: Any, centre: Array, size: float) -> tuple[Array, Array]
             misses = np.abs(np.log(size * totals[ends, None] / DEPTHS))
             for end in np.unique(ends[misses.argmin(axis=0)]) if len(ends) else ():
                 tails.append((depths <= end) & (places >= 0))
-                detached.append(end == 0 and size * masses[0] > 1.2 and masses[0] > 2 * masses[1])
+                beyond = cells.tails is not None and masses[0] < MOST_TAIL / 5
+                apart = beyond or masses[0] > 2 * masses[1]
+                detached.append(end == 0 and apart and size * masses[0] > LEAST_GROUP)
     return np.array(tails, float).reshape(-1, cells.width), np.array(detached, bool)
 
 

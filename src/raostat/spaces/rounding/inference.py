@@ -84,7 +84,7 @@ def log_likelihood(grid: Grid, points: Array, counts: Array) -> float:
 def _unshown(points: Array, size: int, spread: float) -> Steps | None:
     """Any one or two values lie on some grid. It is assumed only if it could well give so few."""
     step = float(np.ptp(points))
-    if size == len(points) or not 0 < spread or step > COARSEST * spread:
+    if size == len(points) or spread <= 0 or step > COARSEST * spread:
         return None
     # The most that so many intervals hold of a normal; with one, of steps as wide as the spread.
     reach = NormalDist().inv_cdf(0.9) * (2 * step / spread or 1)
