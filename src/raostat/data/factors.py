@@ -94,7 +94,7 @@ def row_columns(data: Any, rows: Labels | None, count: int, name: str) -> dict[s
     if isinstance(data, Mapping) and rows is None and names is not None:
         rows = tuple(map(str, range(count)))  # a dict's order is no promise
     if names and rows and names != rows and comparable(rows, names):
-        found = _matched(rows, names, name)
+        found = matched(rows, names, name)
         columns = {key: replace(own, values=own.values[found]) for key, own in columns.items()}
     elif length != count:
         raise InputError(f"There are {count:,} rows in the table, but {length:,} in {name}.")
@@ -128,7 +128,8 @@ def _named_columns(data: Any, name: str) -> tuple[Labels | None, dict[str, Colum
     return columns.rows, dict(zip(columns.names, columns, strict=True))
 
 
-def _matched(rows: Labels, names: Labels, name: str) -> Array:
+def matched(rows: Labels, names: Labels, name: str) -> Array:
+    """Where each of the table's ``rows`` is among ``names``."""
     found = positions(rows, names)
     if (found < 0).any():
         absent = [rows[row] for row in np.flatnonzero(found < 0)]

@@ -152,11 +152,15 @@ class TestResult:
 
         return pandas.DataFrame(self.columns()).set_index("sample")
 
+    def lines(self, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
+        """The result as it prints: pairs of a label and its text."""
+        return summary_lines(self, alpha, adjust)
+
     def __repr__(self) -> str:
-        return as_text(summary_lines(self))
+        return as_text(self.lines())
 
     def _repr_html_(self) -> str:
-        return as_html(summary_lines(self))
+        return as_html(self.lines())
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "simulate": None}  # a closure, which pickle cannot carry

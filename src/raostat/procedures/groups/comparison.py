@@ -1,0 +1,226 @@
+"""The tests that make up a comparison of groups. Each is run only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.sequential import Automatic
+from raostat.data.measurements import Measurements
+from raostat.data.tables import Table
+from raostat.geometry.gram import NEGLIGIBLE, Gram, Matrix, gram_of, squared_lengths
+from raostat.hypotheses.design import Design
+from raostat.hypotheses.exchangeable import Exchangeable
+from raostat.models.base import Model
+from raostat.procedures.run import Test
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+from raostat.runtime.parallel import serial_blas
+from raostat.spaces.base import Samples
+from raostat.statistics.contrasts import Contrasts
+from raostat.statistics.pseudo_f import LargestScore, PseudoF, Separation, StudentisedF, combined
+from raostat.statistics.row_views import CountViews, Views, measured_views
+
+# A wider group has another mean on any curved scale. That shift is of second order, so where it
+# could pass for a difference in location, the difference in spread is plain at this level.
+PLAIN_SPREAD = 0.001
+# Totals that go with the groups even at this level are treated as if they differ.
+SUSPECT_DEPTH = 0.1
+SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spread over the groups
+# Past this many products for each permutation, the default is 999 permutations and not 9,999.
+COSTLY_PRODUCTS, FEWER_DRAWS = 2_000_000, 999
+LARGEST_LEVERAGE = 1 / 3  # of strata, past which their means would absorb the rows' spread
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """A classical distance between rows: as their matrix, or as Euclidean features."""
+
+    name: str
+    values: Array
+    is_matrix: bool
+
+    def take(self, rows: Array) -> Distance:
+        """Between some rows."""
+        return replace(self, values=self.values[np.ix_(rows, rows) if self.is_matrix else rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A study, and how to test it.
+
+    Attributes:
+        samples: The rows, unless only their distances are known.
+        fits: A further view of them: their estimates within the model.
+        distance: What replaces the views, for classical PERMANOVA.
+        method: None for the default.
+    """
+
+    samples: Samples | None
+    fits: Array | None
+    distance: Distance | None
+    design: Design
+    model: Model
+    method: Calibration | None
+    seed: int
+
+    def take(self, rows: Array, design: Design) -> Comparison:
+        """Of some rows, under a design for them."""
+        samples = self.samples
+        if isinstance(samples, Measurements):
+            own = [samples.samples[row] for row in rows]
+            samples = Measurements(own, samples.variables, names=samples.names)
+        elif samples is not None:
+            samples = samples.take(rows)
+        return replace(
+            self,
+            samples=samples,
+            fits=None if self.fits is None else self.fits[rows],
+            distance=self.distance and self.distance.take(rows),
+            design=design,
+        )
+
+    @cached_property
+    def views(self) -> Views:
+        """Of the rows. This is the one place that asks what kind of row they are."""
+        if isinstance(self.samples, Measurements):
+            return measured_views(self.samples)
+        assert isinstance(self.samples, Table)
+        views = CountViews.of(self.samples)
+        return replace(views, depth=self._depth(views.totals))
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        """PERMANOVA keeps every row, and lets strata restrict only the permutations."""
+        design = self.design
+        if self.distance and (design.blocks.any() or design.members is not None):
+            return design.model(by_rows=True, strata=False)
+        return design.contrasts
+
+    @cached_property
+    def variation(self) -> PseudoF:
+        """The plain sums of squares, from which effect sizes and the map come."""
+        with serial_blas():
+            gram = self._gram(self.contrasts)
+        name = f"pseudo-F, {self.distance.name}" if self.distance else "pseudo-F"
+        return PseudoF(gram, self.contrasts, name)
+
+    @cached_property
+    def location(self) -> tuple[Test, Tails]:
+        """Of the statistics that must all show a difference, the one with the largest p-value."""
+        with serial_blas():
+            tests = (self._test(own, own.contrasts) for own in self._statistics())
+            found = ((test, test.tails(self.calibration, self.seed)) for test in tests)
+            return max(found, key=lambda pair: pair[1].pvalue[0])
+
+    @cached_property
+    def is_spread_plain(self) -> bool:
+        """Whether the groups' spreads, counting noise included, are far from equal."""
+        return self.design.contrasts.association(self._deviations()) <= PLAIN_SPREAD
+
+    @cached_property
+    def deviations(self) -> Array:
+        """Each unit's distance from its group's centre, at one depth if totals differ."""
+        with serial_blas():
+            if self.distance or self.samples is None:
+                return self._deviations()
+            if self._goes_with_groups(np.log(self.samples.sizes)) or not _are_whole(self.samples):
+                return self._deviations(self.views.equalised(self.seed))
+            return self._deviations()
+
+    @cached_property
+    def spread_pvalue(self) -> float:
+        """That of Levene's test, studentised and by permutation. NaN for a group of under three."""
+        contrasts, deviations = self.design.contrasts, self.deviations
+        if self.design.values is None and self.design.smallest < 3:
+            return np.nan
+        left = _without_rounding(contrasts.nuisance.residuals(deviations[:, None]), deviations)
+        test = self._test(StudentisedF(gram_of(left), contrasts), contrasts)
+        return test.tails(self.calibration, self.seed).pvalue.item()
+
+    @cached_property
+    def feature_tests(self) -> tuple[Array, Array]:
+        """Each named feature's score, and its p-value adjusted for all of them."""
+        contrasts = self.design.contrasts
+        with serial_blas():
+            statistic = LargestScore(self._adjusted(contrasts, self.views.features))
+            scores = statistic.scores(contrasts.observed[:, None])[0]
+            plan, tails = self._test(statistic, contrasts).plan(0), Tails.unfilled(scores, scores)
+            self.calibration.fill(tails, plan.trial(plan.groups[0]), plan, self.seed)
+        return scores - 1, np.minimum(tails.pvalue, 1)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The user's method, or the default for a study of this size."""
+        products = self.contrasts.observed.size * self.variation.gram.rank
+        default = (
+            Automatic(max_resamples=FEWER_DRAWS) if products > COSTLY_PRODUCTS else Automatic()
+        )
+        return self.method or default
+
+    def _statistics(self) -> Iterator[PseudoF]:
+        if self.distance:
+            yield self.variation
+            return
+        yield StudentisedF(self.variation.gram.flattened(), self.contrasts)
+        if self.is_spread_plain:
+            for view in self.views.scales(partial(self._adjusted, self.contrasts)):
+                yield StudentisedF(gram_of(view), self.contrasts)
+
+    def _test(self, statistic: Separation, contrasts: Contrasts) -> Test:
+        return Test.of(Exchangeable(contrasts, self.design.blocks), self.model, statistic)
+
+    def _adjusted(self, contrasts: Contrasts, features: Array) -> Array:
+        left = contrasts.nuisance.residuals(self.design.averaged(features))
+        return _without_rounding(left, features)
+
+    def _gram(self, contrasts: Contrasts, views: Views | None = None) -> Gram:
+        residuals, values = contrasts.nuisance.residuals, self.distance and self.distance.values
+        if self.distance and self.distance.is_matrix:
+            return Matrix.of_distances(self.distance.values, residuals)
+        if values is not None:
+            return gram_of(_without_rounding(residuals(values), values))
+        adjust = partial(self._adjusted, contrasts)
+        fits = [] if self.fits is None else [adjust(self.fits)]
+        return combined([*(views or self.views).main(adjust), *fits])
+
+    def _deviations(self, views: Views | None = None) -> Array:
+        contrasts, strata = self.contrasts, self.contrasts.nuisance.strata
+        if strata.any() and (strata.max() + 1) / len(strata) > LARGEST_LEVERAGE:
+            contrasts = self.design.model(by_rows=False, strata=False)
+        known = views is None and contrasts is self.contrasts
+        found = contrasts.deviations(self.variation.gram if known else self._gram(contrasts, views))
+        return found if contrasts.members is None else self.design.averaged(found)
+
+    def _depth(self, totals: Array) -> float:
+        """As deep as can be without the shallower rows' bias passing for a difference.
+
+        The statistic sums over pairs of rows, so about the root of a group's size may be biased.
+        """
+        ordered = np.sort(totals)
+        safe = ordered[int(np.sqrt(self.design.smallest) / 2)]
+        deep = ordered[int(SHALLOW_SHARE * len(totals))]
+        if deep <= safe or self._goes_with_groups(np.log(np.minimum(totals, deep))):
+            return float(safe)
+        return float(deep)
+
+    def _goes_with_groups(self, values: Array) -> bool:
+        return self.design.contrasts.association(self.design.averaged(values)) <= SUSPECT_DEPTH
+
+
+def _are_whole(samples: Samples) -> bool:
+    """Whether the rows' sizes say how much was seen."""
+    return not isinstance(samples, Table) or samples.is_counts
+
+
+def _without_rounding(residuals: Array, values: Array) -> Array:
+    """Zeros, if the residuals are only what rounding left of identical rows."""
+    if squared_lengths(residuals.ravel()) <= NEGLIGIBLE**2 * squared_lengths(
+        values[0].ravel()
+    ) * len(values):
+        residuals[:] = 0
+    return residuals

@@ -1,0 +1,50 @@
+"""Bray-Curtis dissimilarities, from the overlap of each pair of rows."""
+
+import numpy as np
+
+from raostat.geometry.pairwise import pairwise
+from raostat.runtime.arrays import Array
+from raostat.runtime.jit import kernel
+
+TILE = 128  # rows that each other row meets at once, few enough to stay in the cache
+
+
+def bray_curtis(shares: Array) -> Array:
+    """``1 - sum min(p, q)`` between all rows that sum to 1, shape (rows, rows)."""
+    count, cells = len(shares), np.flatnonzero(shares)
+    starts = np.searchsorted(cells, shares.shape[1] * np.arange(count + 1))
+    columns, values = cells % shares.shape[1], shares.ravel()[cells]
+
+    def fill(rows: slice, out: Array) -> None:
+        for start in range(rows.start, rows.stop, TILE):
+            tile = np.ascontiguousarray(shares[start : min(start + TILE, rows.stop)].T)
+            found = _overlaps(starts[start:], columns, values, tile)
+            out[start - rows.start :][:TILE, start:] = np.maximum(1 - found.T, 0)
+
+    matrix = pairwise(count, count, fill)
+    for start in range(0, count, TILE):
+        stop = start + TILE
+        matrix[stop:, start:stop] = matrix[start:stop, stop:].T
+        square = np.triu(matrix[start:stop, start:stop], 1)
+        matrix[start:stop, start:stop] = square + square.T
+    return matrix
+
+
+@kernel()
+def _overlaps(starts: Array, columns: Array, values: Array, tile: Array) -> Array:
+    """A row's zeros overlap with nothing, so only its other cells are visited."""
+    sums = np.zeros((len(starts) - 1, tile.shape[1]))
+    for row in range(len(sums)):
+        own, cell, stop = sums[row], starts[row], starts[row + 1]
+        while cell + 4 <= stop:  # four at a time, to load and store the sums less often
+            a, b, c, d = values[cell], values[cell + 1], values[cell + 2], values[cell + 3]
+            p, q = tile[columns[cell]], tile[columns[cell + 1]]
+            r, s = tile[columns[cell + 2]], tile[columns[cell + 3]]
+            for at in range(len(own)):
+                own[at] += (min(a, p[at]) + min(b, q[at])) + (min(c, r[at]) + min(d, s[at]))
+            cell += 4
+        for last in range(cell, stop):
+            a, p = values[last], tile[columns[last]]
+            for at in range(len(own)):
+                own[at] += min(a, p[at])
+    return sums
