@@ -49,6 +49,7 @@ def test_the_categories(file, text, options, columns):
     [
         ("site,a,b/x,1,2/site,a,b/y,3,4", {}, TWO),
         ("site,a,b/x,1,2/y,3,4/Mean,2,3", {}, TWO),
+        ("site,a,b/,-,-/x,1,2/y,3,4", {}, TWO),
         ("site,a,b/Total,4,6/x,1,2/y,3,4", {}, TWO),
         ("site,plot,a,b/x,p,1,2/x,q,3,4/x,Total,4,6/y,p,9,1/y,Total,9,1", {}, [*TWO, [9, 1]]),
         ("site,a,b/x,1,2/y,3,4/All,4,6", {}, TWO),
@@ -172,7 +173,7 @@ def test_standard_input_serves_two_roles(monkeypatch):
 
 
 def test_records_take_their_names_from_an_identifier(file):
-    frame = rs.read_records(file("id,x,kind\n7,1,a\n9,,b")).data
+    frame = rs.read_records(file("x,id,kind\n1,7,a\n,9,b")).data
     assert (frame.index.tolist(), frame["x"].isna().tolist()) == (["7", "9"], [False, True])
 
 

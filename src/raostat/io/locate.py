@@ -9,7 +9,7 @@ from raostat.io import words
 from raostat.io.filters import keep_rows
 from raostat.io.frame import Frame, spans, without_zero_fractions
 from raostat.io.grid import Grid
-from raostat.io.numbers import BLANK, NUMBER, TEXT
+from raostat.io.numbers import BLANK, MISSING, NUMBER, TEXT
 from raostat.io.options import FileOptions, as_list
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -191,6 +191,8 @@ def _remarks(frame: Frame, filled: Array, counts: Array, reach: Array, top: int)
         remarks[at] = bool(words.FOOTNOTE.match(text)) or (
             short[at] and not number and bool(prose or apart)
         )
+    # A line of units under the header, with none to give: -, -, -.
+    remarks[0] |= min(len(body), width) > 1 and np.isin(grid.kinds[body[0]], (BLANK, MISSING)).all()
     return remarks
 
 

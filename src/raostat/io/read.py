@@ -188,8 +188,8 @@ def read_records(
 
     Args:
         source: A local file, or "-" for standard input.
-        rows: The columns that name an individual, which become the index. By default, a first
-            column with no name, or one such as ``id`` whose values all differ.
+        rows: The columns that name an individual, which become the index. By default ``id``,
+            or a first column with no name or one like it, if its values all differ.
         **options: As in `read_measurements`.
 
     Returns:
@@ -200,7 +200,7 @@ def read_records(
     frame = _open(source, options)
     columns, keys = _in_use(frame, options), _stated_keys(frame, rows)
     if keys is None:
-        first = min(frame.names)
+        first = min(frame.names, key=lambda column: frame.names[column].lower() != "id")
         named = is_identifier(frame, first) and not options.get("columns")
         keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
     data, incomplete = {}, np.zeros(len(frame.body), bool)
