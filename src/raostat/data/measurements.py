@@ -182,7 +182,7 @@ def _checked(sample: Any, place: str, variables: int, heads: Labels) -> Array:
     if values.shape[1:] != (() if variables == 1 else (variables,)) or not _length(values):
         wanted = "(n,)" if variables == 1 else f"(n, {variables})"
         raise InputError(f"Expected {place} to have shape {wanted} with n > 0, not {values.shape}.")
-    if not (finite := np.ma.filled(np.isfinite(values), True)).all():
+    if not (finite := np.isfinite(np.asarray(values)) | np.ma.getmask(values)).all():
         raise InputError(
             f"In {place}, observation {np.argwhere(~finite)[0, 0]} is missing or infinite. "
             "To leave such values out, pass numpy.ma.masked_invalid of them."
@@ -197,7 +197,9 @@ def _checked(sample: Any, place: str, variables: int, heads: Labels) -> Array:
 def _steps(resolution: Any, variables: int) -> tuple[float | None, ...]:
     steps = list(resolution) if np.ndim(resolution) else [resolution] * variables
     known = [step for step in steps if step is not None]
-    if len(steps) != variables or not all(isinstance(s, Real) and 0 <= s < np.inf for s in known):
+    if len(steps) != variables or not all(
+        isinstance(s, Real) and 0 <= float(s) < np.inf for s in known
+    ):
         raise InputError(
             "The resolution is the step to which values were rounded: a number from 0 up, "
             f"or one for each of the variables ({variables} here), not {resolution!r}."

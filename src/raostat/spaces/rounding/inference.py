@@ -68,14 +68,15 @@ def distinct_values(values: Array) -> tuple[Array, Array]:
     # Noise stands well clear of the real gaps; the small gaps of a large sample do not.
     if not apart.any() or 100 * gaps[~apart].max(initial=0) > gaps[apart].min():
         apart = gaps > 2 * np.spacing(np.abs(ordered[1:]))
-    lasts = np.flatnonzero(np.append(apart, True))
-    return ordered[lasts], np.diff(lasts, prepend=-1)
+    lasts = np.concatenate((apart, [True])).nonzero()[0]
+    return ordered[lasts], lasts - np.concatenate(([-1], lasts[:-1]))
 
 
 def log_likelihood(grid: Grid, points: Array, counts: Array) -> float:
     """Of a sample, under a rounded logistic distribution that stands in for its unknown one."""
-    centre = np.average(points, weights=counts)
-    scale = np.average(np.abs(points - centre), weights=counts) / np.log(4)
+    shares = counts / counts.sum()
+    centre = shares @ points
+    scale = shares @ np.abs(points - centre) / np.log(4)
     low, high = ((end - centre) / scale for end in grid.intervals(points))
     widths = np.log(np.maximum(-np.expm1(low - high), TINY))
     return float(counts @ (widths - np.logaddexp(0, -high) - np.logaddexp(0, low)))
@@ -95,14 +96,19 @@ def _unshown(points: Array, size: int, spread: float) -> Steps | None:
 
 def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     """Grids that hold the values, each with its penalty."""
-    repeats = counts.mean()
+    repeats = counts.sum() / len(counts)
     # How often exact values may pass for a grid. Many ties already show that there is one.
     chance = 0.1 if repeats >= 2 else 1e-3
     if steps := _steps(points, chance):
         yield steps, 0
-    if figures := _figures(points):
+    # Even one figure is no coarser than the steps unless the values reach ten of them.
+    if (not steps or max(-points[0], points[-1]) > 9 * steps.step) and (
+        figures := _figures(points)
+    ):
         yield figures, PENALTY
-    if repeats == 1 or (steps and np.ptp(points) < steps.step * len(points)):
+    # Even steps leave nothing to explain if none is skipped, or if the sample is merely sparse.
+    adjacent = np.count_nonzero(np.diff(points) < 1.5 * steps.step) if steps else 0
+    if repeats == 1 or adjacent >= (len(points) - 1 if repeats >= 3 else 2):
         return
     for scale in SCALES:
         before = scale.undo(points)
@@ -138,14 +144,12 @@ def _steps(points: Array, chance: float) -> Steps | None:
 
 
 def _figures(points: Array) -> Figures | None:
-    def holds(digits: int) -> bool:
-        return bool((np.abs(Figures(digits).round(points) - points) <= allowed).all())
-
+    if abs(float(f"{points[0]:.{MOST_FIGURES}g}") - points[0]) > STORAGE_ERROR * abs(points[0]):
+        return None  # as nearly every exact sample is, at once
     # Values that share a large offset are all near one round number, but not rounded to it.
     allowed = np.minimum(STORAGE_ERROR * np.abs(points), SLACK * (points[1:] - points[:-1]).min())
-    if not holds(MOST_FIGURES):
-        return None
-    return Figures(next(filter(holds, range(1, MOST_FIGURES + 1))))
+    grids = map(Figures, range(1, MOST_FIGURES + 1))
+    return next((own for own in grids if (abs(own.round(points) - points) <= allowed).all()), None)
 
 
 def _uneven(points: Array, counts: Array) -> Uneven:

@@ -4,6 +4,8 @@ Rounding does no harm to a comparison if it is the same on both sides. Otherwise
 difference that the test finds, so the finer side is rounded as the coarser was.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from raostat.data.distributions import spreads_of
@@ -51,19 +53,29 @@ def _match(sides: list[list[Array]], stated: list[float | None]) -> str:
             for column in sides[fine]:
                 column[:] = _unrounded(column, grids[fine])
             how = f"as if rounded {target}"
-    elif grids[fine] and _holds(grids[fine], pools[coarse]):
-        target = grids[fine]
+    elif (finer := grids[fine]) and _holds(finer, pools[coarse]):
+        target = finer
     # Even on one grid, the two sides may have been written with different numbers of digits.
     _round(sides[fine], target, pools[coarse])
     # One sample of a table may be coarser than the rest, who should not pay for that.
     for side, spread, step, pool in zip(sides, spreads, stated, pools[::-1], strict=True):
-        for column in side if len(side) > 1 and step is None else ():
-            grid = _grid(column, spread, None, pool) if len(set(column)) < len(column) else None
+        if len(side) == 1 or step is not None:
+            continue
+        for column in _tied_and_sparse(side, _width(target, pools[coarse])):
+            grid = _grid(column, spread, None, pool)
             if _apart(column, grid, target):
                 column[:] = _unrounded(column, grid)
                 _round([column], target, pools[coarse])
                 how = how or "after spreading the coarser ones over their intervals"
     return how
+
+
+def _tied_and_sparse(columns: list[Array], step: float) -> Iterator[Array]:
+    """The samples that could be on a coarser grid than one of this step."""
+    for column in columns:
+        gaps = np.diff(np.sort(column))
+        if not gaps.all() and not ((gaps > SLACK * step) & (gaps < 1.5 * step)).any():
+            yield column
 
 
 def _match_precision(sides: list[list[Array]]) -> None:
@@ -144,8 +156,10 @@ def _round(columns: list[Array], grid: Grid | None, recorded: Array) -> None:
         return
     points = distinct_values(recorded)[0]
     lows, highs = grid.intervals(points)
-    for column in columns:
-        rounded = grid.round(column)
-        places = highs[:-1].searchsorted(rounded)
-        seen = (lows[places] <= rounded) & (rounded <= highs[places])
-        column[:] = np.where(seen, points[places], rounded)
+    rounded = grid.round(np.concatenate(columns))
+    places = highs[:-1].searchsorted(rounded)
+    seen = (lows[places] <= rounded) & (rounded <= highs[places])
+    rounded[seen] = points[places[seen]]
+    ends = np.cumsum([len(column) for column in columns])
+    for column, end in zip(columns, ends, strict=True):
+        column[:] = rounded[end - len(column) : end]
