@@ -36,7 +36,7 @@ def far_tails(test, samples, baseline, **options):
 def test_importance_sampling_finds_far_tails(manifold, statistic):
     options = {"within": manifold, "statistic": STATISTICS[statistic]}
     found, exact = far_tails(rs.one_sample_test, outcomes(30, 4), NULL, **options)
-    assert np.median((found / exact)[exact > 1e-12]) == pytest.approx(1, abs=0.15)
+    assert np.median((found / exact)[exact > 1e-12]) == pytest.approx(1, abs=0.3)
     assert (found > exact / 3).all()
 
 

@@ -16,6 +16,11 @@ from raostat.spaces.base import Alternatives
 NONCENTRALITY = 10
 # The guard's least weight. A gross departure outweighs it at once, and it costs under 1% of power.
 LEAST_GUARD = 0.03
+MOST_GUARD = 0.9  # the rest costs little, and a poorly understood table often still helps
+# Rows that take this share of all directions, or more, begin to be better described by the guard,
+# whose prior is even over them all, than by a few hundred members.
+ISOTROPIC = (0.6, 0.8)
+COVERED_DIMENSIONS = 4  # up to here the ring leaves no gaps, whatever the rows look like from afar
 AVERAGED_ROWS = 256  # more add time but no power
 
 
@@ -67,7 +72,10 @@ def _missed_share(denoised: Denoised, chart: Chart, spread: float) -> float:
     # once it is large: a small one tilts the alternatives without losing them.
     estimation = min(2 * denoised.error / spread, 1) ** 2
     overfitting = 2 * min(chart.dim / max(len(chart.neighbors), 1), 0.6) ** 2
-    return float(np.clip(lack_of_fit + truncation + estimation + overfitting, LEAST_GUARD, 0.99))
+    missed = lack_of_fit + truncation + estimation + overfitting
+    if chart.dim > COVERED_DIMENSIONS or truncation > 1 - ISOTROPIC[1]:
+        missed = max(missed, np.interp(denoised.isotropy(chart.root), ISOTROPIC, (0, 1)))
+    return float(np.clip(missed, LEAST_GUARD, MOST_GUARD))
 
 
 def _softened(roots: Array, centre: Array, radius: float) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raostat.learning.ordering import DECIMALS
-from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.caching import cached_property
 
 SKETCH_ROWS = 2048
@@ -52,6 +52,25 @@ class Denoised:
             return self
         rows = np.random.default_rng(0).permutation(self.sorted_by(self.variances))[:SKETCH_ROWS]
         return replace(self, coordinates=self.coordinates[rows], variances=self.variances[rows])
+
+    def isotropy(self, root: Array) -> float:
+        """The share of all directions from ``root`` that the rows take: from 1 / (k - 1) to 1.
+
+        It is the participation ratio ``tr(S)² / tr(S²)`` of their second moment, over k - 1.
+        """
+        mean, covariance = self._moments
+        offset, free = 2 * (mean - self.basis @ root), max(int(np.count_nonzero(root)) - 1, 1)
+        trace = covariance.trace() + offset @ offset
+        square = (covariance**2).sum() + 2 * offset @ covariance @ offset + (offset @ offset) ** 2
+        # What was dropped lies evenly in the directions that the rest does not take.
+        square += self.dropped**2 / max(free - trace**2 / (square + TINY), 1)
+        return float((trace + self.dropped) ** 2 / (square + TINY) / free)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        mean = self.sketch.coordinates.mean(axis=0)
+        offsets = 2 * (self.sketch.coordinates - mean)
+        return mean, offsets.T @ offsets / len(offsets)
 
     def sorted_by(self, keys: Array) -> Array:
         """The rows by their keys. Ties do not turn on rounding, or on the table's order."""

@@ -30,6 +30,8 @@ def matching_rows(reference: Table, samples: Table, ranks: Array) -> Array:
     for rows in row_blocks(len(samples), samples.width):
         counts, own = samples.batch(rows), reference.batch(found[rows])
         same = _is_linear(counts, own, CHANCE / len(reference))
+        if not reference.is_counts:
+            same |= _has_same_ties(counts, own)
         if rounding:
             total, step = rounding
             gaps = np.abs(total * counts / samples.sizes[rows, None] - own)
@@ -66,6 +68,13 @@ def _is_linear(counts: Array, rows: Array, chance: float) -> Array:
     gaps = counts / counts.sum(axis=1, keepdims=True) - rows / rows.sum(axis=1, keepdims=True)
     exact = (left < 1e-9 * yy) & (counts.shape[1] > 4)
     return (unlikely & (left < yy / 2)) | exact | (np.abs(gaps).max(axis=1) < 1e-7)
+
+
+def _has_same_ties(counts: Array, rows: Array) -> Array:
+    """Whether a row rises with small counts and ties where they do, as when zeros are replaced."""
+    order = counts.argsort(axis=1)
+    steps, own = (np.sign(np.diff(np.take_along_axis(x, order, axis=1))) for x in (counts, rows))
+    return (steps == own).all(axis=1) & ((steps == 0).sum(axis=1) >= 3) & steps.any(axis=1)
 
 
 def _rounding(reference: Table) -> tuple[float, float] | None:
