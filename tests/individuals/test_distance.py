@@ -106,7 +106,7 @@ def test_a_mixed_table(frame):
             "same": [1] * 4,
         }
     )
-    mass = {"within": {"mass": F.Normal(sd=1)}}
+    mass = {"within": {"mass": F.Normal(sd=1), "eggs": F.Poisson()}}
     assert rs.pairwise_score_distances(table, **mass)[0] ** 2 == pytest.approx(
         [0, 2 + 0.25, 8 + 1, 2 + 4 + 4 / 3 + 0.25]
     )

@@ -79,3 +79,20 @@ with serial_blas():
     assert threads() <= {1}
 assert threads() == before
 """)
+
+
+def test_a_cached_kernel_loads_without_compiling(tmp_path):
+    (tmp_path / "loops.py").write_text(
+        "import math, numpy as np\nfrom raostat.runtime.jit import kernel\n"
+        "@kernel()\ndef loop(n): return len(np.empty(n)) * math.lgamma(3) / 5\n"
+    )
+    code = f"""
+import logging, sys
+logging.basicConfig(stream=sys.stdout, level="INFO")
+sys.path.append({str(tmp_path)!r})
+from loops import loop
+print(round(loop(5), 4), sum(loop.stats.cache_hits.values()))
+"""
+    first, second = printed(code), printed(code)
+    assert "Compiling" in first and first.endswith("0.6931 0")
+    assert second == "0.6931 1"

@@ -69,8 +69,10 @@ print(rs.one_sample_test([30, 0, 0], [1 / 3] * 3, method=rs.MonteCarlo(999)).pva
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
 def test_joblib_backends_change_nothing(serial, backend):
+    manifold = rs.learn_manifold(rs.spherical().sample(300, rng=0))
     with joblib.parallel_config(backend, n_jobs=2):
-        assert work() == serial
+        screen = rs.one_sample_test(SAMPLES, NULL, within=manifold, rng=1)
+    assert screen.pvalue.tolist() == serial[: len(SAMPLES)]
 
 
 @pytest.mark.parametrize("n_jobs", [1, np.int64(1), np.int32(3), 5])

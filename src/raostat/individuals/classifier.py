@@ -47,8 +47,9 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
     Args:
         rule: "posterior"; or the paper's "expected" (``S + k``) or "mean" (``S``).
         within: None, for one multivariate normal family over all columns. Otherwise a family,
-            a dict of families by column, or "columns" to infer one for each: these are fitted
-            to each class apart, without pooling or shrinkage.
+            a dict of families by column, or "columns" to infer one for each (categorical, Poisson
+            for small counts, or normal): these are fitted to each class apart,
+            without pooling or shrinkage.
         pooling: The weight of other classes' rows in a class's covariance: 0 to 1, a common one.
         shrinkage: From 0 to 1: how far covariances move towards independent columns.
         temperature: Divides the discriminants, so that probabilities are not overconfident.
@@ -180,7 +181,7 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
             gains = self._fit_normal(rows, labels, shares, grid, may_skip=False)
             gains -= tuning.scored(deviance, 1, labels[held], shares)[0][0]
             errors = count_classes.evidence_needed(rows.cells[held][:, columns])
-            if not len(gains) or gains.sum() <= errors * gains.std() * np.sqrt(len(gains)):
+            if not tuning.significant(gains, errors):
                 return
         self._populations, self._standardise = counted, np.asarray
         self._freedom, self.counts_ = counted.standardise.width, True
@@ -221,7 +222,7 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
         from raostat.individuals.columns import Population
         from raostat.individuals.family_classes import FamilyClasses
 
-        whole = Population.fit(rows, self.within)
+        whole = Population.fit(rows, self.within, z_scores=False)
         cells = whole.cells(rows)
         self._prepare, self._standardise = whole.cells, np.asarray
         self._freedom = sum(len(part.vector) for part in whole.parts)

@@ -29,7 +29,6 @@ class Part:
     family: Family
     columns: list[int]
     vector: Array
-    inferred: bool = False
 
     def values(self, cells: Array) -> Array:
         """Observations of this family."""
@@ -58,8 +57,14 @@ class Population:
     notes: tuple[str, ...]
 
     @classmethod
-    def fit(cls, rows: Individuals, within: Any, at: Point | None = None) -> Population:
-        """Choose the families that ``within`` leaves open; fit them unless ``at`` is given."""
+    def fit(
+        cls, rows: Individuals, within: Any, at: Point | None = None, *, z_scores: bool = True
+    ) -> Population:
+        """Choose the families that ``within`` leaves open; fit them unless ``at`` is given.
+
+        With ``z_scores`` and no ``at``, a column of numbers is normal with its sd held. The score
+        of an sd grows as z squared, which would let a few outliers rule every distance.
+        """
         if isinstance(within, Family) and within.takes_vectors and not isinstance(within, Product):
             if rows.levels:
                 raise InputError(
@@ -69,7 +74,7 @@ class Population:
             everything = list(range(len(rows.labels)))
             parts, notes = [Part("all", within, everything, np.empty(0))], list[str]()
         else:
-            rows, parts, notes = _by_column(rows, within)
+            rows, parts, notes = _by_column(rows, within, z_scores and at is None)
         population = cls(parts, rows.labels, bool(rows.names), rows.levels, tuple(notes))
         cells = population.cells(rows)
         if at is None:
@@ -83,19 +88,6 @@ class Population:
         if any(part.family.variables(part.vector) != len(part.columns) for part in located):
             raise InputError(f"at= does not describe observations of {len(rows.labels)} values.")
         return replace(population, parts=located)
-
-    def with_known_spread(self) -> Population:
-        """Each inferred normal column with its sd held, so that its one coordinate is a z-score.
-
-        The score of an sd grows as z squared, which lets a few outliers rule every distance.
-        """
-        parts = [
-            replace(part, family=Normal(sd=float(part.vector[1])), vector=part.vector[:1])
-            if part.inferred and isinstance(part.family, Normal) and part.vector[1] > 0
-            else part
-            for part in self.parts
-        ]
-        return replace(self, parts=parts)
 
     def cells(self, rows: Individuals) -> Array:
         """Rows in this population's columns and categories, checked against its families."""
@@ -147,26 +139,29 @@ class Population:
         return replace(self, parts=parts)
 
 
-def _by_column(rows: Individuals, within: Any) -> tuple[Individuals, list[Part], list[str]]:
+def _by_column(
+    rows: Individuals, within: Any, z_scores: bool
+) -> tuple[Individuals, list[Part], list[str]]:
     stated = _stated(rows.labels, within)
     rows = rows.as_categories(
         column for column, family in stated.items() if isinstance(family, str)
     )
-    parts, unused, inferred = [], [], []
+    parts, unused, inferred = [], [], dict[str, list[str]]()
     for column, name in enumerate(rows.labels):
         family = stated.get(column)
         if not isinstance(family, Family):
-            family = _inferred(rows, column)
-            inferred += [f"{name}: {type(family).__name__}"] * bool(family)
+            family = _inferred(rows, column, z_scores)
+            if family is not None:
+                inferred.setdefault(type(family).__name__, []).append(name)
         elif column in rows.levels and not isinstance(family, Categorical):
             raise InputError(f"Column {name!r} holds categories, so it cannot be {family!r}.")
         if family is None:
             unused.append(name)
         else:
-            parts.append(Part(name, family, [column], np.empty(0), column not in stated))
+            parts.append(Part(name, family, [column], np.empty(0)))
     if not parts:
         raise InputError(f"No column varies over the {len(rows.cells):,} sample rows.")
-    notes = [f"Families inferred for the columns: {', '.join(inferred)}."] * bool(inferred)
+    notes = [f"Taken as {kind}: {listed(names)}." for kind, names in inferred.items()]
     notes += [f"Set aside, as constant or as names: {listed(unused)}."] * bool(unused)
     return rows, parts, notes
 
@@ -193,7 +188,7 @@ def _stated(labels: Labels, within: Any) -> dict[int, Any]:
     return dict(zip(found.tolist(), given.values(), strict=True))
 
 
-def _inferred(rows: Individuals, column: int) -> Family | None:
+def _inferred(rows: Individuals, column: int, z_scores: bool) -> Family | None:
     values = rows.cells[:, column]
     values = values[values == values]
     if not len(values) or not np.ptp(values):
@@ -202,6 +197,8 @@ def _inferred(rows: Individuals, column: int) -> Family | None:
         count = len(rows.levels[column])
         is_name = count > MOST_LEVELS or (count == len(values) and count > 5)
         return None if is_name else Categorical(count)
+    if z_scores:
+        return Normal(sd=float(values.std()))
     # Years and grams are whole numbers too: counts are small, and vary as counts do.
     small = Poisson.values.holds(values).all() and values.mean() <= 50
     if small and 0.5 < values.var() / values.mean() < 2:

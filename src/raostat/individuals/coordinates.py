@@ -19,8 +19,7 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
     Args:
         within: A family of vectors, for whole rows; a family of one variable, for every column;
             or a dict from columns to families or to "category". Any other column is inferred:
-            categorical for text, Poisson for whole numbers with a mean up to 50 and a variance
-            within a factor of 2 of it, and otherwise normal with its sd held, which gives z-scores.
+            categorical for text, and otherwise normal with its sd held, which gives z-scores.
             Name ``Normal()`` for the paper's full form, which has the score of the sd too.
         at: The population's parameters, by column where columns have their own families. By
             default, the maximum likelihood estimate.
@@ -44,7 +43,7 @@ class ScoreCoordinates(TransformerMixin, TableEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the population."""
         rows = self._read(X, fitting=True)
-        self._population = Population.fit(rows, self.within, self.at).with_known_spread()
+        self._population = Population.fit(rows, self.within, self.at)
         parts = self._population.parts
         self.families_ = {part.name: part.family for part in parts}
         self.parameters_ = {part.name: part.family.parameters(part.vector) for part in parts}

@@ -129,7 +129,7 @@ def pairwise_score_distances(
                [5., 0.]])
     """
     rows = read_individuals(X, "X")
-    population = Population.fit(rows, within, at).with_known_spread()
+    population = Population.fit(rows, within, at)
     first = population.cells(rows)
     second = first if Y is None else population.cells(read_individuals(Y, "Y"))
     if len(population.parts) == 1 and not np.isnan(first.sum() + second.sum()):

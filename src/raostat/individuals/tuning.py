@@ -20,9 +20,9 @@ TUNING_ROWS = 2_000
 # From the default on. Pooling weighs rows, so with several classes little of it goes far.
 POOLINGS = np.array([1, 0.5, 0.2, 0.05, 0.01, 0])
 SHRINKAGES = np.array([1e-9, 1e-3, 0.03, 0.1, 0.4, 1])
-# To replace the default, a setting must err less by this many standard errors (McNemar's test),
-# or cut the Brier score to this share and by one more unit, half a confident mistake. On 38 real
-# tables, laxer rules gained 0.003 of accuracy on average, but lost 0.02 on some.
+# To replace the default, a setting must gain this many standard errors: in mistakes (McNemar's
+# test), or in a Brier score cut to this share. On some thirty real tables, laxer rules gained 0.003
+# of accuracy on average, but lost 0.02 on some.
 STANDARD_ERRORS, CLEAR_GAIN = 2, 0.8
 # Estimating a covariance loses a share columns / rows of the squared distance between classes.
 # With this many rows for each column, that is at most 0.003 of accuracy.
@@ -89,14 +89,13 @@ def tuned(
     losses, errors = scored(found, grid.temperature or 1.0, labels, priors)
     # With under two rows for each column, the default is all but undefined, and has no claim.
     defined = moments.counts.sum() >= 2 * moments.means.shape[1]
-    default = losses[0].sum() if defined else np.inf, errors[0]
+    default_losses, default_errors = losses[0], errors[0]
 
     def best(losses: Array, errors: Array) -> int:
-        totals = losses.sum(axis=1)
-        mended, spoilt = (default[1] & ~errors).sum(axis=1), (errors & ~default[1]).sum(axis=1)
-        eligible = mended - spoilt > STANDARD_ERRORS * np.sqrt(mended + spoilt)
-        eligible |= totals < CLEAR_GAIN * default[0] - 1
-        return int(np.where(eligible, totals, np.inf).argmin())
+        totals, gains = losses.sum(axis=1), default_losses - losses
+        fewer = significant(default_errors.astype(float) - errors, STANDARD_ERRORS)
+        surer = significant(gains, STANDARD_ERRORS) & (totals < CLEAR_GAIN * default_losses.sum())
+        return int(np.where(fewer | surer | (not defined), totals, np.inf).argmin())
 
     setting, temperatures = best(losses, errors), np.array([grid.temperature or 1.0])
     if grid.temperature is None:
@@ -109,6 +108,11 @@ def tuned(
         float(temperatures[heat]),
         losses[heat],
     )
+
+
+def significant(gains: Array, standard_errors: float) -> Array:
+    """Whether paired differences along the last axis sum to more than so many standard errors."""
+    return gains.sum(axis=-1) > standard_errors * np.sqrt(np.einsum("...r,...r->...", gains, gains))
 
 
 def temperatures_for(discriminants: Array) -> Array:

@@ -11,7 +11,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 
 def kernel(nogil: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -24,12 +26,25 @@ def kernel(nogil: bool = True, **options: Any) -> Callable[[Callable[..., Any]],
         if compiled is function:  # NUMBA_DISABLE_JIT: integers must still wrap round in silence
             return np.errstate(all="ignore")(function)
         try:
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         except RuntimeError:
             logging.getLogger("raostat").debug("No writable cache for %s", function.__name__)
         return compiled
 
     return decorate
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code with numba's runtime alone.
+
+    Its parent first imports all that a compiler could need, SciPy's LAPACK included, which takes
+    longer than a small test. On a miss the compiler does that for itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
