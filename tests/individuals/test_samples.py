@@ -54,6 +54,9 @@ def test_counts_among_members_of_a_submodel():
     found = rs.classify_sample([5, 10, 5], {"a": 0.3, "b": 0.6}, within=rs.hardy_weinberg())
     likelihoods = stats.binom.pmf(20, 40, [0.3, 0.6])
     assert found.probabilities["b"] == pytest.approx(likelihoods[1] / likelihoods.sum())
+    assert (
+        rs.classify_sample([5, 0, 1], {"a": 0, "b": 0.5}, within=rs.hardy_weinberg()).label == "b"
+    )
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,8 @@ class ScoreDistanceClassifier(ClassifierMixin, TableEstimator):
         rule_named(self.rule)
         if self.counts not in (True, False, "auto"):
             raise InputError(f'counts must be True, False or "auto", not {self.counts!r}.')
+        if self.counts is True and self.within is not None:
+            raise InputError("Rows of counts have their own model: leave out within=.")
         rows = self._read(X, fitting=True)
         self.classes_, labels = _coded_labels(y, len(rows.cells))
         classes = self.classes_.tolist()

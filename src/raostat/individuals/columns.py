@@ -198,7 +198,8 @@ def _inferred(rows: Individuals, column: int, z_scores: bool) -> Family | None:
         is_name = count > MOST_LEVELS or (count == len(values) and count > 5)
         return None if is_name else Categorical(count)
     if z_scores:
-        return Normal(sd=float(values.std()))
+        unit = np.ptp(values)  # or squares could overflow
+        return Normal(sd=float(unit * (values / unit).std()))
     # Years and grams are whole numbers too: counts are small, and vary as counts do.
     small = Poisson.values.holds(values).all() and values.mean() <= 50
     if small and 0.5 < values.var() / values.mean() < 2:

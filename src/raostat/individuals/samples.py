@@ -68,7 +68,8 @@ def classify_sample(
         if isinstance(model, Family) and not isinstance(at, Mapping):
             at = model.fit(at)
         sample = observed_in(model, at, x, "x")
-        score = sample.whitened_score()
+        # A member on a bound has a likelihood, but no score.
+        score = np.zeros(0) if rule == "posterior" else sample.whitened_score()
         rows.append((score @ score, -2 * sample.log_likelihood(), len(score)))
     norm, deviance, parameters = np.array(rows).T[:, :, None]
     values = discriminant(Closeness(norm, parameters, deviance, norm, parameters))
