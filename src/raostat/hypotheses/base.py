@@ -58,6 +58,17 @@ class Hypothesis(ABC):
         """The counts that the hypothesis expects of samples of counts, shape (rows, k)."""
         raise NotImplementedError
 
+    def overdispersion(self, rows: Array, ranges: Array | None) -> Array | float:
+        """Each count's variance under the hypothesis over its mean; broadcasts to (rows, k).
+
+        With ``ranges``, of shape (r, k), it is that of the r sums ``counts @ ranges.T``.
+        """
+        return 1.0
+
+    def compared(self, rows: Array) -> list[Array]:
+        """The batch of the samples and, if their reference points are fitted, of the others."""
+        return [self.samples.batch(rows)]
+
     def impossible_notes(self, rows: Array) -> tuple[str, ...]:
         """Why these samples could not have come about."""
         return ()

@@ -53,6 +53,9 @@ class Homogeneous(Hypothesis):
     def reference_points(self, model: Model, rows: Array) -> Points:
         return model.effect_estimate(self.others.batch(self.partners[rows]))
 
+    def compared(self, rows: Array) -> list[Array]:
+        return [self.samples.batch(rows), self.others.batch(self.partners[rows])]
+
     def expected(self, counts: Array, rows: Array) -> Array:
         pools = counts + self.others.batch(self.partners[rows])
         return counts.sum(axis=1, keepdims=True) * normalised(pools)

@@ -88,6 +88,15 @@ class Model(ABC):
         """The information distance that a result reports."""
         return self.information_distance(first, second)
 
+    def as_shares(self, points: Points) -> tuple[Array, float] | None:
+        """Where the model is a simplex in disguise: the points' shares, and how many draws from
+        those one observation is worth."""
+        return None
+
+    def fitted_freedom(self, points: Points, freedom: int) -> Array | int:
+        """How many of the model's dimensions noise can move each fit along."""
+        return freedom
+
 
 class Prior(Model):
     """A model that says which alternatives are likely."""

@@ -37,6 +37,9 @@ class Simplex(CountModel, Smooth, Prior):
     def information_distance(self, first: Array, second: Array) -> Array:
         return arc_length(self.hellinger_distance(first, second))
 
+    def as_shares(self, points: Array) -> tuple[Array, float]:
+        return points, 1.0
+
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return great_circle(start[0], end[0], times)
 

@@ -27,7 +27,7 @@ def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[
 def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     lines = [
         ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {result.size:,})"),
-        ("p-value", f"{result.pvalue:.3g} ({_calibration(result)})"),
+        ("p-value", f"{result.pvalue:.3g} ({calibration_text(result)})"),
     ]
     if result.effect_size is not None and not np.isnan(result.effect_size):
         lines.append(("Effect size", f"{result.effect_size:.3g} (information distance)"))
@@ -48,7 +48,7 @@ def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str
     best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
     return [
         ("Statistic", result.statistic_name),
-        ("p-values", _calibration(result)),
+        ("p-values", calibration_text(result)),
         (
             "Samples",
             f"{len(result.samples):,}, of which {small:,} have p <= {alpha}",
@@ -58,7 +58,7 @@ def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str
     ]
 
 
-def _calibration(result: Any) -> str:
+def calibration_text(result: Any) -> str:
     draws = int(np.max(result.n_resamples))
     parts = [result.method]
     if draws and result.single:

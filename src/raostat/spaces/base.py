@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raostat.data.labels import Labels
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
 from raostat.laws.base import Law, Split
@@ -86,6 +87,10 @@ class SampleSpace(ABC):
     def alternatives(self, centre: Array, size: float) -> Alternatives:
         """The departures that are plausible with no model, as far off as ``size`` can show."""
         return Alternatives.none(len(centre))
+
+    def ranges(self, observed: Array, expected: Array) -> tuple[Array, Labels]:
+        """The sums of an `ordered` space's cells, shape (r, k), that tell one sample's story."""
+        raise NotImplementedError
 
     def contents(self, samples: Samples) -> str:
         """What the samples were taken to be, such as "counts in 4 categories"."""
