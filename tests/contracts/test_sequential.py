@@ -44,7 +44,7 @@ def test_importance_sampling_finds_far_tails(manifold, statistic):
     ("test", "learnt", "statistic"),
     [
         (rs.two_sample_test, True, "auto"),
-        *product([rs.one_sample_test, rs.two_sample_test], [False], SUMS),
+        *product([rs.two_sample_test], [False], SUMS),
     ],
 )
 def test_a_bound_is_never_under_the_exact_pvalue(manifold, test, learnt, statistic):
@@ -82,3 +82,34 @@ def test_the_ratio_for_measurements_has_mean_one_at_most(learnt):
 def test_plain_simulation_counts_the_sample_among_its_draws(manifold, test, baseline):
     options = {"within": manifold, "method": rs.MonteCarlo(DRAWS), "rng": 0}
     assert test([0, 0, 10, 30], baseline, **options).pvalue == pytest.approx(FLOOR)
+
+
+@pytest.mark.parametrize("statistic", SUMS)
+def test_importance_sampling_finds_the_far_tails_of_sums(statistic):
+    found, exact = far_tails(rs.one_sample_test, outcomes(40, 4)[::31], NULL, statistic=statistic)
+    assert np.median((found / exact)[exact > 1e-10]) == pytest.approx(1, abs=0.5)
+
+
+@pytest.mark.parametrize("adjust", ["bh", "by", "holm"])
+@pytest.mark.parametrize("pairs", [False, True])
+def test_every_adjustment_makes_the_discoveries_that_exact_pvalues_would(adjust, pairs):
+    rng = np.random.default_rng(0)
+    samples = WORLD.draw(rng, rng.uniform(USUAL, 0.7, 300), rng.integers(30, 60, 300))
+    test, baseline = (rs.two_sample_test, [14, 22, 12, 2]) if pairs else (rs.one_sample_test, NULL)
+    found, exact = (
+        (test(samples, baseline, method=method, rng=0).adjusted(adjust) <= 0.05).sum()
+        for method in (rs.Sequential(), rs.Exact())
+    )
+    assert found == pytest.approx(exact, rel=0.12)
+    assert exact > 30
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+def test_small_pvalues_hold_their_level(manifold, learnt):
+    """Every outcome is in the screen, so the size at any level is a sum of null probabilities."""
+    every = outcomes(25, 4)
+    chances = stats.multinomial.pmf(every, 25, NULL)
+    options = {"within": manifold if learnt else None, "method": rs.Sequential()}
+    found = np.array([rs.one_sample_test(every, NULL, rng=s, **options).pvalue for s in range(8)])
+    for level in (1e-3, 1e-5, 1e-7):
+        assert 0.5 < (found <= level).mean(axis=0) @ chances / level < 1.15

@@ -167,3 +167,20 @@ def test_the_series_for_the_average_matches_scipy():
     weights, found = rng.dirichlet(np.full(301, 9)), np.empty(50)
     log_mean_exp(logs.T.copy(), weights, found)
     assert found == pytest.approx(special.logsumexp(logs, axis=1, b=weights), rel=0, abs=1e-8)
+
+
+def test_exact_two_sample_test_of_measurements_visits_every_split():
+    first, second = [1.2, 3.4, 2.2], [4.1, 5.9, 3.9]
+    family, method = rs.families.Normal(sd=1), rs.Exact()
+    theirs = stats.permutation_test(
+        (first, second), lambda a, b: abs(np.mean(a) - np.mean(b)), alternative="greater"
+    )
+    assert rs.two_sample_test(first, second, within=family, method=method).pvalue == pytest.approx(
+        theirs.pvalue
+    )
+    assert theirs.pvalue == 2 / 20
+
+
+def test_the_result_says_what_was_compared():
+    result = rs.two_sample_test([120, 95, 143, 88], [88, 143, 95, 120], rng=0)
+    assert repr(result).splitlines()[0].split(":")[1].strip() == "counts in 4 categories"

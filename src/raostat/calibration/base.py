@@ -27,6 +27,7 @@ class Tails:
     hits: Array
     method: Array  # in words
     impossible: Array  # whether the null cannot produce the sample
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def unfilled(cls, values: Array, statistic: Array) -> Tails:
@@ -82,5 +83,5 @@ def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
 
 def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
     order = np.argsort(np.concatenate(groups))
-    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails))
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails)[:-1])
     return Tails(*(np.concatenate(column)[order] for column in columns))

@@ -1,6 +1,7 @@
 """Simulation in stages, and the default calibration."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,24 @@ from raostat.calibration.methods import (
 )
 from raostat.calibration.thresholds import Threshold
 from raostat.calibration.trials import Plan, Trial
+from raostat.laws.counts import Multinomial
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, fraction, whole_number
 
 FIRST_STAGE_DRAWS, LEAST_DRAWS = 300_000, 399  # over all groups, and for each
+IMPORTANCE_CELLS = 2**20  # each costs about ten plain ones, so wide samples get fewer draws
 GROWTH = 4  # of the draws, from one stage to the next
 # For the chosen adjustment, and then for the others: the hits at which a sample stops, and how many
 # times lower than a discovery's p-value the floor must go. 20 hits is an error under a quarter.
 ENOUGH_HITS, MARGIN = 20, 10
-FEW_HITS, LEAST_MARGIN = 5, 4
+FEW_HITS, LEAST_MARGIN = 5, 3
+# For those others, plain simulation may do this many times the work so far, or this many cells.
+MOST_GROWTH, MOST_CELLS = 4, 3e8
+TOO_COSTLY = (
+    "The draws were enough for the {} adjustment, but a stricter one may miss discoveries. "
+    "Sequential(adjust='holm'), or --adjust holm, draws enough for it."
+)
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,8 @@ class Sequential(Calibration):
 
     A sample stops at the first stage that gives it 20 hits. The stages end once the simulation's
     floor is well under what a discovery needs, by every adjustment. Each stage draws afresh, and
-    its size is settled before it is drawn, which keeps every p-value valid. An averaged likelihood
-    ratio reaches any tail in one further stage, by importance sampling.
+    its size is settled before it is drawn, which keeps every p-value valid. A sample of counts
+    against a null reaches any tail in one further stage, by importance sampling.
 
     Args:
         alpha: The level at which discoveries will be declared.
@@ -77,29 +86,30 @@ class Sequential(Calibration):
             return
         factors = {name: multipliers(name, len(unsettled)) for name in ADJUSTMENTS}
         strictest = np.maximum(factors["by"], len(unsettled)) * LEAST_MARGIN / self.alpha
-        draws, stage = self._first_stage(plan).n_resamples, 0
-        while unsettled.any():
+        first = draws = self._first_stage(plan).n_resamples
+        spent, width = first * len(plan.groups), plan.fetch(plan.groups[0][:1]).size
+        for number in count(1):
             rank = unsettled.sum() - 1
-            needed, enough = MARGIN * factors[self.adjust][rank] / self.alpha, ENOUGH_HITS
-            if draws >= needed:
-                needed, enough = strictest[rank], FEW_HITS
-            needed = min(needed, self.max_resamples)
-            if draws >= needed and stage:
-                return
+            chosen = min(MARGIN * factors[self.adjust][rank] / self.alpha, self.max_resamples)
+            needed = chosen if draws < chosen else min(strictest[rank], self.max_resamples)
+            enough = ENOUGH_HITS if draws < chosen else FEW_HITS
             unsettled &= tails.hits < enough
-            ceiling, stage = enough / (1 + draws), stage + 1
-            draws = int(np.ceil(min(needed, GROWTH * draws))) if draws < needed else 0
-            settings = _Stage(
-                stage, draws, self._first_stage(plan).n_resamples, 1 / strictest[0], seed
-            )
             groups = [
                 (rows, rows[unsettled[rows]]) for rows in plan.groups if unsettled[rows].any()
             ]
-            jobs = [(settings, rows, tails.values[own]) for rows, own in groups]
+            costly = draws >= chosen and needed * len(groups) > max(
+                MOST_GROWTH * spent, MOST_CELLS / width
+            )
+            more = 0 if draws >= needed or costly else int(np.ceil(min(needed, GROWTH * draws)))
+            stage = _Stage(number, more, first, chosen <= draws < needed, 1 / strictest[rank], seed)
+            jobs = [(stage, rows, own, tails.values[own]) for rows, own in groups]
             for (_, own), found in zip(groups, map_groups(_run_stage, plan, jobs), strict=True):
-                unsettled[own] = found.record(tails, own, ceiling)
-            if not draws:
+                unsettled[own] = found.record(tails, own, ceiling=enough / (1 + draws))
+            if costly and unsettled.any() and draws < needed:
+                tails.notes = (TOO_COSTLY.format(ADJUSTMENTS[self.adjust]),)
+            if not more or not unsettled.any():
                 return
+            draws, spent = more, spent + more * len(groups)
 
     def _first_stage(self, plan: Plan) -> MonteCarlo:
         share = max(FIRST_STAGE_DRAWS // len(plan.groups), LEAST_DRAWS)
@@ -111,18 +121,19 @@ class _Stage:
     number: int
     draws: int  # 0 where plain simulation has gone far enough
     first_draws: int
+    is_late: bool  # whether only the other adjustments still need draws
     negligible: float  # a p-value that is a discovery by any adjustment, with room to spare
     seed: int
 
 
 @dataclass(frozen=True)
 class _Findings:
-    """What a stage found for some samples. Only those with ``hits`` of 0 or more go on."""
+    """What a stage found for some samples."""
 
     pvalues: Array  # NaN for nothing new
     errors: Array
-    hits: Array
     draws: Array
+    hits: Array  # -1 for a sample that is settled
 
     def record(self, tails: Tails, rows: Array, ceiling: float) -> Array:
         """Write what is new, and say which samples go on."""
@@ -134,20 +145,25 @@ class _Findings:
         return self.hits >= 0
 
 
-def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array]) -> _Findings:
-    stage, rows, values = job
-    trial, done = plan.trial(rows), np.full(len(values), -1)
-    if trial.scorer.numerator is not None:
+def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array, Array]) -> _Findings:
+    stage, group, rows, values = job
+    trial, size = plan.trial(group), len(values)
+    # Draws from the alternatives are sure to serve only a statistic that is like their ratio.
+    alike = trial.scorer.is_likelihood_ratio or trial.scorer.term
+    if isinstance(trial.law, Multinomial) and (alike or stage.is_late):
         draws = max(stage.first_draws // GROWTH, LEAST_DRAWS)
-        found = importance_sampled(trial, values, draws, stage.seed)
-        return _Findings(*found, done, np.full(len(values), draws))
-    bounds = tail_bounds(trial, values) if stage.number == 1 else np.ones(len(values))
+        draws = min(draws, max(IMPORTANCE_CELLS // trial.law.width, LEAST_DRAWS // GROWTH))
+        found = importance_sampled(trial, values, plan.fetch(rows), draws, stage.seed)
+        return _Findings(*found, np.full(size, draws), np.full(size, -1))
+    bounds = tail_bounds(trial, values)
     going = bounds > min(stage.negligible, 1 / (1 + stage.first_draws))
-    findings = _Findings(np.where(going, np.nan, bounds), np.zeros(len(values)), done, 0 * done)
+    findings = _Findings(
+        np.where(going, np.nan, bounds), np.zeros(size), going * stage.draws, going - 1
+    )
     if stage.draws and going.any():
         hits = trial.hits(trial.floors(values[going]), stage.draws, stage.seed, stage.number)
         findings.pvalues[going], findings.errors[going] = simulated_pvalues(hits, stage.draws)
-        findings.hits[going], findings.draws[going] = hits, stage.draws
+        findings.hits[going] = hits
     return findings
 
 

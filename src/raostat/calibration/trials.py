@@ -23,16 +23,17 @@ LEAST_BLOCK_CELLS = 2**15
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A law of samples and the statistic that scores them."""
+    """A law of samples, the statistic that scores them, and the model that it looks within."""
 
     law: Law
     scorer: Scorer
+    model: Model
 
     @classmethod
     def of(cls, statistic: Statistic, model: Model, law: Law, baseline: Baseline) -> Trial:
         """Where a hypothesis's law and baseline meet the model and the statistic."""
         law = law.ranked(model.ranks)
-        return cls(law, statistic.bind(model, law, baseline))
+        return cls(law, statistic.bind(model, law, baseline), model)
 
     def floors(self, values: Array) -> Array:
         """The least values that count as at least as extreme as these."""

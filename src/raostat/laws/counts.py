@@ -10,7 +10,7 @@ import numpy as np
 
 from raostat.laws.base import Law, Split
 from raostat.laws.outcomes import count_outcomes, hypergeometric_outcomes, multinomial_outcomes
-from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 
 # Probabilities that agree to this many decimals differ only by the order in which they were added.
@@ -50,10 +50,6 @@ class CountLaw(Law):
     @abstractmethod
     def log_ratios(self, tilts: Array) -> Array:
         """Slopes such that ``slopes[a] @ counts`` is the log likelihood ratio of tilt ``a``."""
-
-    @abstractmethod
-    def log_chances(self, counts: Array, columns: Array | None) -> Array:
-        """Of the independent counts in some columns; or with None, of their sum."""
 
     @property
     def width(self) -> int:
@@ -117,12 +113,6 @@ class Multinomial(CountLaw):
     def log_ratios(self, tilts: Array) -> Array:
         return tilts - np.log(np.exp(tilts) @ self.probabilities)[:, None]
 
-    def log_chances(self, counts: Array, columns: Array | None) -> Array:
-        from scipy.special import gammaln, xlogy
-
-        means = self.total * (1 if columns is None else self.probabilities[columns])
-        return xlogy(counts, means) - means - gammaln(counts + 1)
-
 
 @dataclass(frozen=True, eq=False)
 class Hypergeometric(Split, CountLaw):
@@ -173,33 +163,12 @@ class Hypergeometric(Split, CountLaw):
         return odds - (np.log1p(self.share * np.expm1(odds)) @ self.pool / self.total)[:, None]
 
     def log_chances(self, counts: Array, columns: Array | None) -> Array:
+        """Of the binomial counts in some columns; or with None, of their sum."""
         from scipy.special import betaln
 
         trials = sum(self.sizes) if columns is None else self.pool[columns]
         ways = -betaln(counts + 1, trials - counts + 1) - np.log1p(trials)
         return ways + counts * np.log(self.share) + (trials - counts) * np.log1p(-self.share)
-
-
-@dataclass(frozen=True, eq=False)
-class MixedMultinomial(Law):
-    """Counts from distributions that ``members(count, rng)`` draws, in the null's `order`."""
-
-    null: Multinomial
-    members: Callable[[int, np.random.Generator], Array]
-
-    @property
-    def width(self) -> int:
-        return self.null.width
-
-    @property
-    def sizes(self) -> tuple[int]:
-        return self.null.sizes
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        counts = np.empty((count, self.width), np.int64)
-        members = normalised(self.members(count, rng).round(DECIMALS))
-        counts[:, self.null.order] = rng.multinomial(self.null.total, members)
-        return counts
 
 
 def settled(probabilities: Array) -> Array:

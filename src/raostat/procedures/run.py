@@ -28,7 +28,7 @@ def run_test(
     """Test every sample of a hypothesis. The last three are as users give them."""
     test, seed = Test.of(hypothesis, model, choose_statistic(statistic, model)), resolve_seed(rng)
     tails = test.tails(choose_method(method), seed)
-    notes = (*hypothesis.notes, *test.notes)
+    notes = (*hypothesis.notes, *test.notes, *tails.notes)
     if tails.impossible.any():
         notes += hypothesis.impossible_notes(np.flatnonzero(tails.impossible))
     return TestResult.of(

@@ -5,14 +5,13 @@ alternatives. The weight that the model leaves goes to what its sample space fin
 the rest to the guard. None of them depends on which outcome was observed.
 """
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from raostat.laws.base import Law
-from raostat.laws.counts import CountLaw, MixedMultinomial, Multinomial
+from raostat.laws.counts import DECIMALS, CountLaw, Multinomial
 from raostat.models.base import Model, Prior, needs
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
@@ -59,17 +58,16 @@ class AveragedLikelihood(Statistic):
             )
         return Alternatives(own.tilts, normalised(own.weights))
 
+    def mixture(self, model: Model, law: CountLaw) -> "Mixture":
+        """The alternatives, as their likelihood ratios to this law."""
+        tilts, weights = self.alternatives(model, law)
+        guard = guard_of(law, max(1 - weights.sum(), 1e-12)) if self.guard else None
+        return Mixture(law.log_ratios(tilts), weights, guard)
+
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
         if not isinstance(law, CountLaw):
             raise InputError(f"This model ({model.description}) has no rows to average over.")
-        tilts, weights = self.alternatives(model, law)
-        average = Mixture(law.log_ratios(tilts), weights)
-        if self.guard:
-            average = replace(average, guard=guard_of(law, max(1 - weights.sum(), 1e-12)))
-        numerator = None
-        if isinstance(law, Multinomial):
-            numerator = MixedMultinomial(law, partial(average.members, law))
-        return Scorer(average, is_likelihood_ratio=True, numerator=numerator)
+        return Scorer(self.mixture(model, law), is_likelihood_ratio=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +87,18 @@ class Mixture:
             log_mean_exp(logs, self.weights, values[rows])
         return np.logaddexp(values, self.guard(counts)) if self.guard else values
 
-    def members(self, null: Multinomial, count: int, rng: np.random.Generator) -> Array:
-        """Distributions drawn by their weights, with categories in the null's order."""
+    def draw(self, null: Multinomial, count: int, rng: np.random.Generator) -> Array:
+        """Samples from the mixture whose likelihood ratio to ``null`` this is."""
         picked = np.searchsorted(self.weights.cumsum(), rng.random(count))
         if self.guard is None:
             picked = picked.clip(max=len(self.weights) - 1)
-        own = picked[picked < len(self.weights)]
-        tilted = (null.centre * np.exp(self.slopes[own]))[:, null.order]
-        if self.guard is None:
-            return tilted
-        return np.vstack([tilted, self.guard.members(count - len(own), rng)])
+        picked = picked[picked < len(self.weights)]
+        members = (null.centre * np.exp(self.slopes[picked]))[:, null.order]
+        if self.guard is not None:
+            members = np.vstack([members, self.guard.members(count - len(picked), rng)])
+        counts = np.empty((count, null.width), np.int64)
+        counts[:, null.order] = rng.multinomial(null.total, normalised(members.round(DECIMALS)))
+        return counts
 
 
 def _light(counts: Array) -> Any:

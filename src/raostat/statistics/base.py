@@ -29,7 +29,6 @@ class Scorer:
         term: Where the values are a sum over categories of convex terms, that term.
         is_likelihood_ratio: Whether the values are the log of a likelihood ratio of independent
             counts, so that Markov's inequality bounds the p-value.
-        numerator: The law whose likelihood ratio to the null they are, if it can be drawn from.
         tolerance: Relative gap within which two values are tied.
     """
 
@@ -40,7 +39,6 @@ class Scorer:
     at_limit: bool = False
     term: Term | None = None
     is_likelihood_ratio: bool = False
-    numerator: Law | None = None
     tolerance: float = RELATIVE_TOLERANCE
 
 

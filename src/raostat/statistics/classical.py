@@ -155,7 +155,7 @@ class Wald(Classical):
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         model, information = _information_at(model, null)
         gaps = model.maximum_likelihood(samples) - null
-        return size * ((gaps @ information) * gaps).sum(axis=1)
+        return size * ((gaps[:, None] @ information)[:, 0] * gaps).sum(axis=1)
 
 
 class Score(Wald):
@@ -166,7 +166,7 @@ class Score(Wald):
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         model, information = _information_at(model, null)
         scores = model.total_score(samples, null)
-        return (np.linalg.solve(information, scores.T).T * scores).sum(axis=1) / size
+        return (np.linalg.solve(information, scores[..., None])[..., 0] * scores).sum(axis=1) / size
 
 
 class Probability(Classical):
@@ -251,8 +251,9 @@ def _excess(larger: Array, smaller: Array) -> Array:
 
 def _information_at(model: Model, point: Points) -> tuple[Regular, Array]:
     model = needs(model, Regular, "parameters, which Wald and score statistics need")
-    information = model.fisher_information(point)[0]
-    if not np.isfinite(information).all() or np.linalg.matrix_rank(information) < len(information):
+    information = model.fisher_information(point)
+    finite = np.isfinite(information).all()
+    if not finite or (np.linalg.matrix_rank(information) < information.shape[-1]).any():
         raise InputError(
             "The Fisher information is singular at the null or pooled estimate, as on the edge "
             "of a model, so Wald and score statistics are undefined. Use 'likelihood-ratio'."
