@@ -186,3 +186,9 @@ def test_two_extreme_ratings_are_not_a_coarser_scale():
 def test_precision_and_arithmetic_make_no_difference(values):
     for copy in (values.astype(np.float32), values + 1.1 - 1.1):
         assert rs.two_sample_test(M(values), M(copy), **QUICK).pvalue == 1
+
+
+def test_a_heap_at_a_power_of_ten_shows_significant_figures():
+    null = stats.lognorm(0.3, scale=85)
+    samples = figures(1)(null.rvs((400, 20), random_state=12))
+    assert never_too_small(rs.one_sample_test(M(samples), null, rng=0).pvalue)

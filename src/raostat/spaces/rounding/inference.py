@@ -54,7 +54,7 @@ def recording_grid(values: Array, spread: float, resolution: float | None = None
     with np.errstate(all="ignore"):
         found = list(_candidates(points, counts))
         if len(found) > 1:
-            found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts))
+            found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts, spread))
     return found[0][0] if found else None
 
 
@@ -72,11 +72,12 @@ def distinct_values(values: Array) -> tuple[Array, Array]:
     return ordered[lasts], lasts - np.concatenate(([-1], lasts[:-1]))
 
 
-def log_likelihood(grid: Grid, points: Array, counts: Array) -> float:
+def log_likelihood(grid: Grid, points: Array, counts: Array, spread: float = 0) -> float:
     """Of a sample, under a rounded logistic distribution that stands in for its unknown one."""
     shares = counts / counts.sum()
     centre = shares @ points
-    scale = shares @ np.abs(points - centre) / np.log(4)
+    # A coarse grid can hide much of a sample's spread, so the null's counts if it is greater.
+    scale = max(shares @ np.abs(points - centre) / np.log(4), spread / np.log(81))
     low, high = ((end - centre) / scale for end in grid.intervals(points))
     widths = np.log(np.maximum(-np.expm1(low - high), TINY))
     return float(counts @ (widths - np.logaddexp(0, -high) - np.logaddexp(0, low)))
@@ -110,10 +111,10 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     adjacent = np.count_nonzero(np.diff(points) < 1.5 * steps.step) if steps else 0
     if repeats == 1 or adjacent >= (len(points) - 1 if repeats >= 3 else 2):
         return
-    for scale in SCALES:
+    for scale in SCALES:  # several tries, so each must fit more closely
         before = scale.undo(points)
         if np.isfinite(before).all() and np.allclose(scale.apply(before), points, atol=0):
-            for grid in filter(None, (_steps(before, chance), _figures(before))):
+            for grid in filter(None, (_steps(before, chance**2), _figures(before))):
                 yield Transformed(grid, scale), PENALTY
     if np.count_nonzero(counts > 1) >= LEAST_TIED and repeats > 1.1:
         yield _uneven(points, counts), PENALTY * len(points)
