@@ -121,3 +121,9 @@ def test_scores_of_values_whose_squares_overflow_are_refused():
         rs.score_distance(1e200, 3e200, within=F.Normal(), at={"mean": 0, "sd": 1e200})
     with pytest.raises(rs.InputError, match="overflow"):
         rs.score_estimate(Y * 1e200, within=F.Normal())
+
+
+def test_a_large_sample_is_not_simulated():
+    x = np.random.default_rng(6).normal(0.02, 1, 10_000)
+    test = rs.one_sample_test(x, {"mean": 0}, within=F.Normal(sd=1))
+    assert test.pvalue == pytest.approx(2 * stats.norm.sf(100 * abs(x.mean())))

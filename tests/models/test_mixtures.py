@@ -60,3 +60,14 @@ def test_intervals_cover_where_other_weights_are_zero(count, present):
     assert inside.mean() > 0.93
     assert (high - low).mean() < 0.12
     assert sum(fit.weights.values()) == pytest.approx(1)
+
+
+def test_the_order_of_profiles_and_categories_does_not_matter():
+    rng = np.random.default_rng(2)
+    profiles, counts = rng.dirichlet(np.ones(12), 3), rng.multinomial(200, np.full(12, 1 / 12))
+    profiles = np.vstack([profiles, np.full(12, 1 / 12)])
+    first, second = (
+        rs.one_sample_test(own, profiles[-1], within=rs.mixture(table), rng=0).pvalue
+        for own, table in ((counts, profiles), (counts[::-1], profiles[::-1, ::-1]))
+    )
+    assert first == second < 1

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from raostat.geometry.pairwise import euclidean
+from raostat.laws.base import Law
 from raostat.models.base import Regular
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -169,6 +170,9 @@ class Family(Regular):
     def score_distances(self, x: Array, y: Array, vector: Array) -> Array:
         """Between all pairs of single observations, shape (len(x), len(y))."""
         return euclidean(self.whitened_scores(x, vector), self.whitened_scores(y, vector))
+
+    def is_at_limit(self, law: Law, null: Array) -> bool:
+        return law.sizes[0] >= self.chi_squared_size(null)
 
     def locate(self, distributions: Array) -> Array:
         return distributions

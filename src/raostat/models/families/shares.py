@@ -155,6 +155,9 @@ class Multinomial(OfProbabilities):
     def pack(self, values: Values) -> Array:
         return values["p"][..., :-1]
 
+    def as_shares(self, points: Array) -> tuple[Array, float]:
+        return completed(points).clip(0), self.fixed["trials"]
+
     def errors(self, covariance: Array) -> Any:
         return {"p": np.sqrt(np.append(covariance.diagonal(), covariance.sum()))}
 

@@ -67,6 +67,9 @@ class _ScaledSimplex(Submodel):
     def information_distance(self, first: Array, second: Array) -> Array:
         return self.stretch * arc_length(hellinger(self._shares(first), self._shares(second)))
 
+    def as_shares(self, points: Array) -> tuple[Array, float]:
+        return self._shares(points), self.stretch**2
+
     def effect_size(self, first: Array, second: Array) -> Array:
         return self.information_distance(first, second)
 

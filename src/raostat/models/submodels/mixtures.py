@@ -59,6 +59,14 @@ class Mixture(Submodel):
         self.domain = Shares(np.tile([0.0, 1.0], (len(table) - 1, 1)))
         self._describe(f"mixtures of {len(table)} profiles", table.width, table.columns)
 
+    @property
+    def ranks(self) -> Array:
+        # Sorted within each category, so that the order of the profiles does not matter either.
+        return np.lexsort(np.sort(self.profiles, axis=0).round(12)).argsort()
+
+    def fitted_freedom(self, points: Array, freedom: int) -> Array:
+        return np.count_nonzero(self.weights(points), axis=-1) - 1
+
     def weights(self, points: Array) -> Array:
         """Of all the profiles, shape (..., c)."""
         # The last is found by subtraction, which leaves rounding in place of 0.
