@@ -39,18 +39,52 @@ def test_a_saved_manifold_gives_the_same_answers(kind, tmp_path):
         assert first == second
 
 
-def test_a_file_of_format_1_opens():
-    manifold = rs.load_manifold(Path(__file__).with_name("format-1.npz"))
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "stress", "distance"),
+    [
+        ("counts", 40, 0.001504, 0.581811),
+        ("recipe", 31, 0.000208, 0.511091),
+        ("samples", 16, 0.000003, 0.550548),
+        ("distributions", 9, 0.000043, 0.540775),
+    ],
+)
+def test_files_of_format_1_open_whole(name, rows, stress, distance, tmp_path):
+    """The figures are those of the release that wrote the files."""
+    shifted = stats.norm.ppf((np.arange(30) + 0.5) / 30) + 0.55
+    pair = (COUNTS, NULL) if name in ("counts", "recipe") else (shifted, stats.norm())
+    opened = rs.load_manifold(FORMAT_1 / f"{name}.npz")
+    opened.save(tmp_path / "again.npz")
+    for manifold in (opened, rs.load_manifold(tmp_path / "again.npz")):
+        assert (len(manifold.reference), round(manifold.stress, 6)) == (rows, stress)
+        found = rs.one_sample_test(*pair, within=manifold, statistic="information", rng=0)
+        assert found.statistic == pytest.approx(distance, abs=1e-6)
+        assert rs.one_sample_test(*pair, within=manifold, rng=0).pvalue < 0.03
+
+
+def test_format_1_keeps_its_table_and_labels():
+    manifold = rs.load_manifold(FORMAT_1 / "counts.npz")
     assert np.array_equal(manifold.reference.values, TABLE)
     assert (manifold.dim, manifold.reference.columns) == (2, tuple("abcdefg"))
-    assert rs.one_sample_test(COUNTS, NULL, within=manifold, rng=0).pvalue < 0.05
 
 
 def test_damaged_and_foreign_files_are_refused(tmp_path):
     path = tmp_path / "saved.npz"
     recipe(TABLE).save(path)
     content, arrays = path.read_bytes(), dict(np.load(path))
+
+    def save_with(**changes):
+        header = json.dumps(json.loads(arrays["header"].tobytes()) | changes).encode()
+        np.savez(path, **arrays | {"header": np.frombuffer(header, np.uint8)})
+
     for damage in (
+        lambda: save_with(rules=[None, None]),
+        lambda: save_with(rules=[["Centroid", 3], ["Nearest", 3]]),
+        lambda: save_with(cells=[1]),
+        lambda: save_with(version="1"),
+        lambda: save_with(notes=[[1]], rows=3),
         lambda: path.write_bytes(content[: len(content) // 2]),
         lambda: path.write_bytes(content[:2000] + b"x" * 50 + content[2050:]),
         lambda: path.write_text("a,b\n1,2\n"),
@@ -63,7 +97,6 @@ def test_damaged_and_foreign_files_are_refused(tmp_path):
         damage()
         with pytest.raises(rs.InputError, match="not a raostat manifold"):
             rs.load_manifold(path)
-    header = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 99}).encode()
-    np.savez(path, **arrays | {"header": np.frombuffer(header, np.uint8)})
+    save_with(version=99)
     with pytest.raises(rs.InputError, match="Upgrade"):
         rs.load_manifold(path)

@@ -79,7 +79,7 @@ def load_parts(path: str | os.PathLike[str]) -> Parts:
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(_member(archive, "header").tobytes())
-            _require(header["format"] == FORMAT)
+            _require(header["format"] == FORMAT and isinstance(header["version"], int))
             if header["version"] in range(1, VERSION + 1):
                 names = [name.removesuffix(".npy") for name in archive.namelist()]
                 return _restored(header, {name: _member(archive, name) for name in names})
