@@ -23,7 +23,7 @@ MOST_TAIL = 0.05  # the share of the values beyond which a tail is part of the b
 # Outliers are detached by a gap this many times the span of the values next in (Dixon's ratio).
 # In an exponential tail, five values are that far out in 1% of samples.
 DETACHED = 1.5
-MOST_DETACHED = 50  # values; a larger group shows without help, and may have a shape to compare
+MOST_DETACHED = 50  # values in one cell; a larger group may have a shape to compare
 # More distributions or observations than these would not move the edges.
 MOST_DISTRIBUTIONS = 48
 MOST_OBSERVATIONS = 2**20
@@ -126,17 +126,19 @@ def _cut(distinct: Array, masses: Array, variables: int, fineness: float, refere
 
 
 def _detaching(cuts: Array, points: Array, counts: Array) -> Array:
-    """The cuts, but with any detached group of high outliers in one cell, beyond an empty one."""
+    """The cuts, but with an empty cell before any detached group of high outliers."""
     beyond = counts[::-1].cumsum()[::-1][1:]
-    gaps = np.flatnonzero((beyond >= 3) & (beyond <= min(MOST_TAIL * counts.sum(), MOST_DETACHED)))
+    gaps = np.flatnonzero((beyond >= 3) & (beyond <= MOST_TAIL * counts.sum()))
     gaps = gaps[gaps >= 5]
     # The span is of as many values as lie beyond the gap, or of five different ones.
     inner = np.minimum(gaps - 5, (-beyond).searchsorted(-2 * beyond[gaps]))
     ratios = (points[gaps + 1] - points[gaps]) / (points[gaps] - points[inner])
     if not len(gaps) or ratios.max() < DETACHED:
         return cuts
-    low, high = points[gaps[ratios.argmax()] + np.arange(2)]
-    return np.append(cuts[cuts < low], low + (high - low) * np.array([0.1, 0.9]))
+    gap = gaps[ratios.argmax()]
+    low, high = points[gap : gap + 2]
+    kept = (cuts < low) | ((cuts >= high) & (beyond[gap] > MOST_DETACHED))
+    return np.sort(np.append(cuts[kept], low + (high - low) * np.array([0.1, 0.9])))
 
 
 def _fineness(values: Array, weights: Array | None, owners: Array) -> float:
