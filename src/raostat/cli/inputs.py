@@ -68,6 +68,8 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     }
     paths = {role: path for role, path in named.items() if role not in typed}
     each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
+    for role in paths:
+        each[role]["labels"] = flags.get(f"{role}_labels")
     if measured:
         given = {
             role: _measurements(path, flags, each[role]["where"]) for role, path in paths.items()

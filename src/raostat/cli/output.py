@@ -24,7 +24,7 @@ INPUTS: tuple[str, ...] = (
     "manifold",
     "profiles",
 )
-INPUTS += ("alternatives", "region", "table", "training", "new")
+INPUTS += ("alternatives", "region", "table", "training", "new", "metadata", "distance")
 
 
 def say(*notes: str) -> None:

@@ -40,7 +40,7 @@ def _method(flags: Flags) -> Any:
         return rs.Sequential(*aim)
     return (
         None
-        if aim == (0.05, "bh") or not flags.get("samples") or flags["controls"]
+        if aim == (0.05, "bh") or not flags.get("samples") or flags["controls"] or flags["groups"]
         else Automatic(*aim)
     )
 

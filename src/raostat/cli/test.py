@@ -2,6 +2,9 @@
 
 import shlex
 import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -15,13 +18,34 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.lines import as_text, printable
 
 SHOWN_ROWS = 20
+TESTS = {
+    "null": "one_sample_test",
+    "versus": "two_sample_test",
+    "controls": "control_test",
+    "groups": "group_test",
+}
+# The questions that each of these flags belongs to.
+ONLY_FOR = {
+    **dict.fromkeys(
+        ("metadata", "strata", "units", "covariates", "numeric", "distance"), ("groups",)
+    ),
+    "independent": ("versus",),
+}
 
 
-@click.command(short_help="Test samples against a null, another sample or controls.")
+@click.command(short_help="Test samples against a null, a sample, controls or each other.")
 @click.argument("samples")
 @option("--null", metavar="FILE|VALUES", help="Exactly this? 0.2,0.8 or 3:1 or uniform or a file.")
 @option("--versus", metavar="FILE", help="The same distribution as this sample?")
 @option("--controls", metavar="FILE", help="Like these rows, which vary among themselves?")
+@option("--groups", metavar="COLUMN", help="Do the groups of rows that this labels differ?")
+@option("--metadata", metavar="FILE", help="The labels are in this file, matched by row name.")
+@option("--strata", metavar="COLUMNS", help="Blocks or pairs, within which groups are compared.")
+@option("--units", metavar="COLUMNS", help="The subject of each row, for repeated measures.")
+@option("--covariates", metavar="COLUMNS", help="What to adjust the groups for.")
+@option("--numeric/--no-numeric", default=None, help="Whether numbers in --groups are a trend.")
+@option("--distance", metavar="NAME|FILE", help="PERMANOVA: bray-curtis, jaccard, aitchison, ...")
+@option("--independent", is_flag=True, help="With --versus: summed lines count individuals.")
 @options.models
 @options.output
 @option("--report", metavar="FILE.html", help="Also write a page to send to a colleague.")
@@ -29,7 +53,7 @@ SHOWN_ROWS = 20
 @option("--fail-on-reject", is_flag=True, help="Exit with status 1 if any sample is rejected.")
 @options.inference
 @options.tables
-@options.filters("samples", "null", "versus", "controls", "reference")
+@options.filters("samples", "null", "versus", "controls", "reference", "metadata")
 @options.recipe
 def test(**flags: Any) -> None:
     """Test each row of SAMPLES, a CSV, TSV, xlsx or Parquet file, or - for standard input.
@@ -39,22 +63,19 @@ def test(**flags: Any) -> None:
       raostat test peas.csv --null 9:3:3:1
       raostat test sample.csv --null baseline.csv --reference past.csv --report out.html
       raostat test north.csv --versus south.csv
+      raostat test taxa.tsv --metadata samples.tsv --groups diet --units subject
       raostat test hours.csv --controls hours.csv --rows day --category hour --count rides \\
           --samples-where holiday=1 --controls-where holiday=0
       raostat test heights.csv --value height --rows plot --null 'lognorm(0.5, scale=60)'
     """
-    from raostat.cli.inputs import at_most_one, read_inputs
     from raostat.cli.running import settings, workers
 
-    question = at_most_one(flags, "null", "versus", "controls")
-    if question is None:
-        raise InputError("Say what to compare with: --null, --versus or --controls.")
+    question = _question(flags)
     check_targets(flags)
-    chosen, inputs = settings(flags), read_inputs(flags, "samples", question)
-    name = {"null": "one_sample_test", "versus": "two_sample_test", "controls": "control_test"}
+    chosen = settings(flags)
+    inputs, run = _prepared(flags, question)
     with workers(flags):
-        pair = inputs.given["samples"], inputs.given[question]
-        result = getattr(rs, name[question])(*pair, within=inputs.model, **chosen)
+        result = run(within=inputs.model, **chosen)
         say(*(note for note in result.notes if note not in inputs.notes), f"Seed: {result.seed}")
         notes = tuple(dict.fromkeys((*inputs.notes, *result.notes)))
         rejected = _show(result, flags, notes)
@@ -64,12 +85,43 @@ def test(**flags: Any) -> None:
         sys.exit(1)
 
 
+def _question(flags: Flags) -> str:
+    from raostat.cli.inputs import at_most_one
+
+    question = at_most_one(flags, *TESTS)
+    if question is None:
+        raise InputError("Say what to compare with: --null, --versus, --controls or --groups.")
+    for flag, questions in ONLY_FOR.items():
+        if flags[flag] and question not in questions:
+            raise InputError(f"--{flag} goes with --{' or --'.join(questions)}.")
+    if flags["metadata_where"] and not flags["metadata"]:
+        raise InputError("--metadata-where goes with --metadata.")
+    return question
+
+
+def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
+    """The inputs, and the test with its data filled in."""
+    from raostat.cli.inputs import read_inputs
+
+    run = getattr(rs, TESTS[question])
+    if question == "groups":
+        from raostat.cli.groups import read_study
+
+        inputs, samples, labels = read_study(flags)
+        return inputs, partial(run, samples, **labels)
+    inputs = read_inputs(flags, "samples", question)
+    pair = [inputs.given["samples"], inputs.given[question]]
+    if flags["independent"] and not flags["value"]:
+        pair = [replace(table, overdispersed=False) for table in pair]
+    return inputs, partial(run, *pair)
+
+
 def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
     from raostat.display.verdict import rejections, verdict
-    from raostat.procedures.summary import ranking, summary_lines
+    from raostat.procedures.summary import ranking
 
     aim, columns = (flags["alpha"], flags["adjust"]), result.columns()
-    lines = as_text(line for line in summary_lines(result, *aim) if line[0] != "Note")
+    lines = as_text(line for line in result.lines(*aim) if line[0] != "Note")
     parts = [printable(verdict(result, *aim)), lines]
     if len(result.samples) > 1:
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{aim[1]}", "effect_size", "drivers"]
@@ -77,6 +129,11 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
         parts.append(as_aligned(names, ([columns[name][row] for name in names] for row in top)))
     if len(result.samples) > SHOWN_ROWS:
         parts.append(f"These are the {SHOWN_ROWS} smallest p-values; --format csv gives all.")
+    more = {}
+    if flags["groups"]:
+        from raostat.cli.groups import details
+
+        more = details(result, flags["alpha"])
     emit_columns(
         flags,
         columns,
@@ -91,11 +148,13 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
         seed=result.seed,
         notes=notes,
         version=rs.__version__,
+        **more,
     )
     return rejections(result, *aim)
 
 
 def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, ...]) -> None:
+    from raostat.display.groups import GroupReport
     from raostat.display.report import Report
 
     words = ["raostat", "test", flags["samples"]]
@@ -107,8 +166,9 @@ def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, 
             for own in value if isinstance(value, tuple) else [value]:
                 words += [flag.opts[0], str(own)]
     aim, repeat = (flags["alpha"], flags["adjust"]), {"Command": shlex.join(words)}
+    page = GroupReport if flags["groups"] else Report
     write(
         flags["report"],
-        Report(result, given["samples"], given.get("null"), *aim, notes, repeat).html(),
+        page(result, given["samples"], given.get("null"), *aim, notes, repeat).html(),
     )
     say(f"Wrote {flags['report']}.")

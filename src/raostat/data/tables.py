@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,9 @@ class Table:
         columns: Category labels, if any.
         single: Whether this is one row given without a row axis, so that results are scalars.
         notes: What was read, assumed or set aside on the way here.
+        labels: For each entry of the reader's ``labels`` option, its columns by name.
+        overdispersed: Whether the reader summed lines that differ beyond counting noise, so that
+            a row's observations are not independent.
 
     Examples:
         >>> import numpy as np, raostat as rs
@@ -45,6 +48,8 @@ class Table:
     columns: Labels | None = None
     single: bool = False
     notes: tuple[str, ...] = ()
+    labels: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    overdispersed: bool = False
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -89,7 +94,11 @@ class Table:
     def take(self, rows: Array) -> Table:
         """The table of the rows with these indices."""
         names = self.rows and tuple(self.rows[row] for row in rows)
-        return replace(self, values=self.values[rows], rows=names)
+        labels = {
+            entry: {name: column[rows] for name, column in columns.items()}
+            for entry, columns in self.labels.items()
+        }
+        return replace(self, values=self.values[rows], rows=names, labels=labels)
 
     def noting(self, *notes: str) -> Table:
         """The same table with more notes."""
@@ -194,8 +203,8 @@ def _not_a_number(cell: Any) -> bool:
 
 def _without_margins(table: Table, name: str) -> Table:
     """Without a first or last row or column that is named as a total, and is the others' sum."""
-    for axis, field in enumerate(("rows", "columns")):
-        labels = getattr(table, field) or ()
+    for axis, side in enumerate(("rows", "columns")):
+        labels = getattr(table, side) or ()
         for at in (len(labels) - 1, 0) if len(labels) > 1 else ():
             if not (TOTAL.match(labels[at]) or labels[at].casefold() in ("all", "sum")):
                 continue
@@ -206,9 +215,9 @@ def _without_margins(table: Table, name: str) -> Table:
             if pooled or np.allclose(2 * line, sums, rtol=1e-9, atol=0):
                 rest = slice(0, -1) if at else slice(1, None)
                 values = table.values[:, rest].copy() if axis else table.values[rest]
-                table = replace(table, values=values, **{field: labels[rest]})
+                table = replace(table, values=values, **{side: labels[rest]})
                 table = table.noting(
-                    f"In {name}, set aside the {field[:-1]} of totals, {labels[at]!r}."
+                    f"In {name}, set aside the {side[:-1]} of totals, {labels[at]!r}."
                 )
                 break
     return table

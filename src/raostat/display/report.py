@@ -22,7 +22,7 @@ from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
 from raostat.procedures.results import TestResult
-from raostat.procedures.summary import ranking, summary_lines
+from raostat.procedures.summary import ranking
 from raostat.runtime.errors import InputError
 
 MOST_ROWS = 5000
@@ -63,14 +63,13 @@ class Report:
         order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
         return pages.get_template("report.html").render(
             verdict=verdict(result, self.alpha, self.adjust),
-            summary=[
-                line for line in summary_lines(result, self.alpha, self.adjust) if line[0] != "Note"
-            ],
+            summary=[line for line in result.lines(self.alpha, self.adjust) if line[0] != "Note"],
             figures=[(_picture(draw), caption) for draw, caption in self._figures()],
             headings=HEADINGS.values(),
             rows=[
                 [(columns[n][row], cell_text(columns[n][row])) for n in HEADINGS] for row in order
             ],
+            tables=list(self._tables()),
             total=len(result.samples),
             gain=manifold and self._gain(manifold),
             family=[line for line in manifold.summary() if line[0] != "Note"] if manifold else [],
@@ -90,6 +89,10 @@ class Report:
             )
         except InputError as error:
             return str(error)
+
+    def _tables(self) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+        """Further tables: the title, headings and rows of each."""
+        return iter(())
 
     def _figures(self) -> Iterator[tuple[Callable[..., Any], str]]:
         result, row = self.result, int(ranking(self.result)[0])

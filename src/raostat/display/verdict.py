@@ -3,6 +3,8 @@
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.procedures.groups.result import GroupResult
+from raostat.procedures.groups.summary import group_verdict
 from raostat.procedures.results import TestResult
 
 
@@ -13,6 +15,8 @@ def rejections(result: TestResult, alpha: float, adjust: str) -> int:
 
 def verdict(result: TestResult, alpha: float, adjust: str) -> str:
     """One or two sentences."""
+    if isinstance(result, GroupResult):
+        return group_verdict(result, alpha)
     count, found = len(result.samples), rejections(result, alpha, adjust)
     claim = f"the hypothesis that {result.hypothesis}"
     if count == 1:

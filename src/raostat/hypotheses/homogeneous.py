@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from raostat.data.labels import comparable, positions
+from raostat.data.tables import Table
 from raostat.hypotheses.base import Hypothesis
 from raostat.laws.base import Split
 from raostat.models.base import Model, Points
 from raostat.runtime.arrays import Array, normalised
-from raostat.runtime.errors import InputError
+from raostat.runtime.errors import InputError, listed
 from raostat.spaces.base import Samples, SampleSpace
 from raostat.statistics.base import Pooled
+
+_WHOLE_TABLES = (
+    "To ask whether two groups of samples differ, use group_test (--groups). To compare each "
+    "sample with a whole table, use control_test (--controls)."
+)
 
 
 @dataclass(eq=False)
@@ -29,6 +35,13 @@ class Homogeneous(Hypothesis):
     @classmethod
     def of(cls, space: SampleSpace, first: Any, second: Any) -> "Homogeneous":
         """From a user's inputs. One sample meets every row of a table, which names the results."""
+        if any(isinstance(own, Table) and own.overdispersed for own in (first, second)):
+            raise InputError(
+                "Lines that were summed into one sample differ among themselves beyond counting "
+                "noise, so any two such sums would seem to differ. To compare groups of samples, "
+                "keep the lines apart and use group_test (--groups COLUMN). If every count is an "
+                "independent individual, pass the sums as plain arrays (--independent)."
+            )
         firsts, seconds = space.together(first, second, ("the first sample", "the second sample"))
         if len(firsts) == 1 and (len(seconds) > 1 or (firsts.single and not seconds.single)):
             firsts, seconds = seconds, firsts
@@ -73,12 +86,19 @@ def _partners(firsts: Samples, seconds: Samples) -> tuple[Array, tuple[str, ...]
     if len(firsts) != len(seconds):
         raise InputError(
             f"The tables have {len(firsts)} and {len(seconds)} rows, so they cannot be compared "
-            "row by row. To compare each sample with a whole table, use control_test (--controls)."
+            f"row by row. {_WHOLE_TABLES}"
         )
     in_order = np.arange(len(firsts))
     if firsts.rows and seconds.rows and firsts.rows != seconds.rows:
         found = positions(firsts.rows, seconds.rows)
         if comparable(firsts.rows, seconds.rows) and np.array_equal(np.sort(found), in_order):
             return found, ("Rows were paired by name.",)
-        return in_order, ("The tables name different rows, so rows were paired in order.",)
+        if comparable(firsts.rows, seconds.rows):
+            own = [row for row, at in zip(firsts.rows, found, strict=True) if at < 0]
+            raise InputError(
+                f"The tables name different rows ({listed(own or firsts.rows, 3)} of the first "
+                f"have no one partner), so they cannot be paired. {_WHOLE_TABLES} To pair rows in "
+                "order, give them the same names, or none."
+            )
+        return in_order, ("Only one table names its rows, so rows were paired in order.",)
     return in_order, ()

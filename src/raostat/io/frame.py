@@ -36,6 +36,7 @@ class Frame:
         decimal: The decimal mark that the user gave.
         like: The categories of the other inputs.
         fixed: The columns that a filter holds to listed values.
+        keys: The columns that name the rows, once a table has been read.
         notes: What has been assumed or set aside so far.
     """
 
@@ -46,6 +47,7 @@ class Frame:
     decimal: str | None = None
     like: Sequence[str] = ()
     fixed: set[int] = field(default_factory=set)
+    keys: Sequence[int] = ()
     notes: list[str] = field(default_factory=list)
     _texts: dict[tuple[int, int], list[str]] = field(default_factory=dict)
 

@@ -4,6 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from raostat.data.dispersion import is_overdispersed
+from raostat.data.labels import factorised
 from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.frame import Frame, without
@@ -16,6 +18,8 @@ from raostat.runtime.errors import listed
 from raostat.runtime.limits import check_shape
 
 _DENSE_CELLS = 1_000_000  # a larger table is held sparse if it is mostly zeros
+
+REPLICATE_COLUMNS = 4  # that are tried, as each costs a pass over the file
 
 
 def is_long(frame: Frame, free: list[int]) -> bool:
@@ -67,6 +71,12 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
         frame.note(f"summed {len(rows):,} lines into {cells:,} cells")
     if count is not None and (absent := len(names) * len(labels) - cells):
         frame.note(f"{absent:,} pairs of row and category are not listed, and count as 0")
+    # A column that was summed over may tell replicates apart; among events, only an identifier.
+    replicates = without(frame.names, keys, frame.fixed, [category, -1 if count is None else count])
+    replicates = frame.named(words.IDENTIFIER, replicates) if count is None else replicates
+    overdispersed = cells < len(rows) and _hides_replicates(
+        frame, replicates, rows, columns, weights
+    )
     values = _pivot(rows, columns, weights, (len(names), len(labels)))
 
     for axis, (codes, titles) in enumerate(((rows, names), (columns, labels))):
@@ -89,7 +99,21 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
         + (f", the row names in {frame.titles(keys)}" if keys else "")
         + (", one event a line" if count is None else f", the values in {frame.titles([count])}")
     )
-    return Table(values, tuple(names) if keys else None, tuple(labels), single=len(names) == 1)
+    frame.keys, named = keys, tuple(names) if keys else None
+    return Table(values, named, tuple(labels), len(names) == 1, overdispersed=overdispersed)
+
+
+def _hides_replicates(
+    frame: Frame, candidates: list[int], rows: Array, columns: Array, weights: Array
+) -> bool:
+    """Whether a column splits the rows into parts that differ beyond counting noise."""
+    seen = weights > 0
+    for column in candidates[:REPLICATE_COLUMNS]:
+        parts, names = factorised(frame.texts(column))
+        cells = (own[seen] for own in (rows, parts, columns, weights))
+        if 2 * len(names) <= len(rows) and is_overdispersed(*cells):
+            return True
+    return False
 
 
 def settle_labels(frame: Frame, columns: list[int], blank: str | None, totals: str | None) -> None:

@@ -30,6 +30,7 @@ class Options(FileOptions, total=False):
     count: str | None
     blank: Literal["zero", "skip"] | None
     transpose: bool | None
+    labels: Names | None
 
 
 _CHOICES = {"decimal": (".", ","), "totals": ("keep", "drop"), "blank": ("zero", "skip")}

@@ -16,6 +16,7 @@ from raostat.io import words
 from raostat.io.formats import declared
 from raostat.io.frame import Frame, UnknownColumn, without
 from raostat.io.grid import Grid
+from raostat.io.labels import labels_in
 from raostat.io.locate import locate
 from raostat.io.long import is_long, read_long, settle_labels
 from raostat.io.numbers import NUMBER, TEXT
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_OF_LINES = ("rows", "columns", "drop", "where", "labels")  # options that a BIOM table lacks
 Inputs = dict[str, tuple[Grid | Table, Options]]
 
 
@@ -63,6 +65,7 @@ def read_table(
             - blank: "zero", or "skip" for rows with a blank or missing value.
             - totals: "keep" everything, or "drop" whatever may be a total.
             - transpose: Whether a wide table's rows are the categories.
+            - labels: Columns that describe the samples, such as their groups: see `Table`.
 
     Returns:
         A table of shape (samples, categories): int64 if every value is whole, and a CSR array if
@@ -259,7 +262,7 @@ def _where_they_apply(inputs: Inputs) -> Inputs:
 def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Table:
     if isinstance(grid, Table):
         name, table = grid.notes[0], replace(grid, notes=())
-        if given := [key for key in ("rows", "columns", "drop", "where") if options.get(key)]:
+        if given := [key for key in _OF_LINES if options.get(key)]:
             raise InputError(f"The `{given[0]}` option does not apply to {name}, a BIOM table.")
     else:
         name, table = grid.name, _table_in(grid, options, like)
@@ -280,7 +283,9 @@ def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Tab
 def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
     frame = locate(grid, options, like, padded=options.get("blank") is not None)
     keys = _stated_keys(frame, options.get("rows"))
-    free = without(frame.names, frame.select(options.get("drop"), "drop"), keys or ())
+    labels = {name: frame.select(name, "labels") for name in as_list(options.get("labels"))}
+    dropped = frame.select(options.get("drop"), "drop")
+    free = without(frame.names, dropped, keys or (), *labels.values())
     if not free:
         raise InputError(f"The `drop` and `rows` options leave no column of {grid.name}.")
     if len(free) > 2 and is_identifier(frame, free[0]) and not frame.names[free[0]]:
@@ -293,7 +298,8 @@ def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
     else:
         read = read_wide if wide or not is_long(frame, free) else read_long
         table = read(frame, free, keys, options)
-    return table.noting(*frame.notes)
+    found = {name: labels_in(frame, columns, table.rows) for name, columns in labels.items()}
+    return replace(table, labels=found).noting(*frame.notes)
 
 
 def _interpret_together(inputs: Inputs) -> dict[str, Table]:

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from raostat.data.dispersion import is_overdispersed
 from raostat.data.labels import factorised
 from raostat.data.tables import Table
 from raostat.io import words
@@ -70,13 +71,17 @@ def read_wide(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     if names and "" in names:
         problem = "so its row has no name. Fill it in, or leave the row out with `where`"
         frame.refuse(frame.body[names.index("")], keys[0], f"is blank, {problem}")
+    frame.keys, overdispersed = keys, False
     if names and len(set(names)) < len(names):
+        lines, columns = np.nonzero(values)
+        cells = factorised(names)[0][lines], lines, columns, values[lines, columns]
         values, names = _sum_repeats(frame, keys, values, names, stated)
+        overdispersed = not transpose and is_overdispersed(*cells)
     table = Table(values, tuple(names) if names else None, tuple(labels) if labels else None)
     if transpose:
         frame.note("the rows are categories and the columns are samples")
         table = Table(values.T, table.columns, table.rows)
-    return replace(table, single=len(table) == 1)
+    return replace(table, single=len(table) == 1, overdispersed=overdispersed)
 
 
 def counts_in(frame: Frame, columns: Columns, blank: str | None) -> Array:

@@ -28,8 +28,9 @@ def two_sample_test(
 
     Args:
         first: Counts, shape (k,), or one sample per row, shape (m, k).
-        second: The same. Two tables are compared row by row: by name if they name the same
-            rows, otherwise in order. One sample is compared with every row of a table.
+        second: The same. Two tables are compared row by row: by name, or in order if they
+            have no row names. One sample is compared with every row of a table. To compare two
+            groups of samples, use `group_test`.
         within: As in `one_sample_test`. A manifold is used around the pooled estimate.
         statistic: As in `one_sample_test`.
         method: As in `one_sample_test`.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from raostat.data.columns import index_labels
-from raostat.data.labels import Labels, as_labels
+from raostat.data.labels import Labels, as_labels, positions
+from raostat.data.tables import Table
 from raostat.geometry.pairwise import pairwise
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.errors import InputError
@@ -58,7 +59,11 @@ DISTANCES = (*MATRICES, *FEATURES, "information")
 def as_distances(data: Any) -> tuple[Array, Labels | None]:
     """A square matrix, and its rows' names, from a matrix, a frame or SciPy's condensed form."""
     names = as_labels(data.ids) if hasattr(data, "ids") else None
-    if hasattr(data, "iloc") and data.ndim == 2:
+    if isinstance(data, Table):
+        names = data.rows
+        if names and data.columns and sorted(names) == sorted(data.columns):
+            data = np.asarray(data)[:, positions(names, data.columns)]
+    elif hasattr(data, "iloc") and data.ndim == 2:
         names = index_labels(data.index)
         if set(data.index) == set(data.columns) and data.index.is_unique:
             data = data[data.index]

@@ -41,6 +41,7 @@ class Views(ABC):
     features: Array
     levels: Array
     notes: tuple[str, ...] = ()
+    are_shares = False
 
     @abstractmethod
     def main(self, adjust: Adjust) -> list[Array]:
@@ -81,6 +82,7 @@ class CountViews(Views):
     totals: Array
     depth: float  # to which rows are rarefied
     notes: tuple[str, ...] = ()
+    are_shares = True
 
     @classmethod
     def of(cls, table: Table) -> CountViews:

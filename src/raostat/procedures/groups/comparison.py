@@ -70,15 +70,9 @@ class Comparison:
 
     def take(self, rows: Array, design: Design) -> Comparison:
         """Of some rows, under a design for them."""
-        samples = self.samples
-        if isinstance(samples, Measurements):
-            own = [samples.samples[row] for row in rows]
-            samples = Measurements(own, samples.variables, names=samples.names)
-        elif samples is not None:
-            samples = samples.take(rows)
         return replace(
             self,
-            samples=samples,
+            samples=self.samples and rows_of(self.samples, rows),
             fits=None if self.fits is None else self.fits[rows],
             distance=self.distance and self.distance.take(rows),
             design=design,
@@ -210,6 +204,14 @@ class Comparison:
 
     def _goes_with_groups(self, values: Array) -> bool:
         return self.design.contrasts.association(self.design.averaged(values)) <= SUSPECT_DEPTH
+
+
+def rows_of(samples: Samples, rows: Array) -> Samples:
+    """Some of the samples, with their names."""
+    if isinstance(samples, Table):
+        return samples.take(rows)
+    own = {samples.rows[row] if samples.rows else row: samples.samples[row] for row in rows}
+    return Measurements(own, samples.variables, names=samples.names, notes=samples.notes)
 
 
 def _are_whole(samples: Samples) -> bool:

@@ -103,7 +103,7 @@ def result_of(study: Comparison) -> GroupResult:
     """Run a comparison's test of location."""
     (test, tails), design, samples = study.location, study.design, study.samples
     count, levels = len(design.groups.codes), design.groups.levels
-    name = " vs ".join(levels) if len(levels) <= 4 else f"{len(levels)} groups"
+    name = " vs ".join(sorted(levels)) if len(levels) <= 4 else f"{len(levels)} groups"
     null = "the groups have the same centre"
     if design.values is not None:
         name, null = "trend", "the rows' centre does not move with the variable"

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raostat.calibration.adjust import adjusted
+from raostat.data.labels import is_numeral, label_key
+from raostat.procedures.explain import MOST_DRIVERS
 from raostat.procedures.groups.comparison import Comparison
 from raostat.procedures.groups.summary import group_lines
 from raostat.procedures.results import TestResult
@@ -110,13 +112,13 @@ class GroupResult(TestResult):
     def pairwise(self) -> tuple[Pair, ...]:
         """Every pair of groups, with Holm's adjustment. None for a numeric variable."""
         design = self.comparison.design
-        levels = design.groups.levels
+        levels, codes = self._classes
         pairs = [] if design.values is not None else list(combinations(range(len(levels)), 2))
         found = np.full((len(pairs), 4), np.nan)
         for numbers, pair in zip(found, pairs, strict=True):
             own = self.comparison
             if len(pairs) > 1:
-                rows = np.flatnonzero(np.isin(design.groups.codes, pair))
+                rows = np.flatnonzero(np.isin(codes, pair))
                 own = own.take(rows, design.take(rows))
             if not own.design.obstacle:
                 tails = own.location[1]
@@ -147,9 +149,8 @@ class GroupResult(TestResult):
         basis, (names, codes) = design.contrasts.observed, self._classes
         fitted = basis.T @ (basis @ design.averaged(views.features[:, order]))
         if design.values is None:
-            ways = [
-                f"highest in {names[at]}" for at in level_means(fitted, design.labels).argmax(0)
-            ]
+            highest = level_means(fitted, design.labels).argmax(axis=0)
+            ways = [f"highest in {design.groups.levels[at]}" for at in highest]
         else:
             ways = np.where(design.values[design.labels] @ fitted > 0, "rises", "falls").tolist()
         means = level_means(views.levels[:, order], codes).T.tolist()
@@ -177,6 +178,7 @@ class GroupResult(TestResult):
 
     def columns(self) -> dict[str, list[Any]]:
         """Everything known of the study, as one row of plain values."""
+        strongest = self.drivers[:MOST_DRIVERS]
         found = {
             "sample": self.samples[0],
             "n": self.size,
@@ -187,7 +189,7 @@ class GroupResult(TestResult):
             "effect_size": self.effect_size,
             "r_squared": self.r_squared,
             "spread_pvalue": self.spread_pvalue,
-            "drivers": ", ".join(f"{own.category} {own.direction}" for own in self.drivers),
+            "drivers": ", ".join(f"{own.category} {own.direction}" for own in strongest),
         }
         return {name: [value] for name, value in found.items()}
 
@@ -196,10 +198,12 @@ class GroupResult(TestResult):
 
     @cached_property
     def _classes(self) -> tuple[tuple[str, ...], Array]:
-        """The groups' names, and the code of each row."""
+        """The groups' names in sorted order, and the code of each row."""
         design = self.comparison.design
         if design.values is None:
-            return design.groups.levels, design.groups.codes
+            levels = design.groups.levels
+            names = tuple(sorted(levels, key=float if all(map(is_numeral, levels)) else label_key))
+            return names, np.array([names.index(level) for level in levels])[design.groups.codes]
         values = design.values[design.groups.codes]
         cut = min(np.quantile(values, 0.5, method="lower"), np.sort(design.values)[-2])
         return (f"up to {cut:.4g}", f"above {cut:.4g}"), (values > cut).astype(np.intp)

@@ -1,0 +1,96 @@
+"""``raostat test --groups``: the labels of the rows, and what the comparison adds to the output."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+
+import raostat as rs
+from raostat.cli.inputs import file_options, read_inputs
+from raostat.cli.output import Flags, say
+from raostat.data.labels import is_numeral
+from raostat.data.tables import Table
+from raostat.io.labels import read_metadata
+from raostat.procedures.groups.comparison import rows_of
+from raostat.procedures.groups.summary import shown_pairs
+from raostat.runtime.errors import InputError, listed
+from raostat.spaces.base import Samples
+
+ROLES = ("groups", "strata", "units", "covariates")
+MOST_NUMERALS = 10  # more distinct numbers among words are a variable with a fault in it
+
+
+def read_study(flags: Flags) -> tuple[Any, Samples, dict[str, Any]]:
+    """The inputs, the rows to compare, and the labels and distance for `group_test`."""
+    names = {role: flags[role] for role in ROLES if flags[role]}
+    in_table = not (flags["metadata"] or flags["value"])
+    if flags["value"] and not flags["metadata"]:
+        flags = flags | {"drop": ",".join(filter(None, [flags["drop"], *names.values()]))}
+    inputs = read_inputs(flags | {"samples_labels": [*names.values()] * in_table}, "samples")
+    samples = inputs.given["samples"]
+    if in_table:
+        columns = samples.labels
+    else:
+        samples, columns = _from_metadata(flags, samples, list(names.values()))
+    labels: dict[str, Any] = {role: columns[name] for role, name in names.items()}
+    for name, values in (labels["groups"] | labels.get("covariates", {})).items():
+        _check_numbers(name, values)
+    if flags["numeric"] is not None:
+        labels["groups"] = _retyped(labels["groups"], flags["numeric"])
+    return inputs, samples, labels | {"distance": _distance(flags["distance"])}
+
+
+def details(result: Any, alpha: float) -> dict[str, Any]:
+    """For JSON: what does not fit in the result's one row."""
+    return {
+        "groups": [
+            {"group": name, "rows": size, "spread": result.spreads[name]}
+            for name, size in result.groups.items()
+        ],
+        "differs_in": result.differs_in(alpha),
+        "pairwise": [pair._asdict() for pair in shown_pairs(result)],
+        "drivers": [driver._asdict() for driver in result.drivers_at(alpha)],
+    }
+
+
+def _from_metadata(flags: Flags, samples: Samples, names: list[str]) -> tuple[Samples, Any]:
+    """Measurements without a metadata file are their own."""
+    source = flags["metadata"] or flags["samples"]
+    if source == flags["samples"] == "-":
+        raise InputError("Standard input cannot hold these labels too: give --metadata FILE.")
+    options: Any = {"encoding": flags["encoding"], "where": flags["metadata_where"]}
+    if not flags["metadata"]:
+        options = file_options(flags) | {"where": [*flags["where"], *flags["samples_where"]]}
+    kept, columns = read_metadata(source, samples.rows, names, flags["rows"], **options)
+    if len(kept) < len(samples):
+        say(f"The filters on {source} keep {len(kept):,} of {len(samples):,} rows.")
+        samples = rows_of(samples, kept)
+    return samples, columns
+
+
+def _check_numbers(name: str, values: Any) -> None:
+    levels = set(values.tolist()) if values.dtype == object else set()
+    words = sorted(level for level in levels if not is_numeral(level))
+    if words and len(levels) - len(words) > max(MOST_NUMERALS, len(words)):
+        raise InputError(
+            f"The column {name!r} holds numbers, but also {listed(words)}. Correct those, or "
+            "leave their rows out with a filter."
+        )
+
+
+def _retyped(columns: dict[str, Any], numeric: bool) -> Any:
+    if not numeric:
+        return {name: values.astype(str) for name, values in columns.items()}
+    if len(columns) > 1 or any(values.dtype == object for values in columns.values()):
+        raise InputError(f"--numeric needs one column of numbers, not {listed(columns)}.")
+    return {name: values.astype(float) for name, values in columns.items()}
+
+
+def _distance(given: str | None) -> Any:
+    """A name, or the matrix in a file."""
+    if given is None or not os.path.isfile(given):
+        return given
+    table = rs.read_table(given, rows="#1", transpose=False, totals="keep")
+    return Table(np.asarray(table), table.rows, table.columns)
