@@ -184,3 +184,29 @@ def test_exact_two_sample_test_of_measurements_visits_every_split():
 def test_the_result_says_what_was_compared():
     result = rs.two_sample_test([120, 95, 143, 88], [88, 143, 95, 120], rng=0)
     assert repr(result).splitlines()[0].split(":")[1].strip() == "counts in 4 categories"
+
+
+def test_a_screen_of_very_many_totals_shares_its_draws(family):
+    (null, manifold), rng = family, np.random.default_rng(9)
+    samples = rng.multinomial(300 + np.arange(1500), null)
+    samples[:100] = rng.multinomial(samples[:100].sum(axis=1), wavy(np.array([[1.6, -0.6]]), 40)[0])
+    screen = rs.one_sample_test(samples, null, within=manifold, rng=0)
+    assert "thinned" in screen.notes[-1]
+    assert np.array_equal(screen.size, samples.sum(axis=1))
+    assert holds_level(screen.pvalue[100:])
+    assert screen.pvalue[:100].max() < 0.01
+    backwards = rs.one_sample_test(samples[::-1], null, within=manifold, rng=0)
+    assert backwards.pvalue[::-1] == pytest.approx(screen.pvalue)
+
+
+def test_many_categories_keep_the_level_and_the_power():
+    rng = np.random.default_rng(10)
+    null, moved = wavy(np.array([[0, 0], [0.25, -0.25]]), 1200)
+    manifold = rs.learn_manifold(wavy(rng.uniform(-1, 1, (200, 2)), 1200))
+    samples = rng.multinomial(300, np.repeat([null, moved], 300, axis=0))
+    options = {"method": rs.MonteCarlo(999), "rng": 0}
+    ours, pearson = (
+        rs.one_sample_test(samples, null, within=w, **options) for w in (manifold, None)
+    )
+    assert holds_level(ours.pvalue[:300], 999)
+    assert np.mean(ours.pvalue[300:] <= 0.05) > 0.8 > 0.4 > np.mean(pearson.pvalue[300:] <= 0.05)

@@ -5,7 +5,7 @@ import numpy as np
 from raostat.runtime.arrays import Array
 
 
-def thinned(counts: Array, total: int, rng: np.random.Generator) -> Array:
+def thinned(counts: Array, total: Array | int, rng: np.random.Generator) -> Array:
     """``total`` of each row's observations, taken without replacement. Shape (rows, k)."""
     taken = np.zeros_like(counts)
     unseen, wanted = counts.sum(axis=1), np.full(len(counts), total)
@@ -18,7 +18,7 @@ def thinned(counts: Array, total: int, rng: np.random.Generator) -> Array:
     return taken
 
 
-def _by_rounds(counts: Array, total: int, rng: np.random.Generator) -> Array:
+def _by_rounds(counts: Array, total: Array | int, rng: np.random.Generator) -> Array:
     # Keeping observations independently, then mending the gap in the same way, treats them all
     # alike, so the subset is uniform.
     taken = np.zeros_like(counts)

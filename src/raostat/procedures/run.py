@@ -1,7 +1,7 @@
 """The one way from a hypothesis, a model, a statistic and a calibration to a result."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import Exact
-from raostat.calibration.sequential import choose_method
+from raostat.calibration.sequential import Sequential, choose_method
 from raostat.calibration.trials import Plan, Trial, group_equal
 from raostat.hypotheses.base import Hypothesis
+from raostat.hypotheses.shared_totals import with_shared_totals
 from raostat.models.base import Model
 from raostat.procedures.explain import Explanation
 from raostat.procedures.results import TestResult
 from raostat.runtime.arrays import Array
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.statistics.averaged import AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 
@@ -27,8 +29,12 @@ def run_test(
 ) -> TestResult:
     """Test every sample of a hypothesis. The last three are as users give them."""
     test, seed = Test.of(hypothesis, model, choose_statistic(statistic, model)), resolve_seed(rng)
-    tails = test.tails(choose_method(method), seed)
-    notes = (*hypothesis.notes, *test.notes, *tails.notes)
+    calibration = choose_method(method)
+    # Any other statistic is cheap to make ready for each total, and users may check its value.
+    if isinstance(calibration, Sequential) and isinstance(test.statistic, AveragedLikelihood):
+        test = replace(test, hypothesis=with_shared_totals(hypothesis, seed))
+    tails = test.tails(calibration, seed)
+    notes = (*test.hypothesis.notes, *test.notes, *tails.notes)
     if tails.impossible.any():
         notes += hypothesis.impossible_notes(np.flatnonzero(tails.impossible))
     return TestResult.of(

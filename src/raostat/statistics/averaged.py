@@ -6,7 +6,6 @@ the rest to the guard. None of them depends on which outcome was observed.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
 from raostat.statistics.base import Baseline, Scorer, Statistic
 from raostat.statistics.guard import Guard, guard_of
+
+# From this many categories, alternatives are kept to a rank that is several times a chart's.
+WIDE, RANK = 1000, 63
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,10 @@ class AveragedLikelihood(Statistic):
         """The alternatives, as their likelihood ratios to this law."""
         tilts, weights = self.alternatives(model, law)
         guard = guard_of(law, max(1 - weights.sum(), 1e-12)) if self.guard else None
-        return Mixture(law.log_ratios(tilts), weights, guard)
+        if law.width < WIDE or len(weights) < 2 * RANK:
+            return Mixture(law.log_ratios(tilts), weights, guard)
+        loadings, basis = _low_rank(law, tilts)
+        return Mixture(loadings @ basis, weights, guard, (loadings, basis))
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
         if not isinstance(law, CountLaw):
@@ -72,18 +77,24 @@ class AveragedLikelihood(Statistic):
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """``log sum_a weights[a] exp(slopes[a] @ counts)``, with the guard's term if there is one."""
+    """``log sum_a weights[a] exp(slopes[a] @ counts)``, with the guard's term if there is one.
+
+    ``factors`` are matrices whose product is the slopes, and which multiply counts sooner.
+    """
 
     slopes: Array
     weights: Array
     guard: Guard | None = None
+    factors: tuple[Array, ...] = ()
 
     def __call__(self, counts: Array) -> Array:
         from raostat.statistics.kernels import log_mean_exp
 
         values = np.full(len(counts), -np.inf)
         for rows in row_blocks(len(counts) if len(self.weights) else 0, len(self.weights), 2**16):
-            logs = np.ascontiguousarray(self.slopes @ _light(counts[rows]).T)
+            logs = counts[rows].astype(float).T
+            for factor in reversed(self.factors or (self.slopes,)):
+                logs = factor @ logs
             log_mean_exp(logs, self.weights, values[rows])
         return np.logaddexp(values, self.guard(counts)) if self.guard else values
 
@@ -101,11 +112,12 @@ class Mixture:
         return counts
 
 
-def _light(counts: Array) -> Any:
-    """Counts in the form that multiplies sooner."""
-    if counts.shape[1] < 2000 or 10 * np.count_nonzero(counts[0]) > counts.shape[1]:
-        return counts.astype(float)
-    from scipy.sparse import csr_array
-
-    cells = np.flatnonzero(counts > 0)
-    return csr_array((counts.take(cells), np.divmod(cells, counts.shape[1])), counts.shape, float)
+def _low_rank(law: CountLaw, tilts: Array) -> tuple[Array, Array]:
+    """Factors of the slopes of the nearest tilts that a few fixed mixes of them span."""
+    tilts = np.where(law.centre > 0, tilts - (tilts @ law.centre)[:, None], 0)
+    basis = np.random.default_rng(0).standard_normal((RANK, len(tilts))) @ tilts
+    weighted = basis * law.centre
+    loadings = np.linalg.lstsq(weighted @ basis.T, weighted @ tilts.T, rcond=1e-10)[0].T
+    nearby = loadings @ basis
+    constants = law.log_ratios(nearby)[:, :1] - nearby[:, :1]
+    return np.hstack([loadings, constants]), np.vstack([basis, np.ones(law.width)])

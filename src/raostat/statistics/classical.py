@@ -255,7 +255,8 @@ def _information_at(model: Model, point: Points) -> tuple[Regular, Array]:
     finite = np.isfinite(information).all()
     if not finite or (np.linalg.matrix_rank(information) < information.shape[-1]).any():
         raise InputError(
-            "The Fisher information is singular at the null or pooled estimate, as on the edge "
-            "of a model, so Wald and score statistics are undefined. Use 'likelihood-ratio'."
+            "The Fisher information is singular or out of range at the null or pooled estimate, "
+            "as on the edge of a model or in extreme units, so "
+            "Wald and score statistics are undefined. Use 'likelihood-ratio'."
         )
     return model, information
