@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.power import classifier, continuous, known, measure, robustness
+from benchmarks.power import classifier, continuous, groups, known, measure, robustness
 from benchmarks.power.scenarios import SCENARIOS
 
 
@@ -24,6 +24,7 @@ PARTS = {
     "large-tables": robustness.large_tables,
     "continuous": continuous.rows,
     "known": known.rows,
+    "groups": groups.rows,
     "classifier": classifier.rows,
 }
 

@@ -36,6 +36,9 @@ from .models.submodels import mixture as mixture
 from .models.submodels import spherical as spherical
 from .planning.confidence import confidence_region as confidence_region
 from .planning.gain import reference_gain as reference_gain
+from .planning.groups import GroupPlan as GroupPlan
+from .planning.groups import group_power as group_power
+from .planning.groups import group_sample_size as group_sample_size
 from .planning.power import power as power
 from .planning.regions import critical_region as critical_region
 from .planning.sample_size import sample_size as sample_size

@@ -30,6 +30,8 @@ def read_study(flags: Flags) -> tuple[Any, Samples, dict[str, Any]]:
         flags = flags | {"drop": ",".join(filter(None, [flags["drop"], *names.values()]))}
     inputs = read_inputs(flags | {"samples_labels": [*names.values()] * in_table}, "samples")
     samples = inputs.given["samples"]
+    if samples.single:
+        raise InputError("--groups compares samples, and only one was read: name them with --rows.")
     if in_table:
         columns = samples.labels
     else:

@@ -54,14 +54,17 @@ def group_map(result: GroupResult, *, ax: Axes | None = None) -> Axes:
     step = -(-len(points) // MOST_POINTS)
     style: dict[str, Any] = {"s": 28 if len(points) < 200 else 10, "linewidths": 0}
     if design.values is not None:
-        drawn = ax.scatter(*points[::step].T, c=design.values[codes[::step]], **style)
+        x, y = points[::step].T
+        drawn = ax.scatter(x, y, c=design.values[codes[::step]], **style)
         ax.figure.colorbar(drawn, ax=ax, label="The variable")
         return ax
     for group, (name, colour, marker) in zip(result.groups, _styled(result.groups), strict=True):
         code = design.groups.levels.index(group)
-        own, look = points[codes == code], {"color": colour, "marker": marker}
-        ax.scatter(*own[::step].T, alpha=0.65, label=name, **look, **style)
-        ax.scatter(*own.mean(axis=0), s=130, edgecolors="k", zorder=3, **look)
+        x, y = points[codes == code].T
+        ax.scatter(
+            x[::step], y[::step], color=colour, marker=marker, alpha=0.65, label=name, **style
+        )
+        ax.scatter(x.mean(), y.mean(), s=130, color=colour, marker=marker, edgecolors="k", zorder=3)
     if len(design.groups.levels) <= NAMED_GROUPS:
         legend(ax)
     return ax

@@ -14,6 +14,7 @@ from raostat.runtime.parallel import map_threads
 
 STEP = 3  # between depths: the sums then ripple by under 1% of a step
 CELLS_PER_ENTRY = 8  # a row's small counts are looked up, in a table this much shorter than it
+CACHED_CELLS = 2**16  # in a block, so that its dozen passes stay in the cache
 
 
 def rarefied(counts: Array, totals: Array, depth: float) -> tuple[Array, Array]:
@@ -40,7 +41,7 @@ def rarefied(counts: Array, totals: Array, depth: float) -> tuple[Array, Array]:
             table.take(entries, out=view, mode="clip")
             view.ravel()[rest] = values
 
-    map_threads(fill, row_blocks(*counts.shape, cells=2**16))
+    map_threads(fill, row_blocks(len(counts), counts.shape[1], CACHED_CELLS))
     return found[0], found[1]
 
 

@@ -25,6 +25,7 @@ Adjust = Callable[[Array], Array]
 
 MOST_CELLS = 50_000_000  # of one view: 400 MB. Past it, the rarest categories are left out.
 DEEPEST = 10**9 - 1  # NumPy's limit for drawing without replacement
+SHARE_POOLING = 0.1  # keeps the rarest shares, which are far from normal, from full weight
 MOMENTS = ("mean", "scale", "skewness", "tails")
 
 
@@ -35,11 +36,13 @@ class Views(ABC):
         names: Of the features that a result can name as drivers.
         features: Shape (rows, names): what is tested of each.
         levels: The same shape: what is shown of each, such as a category's share.
+        totals: The observations in each row.
     """
 
     names: Labels
     features: Array
     levels: Array
+    totals: Array
     notes: tuple[str, ...] = ()
     are_shares = False
 
@@ -51,7 +54,7 @@ class Views(ABC):
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         """Views on each of which a difference in location must show, if spreads differ."""
 
-    def equalised(self, seed: int) -> Views:
+    def equalised(self) -> Views:
         """Of rows whose noise does not depend on their totals, where that can be had."""
         return self
 
@@ -63,6 +66,7 @@ class FeatureViews(Views):
     names: Labels
     features: Array
     levels: Array
+    totals: Array
 
     def main(self, adjust: Adjust) -> list[Array]:
         return [adjust(self.features), standardised(adjust(self.features))]
@@ -113,11 +117,13 @@ class CountViews(Views):
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         shares = self.levels
         means = shares.mean(axis=0)
-        yield adjust(shares) / np.sqrt(means + means.mean())
+        # Weights from the shares' own variances would favour the narrower group's categories.
+        yield adjust(shares) / np.sqrt(means + SHARE_POOLING * means.mean())
         yield self._log_ratios(adjust)
 
-    def equalised(self, seed: int) -> CountViews:
-        counts, depth, rng = np.rint(self.counts).astype(np.int64), int(self.depth), stream(seed)
+    def equalised(self) -> CountViews:
+        # One stream for every call, so that an exact p-value does not change with the seed.
+        counts, depth, rng = np.rint(self.counts).astype(np.int64), int(self.depth), stream(0)
         # Drawn in an order that the categories' counts decide, and not their places.
         order = np.argsort(rng.integers(2**31, size=len(counts)) @ counts)
         pools = np.column_stack([counts[:, order], np.rint(self.totals - counts.sum(axis=1))])
@@ -157,7 +163,20 @@ def measured_views(samples: Measurements) -> FeatureViews:
     weights = np.ones(len(names))
     weights[: samples.variables * len(MOMENTS)] = np.sqrt([1, 3, 5, 7] * samples.variables)
     features, levels = (_moments(own, samples.sizes) for own in (scores, pooled))
-    return FeatureViews(tuple(names), weights * features, levels)
+    return FeatureViews(tuple(names), weights * features, levels, samples.sizes)
+
+
+def histograms(samples: Measurements) -> Table:
+    """Counts between the pooled quantiles, in as many cells as the root of a sample's size."""
+    pooled = np.concatenate(samples.samples).reshape(-1, samples.variables)
+    bins = max(2, round(np.median(samples.sizes) ** (0.5 / samples.variables)))
+    cells = np.repeat(np.arange(len(samples)), samples.sizes)
+    for values in pooled.T:
+        cells = cells * bins + np.searchsorted(
+            np.quantile(values, np.arange(1, bins) / bins), values
+        )
+    counts = np.bincount(cells, minlength=len(samples) * bins**samples.variables)
+    return Table(counts.reshape(len(samples), -1))
 
 
 def standardised(view: Array, pooling: float = 1) -> Array:

@@ -28,6 +28,7 @@ from raostat.statistics.row_views import CountViews, Views, measured_views
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
 PLAIN_SPREAD = 0.001
+LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
 # Totals that go with the groups even at this level are treated as if they differ.
 SUSPECT_DEPTH = 0.1
 SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spread over the groups
@@ -112,19 +113,23 @@ class Comparison:
             return max(found, key=lambda pair: pair[1].pvalue[0])
 
     @cached_property
-    def is_spread_plain(self) -> bool:
+    def is_noise_unequal(self) -> bool:
         """Whether the groups' spreads, counting noise included, are far from equal."""
-        return self.design.contrasts.association(self._deviations()) <= PLAIN_SPREAD
+        return self.design.contrasts.association(self._plain_deviations) <= PLAIN_SPREAD
+
+    @property
+    def is_spread_unequal(self) -> bool:
+        """Whether they still are at one depth."""
+        association = self.design.contrasts.association
+        return self.is_noise_unequal and association(self.deviations) <= LASTING_SPREAD
 
     @cached_property
     def deviations(self) -> Array:
         """Each unit's distance from its group's centre, at one depth if totals differ."""
         with serial_blas():
-            if self.distance or self.samples is None:
-                return self._deviations()
-            if self._goes_with_groups(np.log(self.samples.sizes)) or not _are_whole(self.samples):
-                return self._deviations(self.views.equalised(self.seed))
-            return self._deviations()
+            if not self.distance and self._goes_with_groups(np.log(self.views.totals)):
+                return self._deviations(self.views.equalised())
+            return self._plain_deviations
 
     @cached_property
     def spread_pvalue(self) -> float:
@@ -161,9 +166,12 @@ class Comparison:
             yield self.variation
             return
         yield StudentisedF(self.variation.gram.flattened(), self.contrasts)
-        if self.is_spread_plain:
+        if self.is_spread_unequal:
             for view in self.views.scales(partial(self._adjusted, self.contrasts)):
                 yield StudentisedF(gram_of(view), self.contrasts)
+        elif self.is_noise_unequal:
+            # Flattening shrinks noisier rows more, which alone would set their group apart.
+            yield StudentisedF(self.variation.gram, self.contrasts)
 
     def _test(self, statistic: Separation, contrasts: Contrasts) -> Test:
         return Test.of(Exchangeable(contrasts, self.design.blocks), self.model, statistic)
@@ -173,14 +181,18 @@ class Comparison:
         return _without_rounding(left, features)
 
     def _gram(self, contrasts: Contrasts, views: Views | None = None) -> Gram:
-        residuals, values = contrasts.nuisance.residuals, self.distance and self.distance.values
-        if self.distance and self.distance.is_matrix:
-            return Matrix.of_distances(self.distance.values, residuals)
-        if values is not None:
+        if self.distance:
+            residuals, values = contrasts.nuisance.residuals, self.distance.values
+            if self.distance.is_matrix:
+                return Matrix.of_distances(values, residuals)
             return gram_of(_without_rounding(residuals(values), values))
         adjust = partial(self._adjusted, contrasts)
         fits = [] if self.fits is None else [adjust(self.fits)]
         return combined([*(views or self.views).main(adjust), *fits])
+
+    @cached_property
+    def _plain_deviations(self) -> Array:
+        return self._deviations()
 
     def _deviations(self, views: Views | None = None) -> Array:
         contrasts, strata = self.contrasts, self.contrasts.nuisance.strata
@@ -212,11 +224,6 @@ def rows_of(samples: Samples, rows: Array) -> Samples:
         return samples.take(rows)
     own = {samples.rows[row] if samples.rows else row: samples.samples[row] for row in rows}
     return Measurements(own, samples.variables, names=samples.names, notes=samples.notes)
-
-
-def _are_whole(samples: Samples) -> bool:
-    """Whether the rows' sizes say how much was seen."""
-    return not isinstance(samples, Table) or samples.is_counts
 
 
 def _without_rounding(residuals: Array, values: Array) -> Array:

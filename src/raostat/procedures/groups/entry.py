@@ -28,7 +28,7 @@ from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.base import Samples
 from raostat.statistics.base import Statistic
 from raostat.statistics.dissimilarities import DISTANCES, FEATURES, MATRICES, NAME, as_distances
-from raostat.statistics.row_views import CountViews, standardised
+from raostat.statistics.row_views import CountViews, histograms, standardised
 
 USUAL_LEVEL = 0.05
 # The statistics of the other tests that are distances between two rows.
@@ -154,9 +154,9 @@ def _remarks(study: Comparison) -> list[str]:
             f"Rows were compared at a depth of {views.depth:,.0f}, though their median total is "
             f"{np.median(views.totals):,.0f}. Without the shallowest, rare categories weigh more."
         )
-    if study.is_spread_plain:
+    if study.is_spread_unequal:
         notes.append(
-            "Spreads or counting noise differ widely, so the p-value is the largest on several "
+            "Spreads differ widely, so the p-value is the largest on several "
             "scales: a difference in location has to show on all of them."
         )
     return notes
@@ -175,10 +175,13 @@ def _samples(table: Any, model: Model) -> Samples:
             if isinstance(model, Regular)
             else Measurements(table)
         )
+    if isinstance(samples, Measurements) and samples.single:
+        each = list(samples.samples[0][:, None])
+        return Measurements(each, samples.variables, names=samples.names, notes=samples.notes)
     if samples.single:
         raise InputError(
             "group_test needs a table with one sample in each row, and this is one sample. "
-            "For one measurement of each unit, pass Measurements(values[:, None])."
+            "For one measurement of each unit, pass Measurements(values)."
         )
     return samples
 
@@ -229,7 +232,7 @@ def _measured(name: str, samples: Any, model: Model | None) -> Distance:
         )
         return Distance(name, pairwise_distances(members, within=model, metric=name), True)
     if isinstance(samples, Measurements):
-        samples = choose_model(None, samples).space.samples(samples, "the table")
+        samples = histograms(samples)
     if len(samples) * samples.width > MAX_CELLS:
         raise InputError(f"A distance needs the table dense, and the limit is {MAX_CELLS:,} cells.")
     values = dense(samples.values)
