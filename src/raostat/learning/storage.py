@@ -1,8 +1,6 @@
-"""Manifold files: an uncompressed ``.npz`` of plain arrays, one of which is a JSON header."""
+"""What a manifold file holds."""
 
-import json
 import os
-import zipfile
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
@@ -15,14 +13,13 @@ from raostat.learning.denoised import Denoised
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.mapping import Map, Recipe, mapped_rows
 from raostat.learning.placement import Centroid, Projection
+from raostat.runtime.archives import load_archive, require, save_archive
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError
-from raostat.runtime.files import atomic_write
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.grid import Cells
 
-FORMAT, VERSION = "raostat manifold", 2
+KIND, VERSION = "manifold", 2
 RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
 # By their names in the file.
 DENOISED_ARRAYS = {
@@ -49,8 +46,6 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
     """Write the present format."""
     table, space, recipe, denoised, drawn = parts
     header = {
-        "format": FORMAT,
-        "version": VERSION,
         "shape": table.values.shape,
         "rows": table.rows,
         "columns": table.columns,
@@ -70,39 +65,12 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
         arrays["values"] = table.values
     else:
         arrays |= {name: getattr(table.values, name) for name in SPARSE_ARRAYS}
-    with atomic_write(path) as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    save_archive(path, KIND, VERSION, header, arrays)
 
 
 def load_parts(path: str | os.PathLike[str]) -> Parts:
     """Read a file of any format so far."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            header = json.loads(_member(archive, "header").tobytes())
-            _require(header["format"] == FORMAT and isinstance(header["version"], int))
-            if header["version"] in range(1, VERSION + 1):
-                names = [name.removesuffix(".npy") for name in archive.namelist()]
-                return _restored(header, {name: _member(archive, name) for name in names})
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, MemoryError, RuntimeError):
-        raise InputError(
-            f"{path} is not a raostat manifold file, or it is damaged. "
-            "Manifold.save and `raostat learn` write them."
-        ) from None
-    raise InputError(
-        f"{path} is in manifold format {header['version']}, and this raostat reads up to "
-        f"{VERSION}. Upgrade raostat to open it."
-    )
-
-
-def _member(archive: zipfile.ZipFile, name: str) -> Array:
-    # Uncompressed members cannot take more memory than the file takes disk.
-    _require(archive.getinfo(f"{name}.npy").compress_type == zipfile.ZIP_STORED)
-    with archive.open(f"{name}.npy") as file:
-        array = np.lib.format.read_array(file, allow_pickle=False)
-    _require(array.dtype.kind in "iuf" and np.isfinite(array).all())
-    return array
+    return load_archive(path, KIND, VERSION, _restored)
 
 
 def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
@@ -119,13 +87,13 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
     space: SampleSpace = Categories(table.width, columns)
     if header["cells"]:
         space = Cells.from_header(header["cells"])
-        _require(space.width == table.width)
+        require(space.width == table.width)
     dim, graph, placement, weights = header["recipe"]
     recipe = Recipe(dim, _rule(graph), _rule(placement), weights)
     coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
     (count, width), rank = values.shape, len(basis)
-    _require(
+    require(
         (coordinates.shape, basis.shape, variances.shape, noise.shape[1:])
         == ((count, rank), (rank, width), (count,), (rank,))
         and (len(rows or range(count)), len(columns or range(width))) == (count, width)
@@ -138,7 +106,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
     errors = float(header["error"]), float(header["dropped"])
     denoised = Denoised(coordinates, basis, variances, noise, *errors)
     graph, placement = map(_rule, header["rules"])
-    _require(isinstance(graph, Nearest | Radius) and isinstance(placement, Centroid | Projection))
+    require(isinstance(graph, Nearest | Radius) and isinstance(placement, Centroid | Projection))
     n_edges, raw_stress, stress = map(float, header["fit"])
     drawn = Map(
         embedding,
@@ -162,8 +130,3 @@ def _named(rule: Any) -> list[Any] | None:
 
 def _rule(named: list[Any] | None) -> Any:
     return named and RULES[named[0]](named[1])
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise ValueError
