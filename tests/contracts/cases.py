@@ -161,9 +161,9 @@ AVERAGED = {"averaged-likelihood", "unguarded"}
 REFUSED = {
     "counts": {"unguarded"},
     "measurements": set(),
-    "submodel": {"probability", *AVERAGED},
+    "submodel": {"probability"},
     "manifold": {"probability", "wald", "score"},
-    "family": {"probability", "pearson", "cressie-read", *AVERAGED},
+    "family": {"probability", "pearson", "cressie-read"},
 }
 
 

@@ -6,17 +6,19 @@ the rest to the guard. None of them depends on which outcome was observed.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from raostat.laws.base import Law
 from raostat.laws.counts import DECIMALS, CountLaw, Multinomial
-from raostat.models.base import Model, Prior, needs
+from raostat.models.base import Model, Prior, Regular, needs
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
 from raostat.statistics.base import Baseline, Scorer, Statistic
 from raostat.statistics.guard import Guard, guard_of
+from raostat.statistics.rings import ring_alternatives, ring_scorer
 
 # From this many categories, alternatives are kept to a rank that is several times a chart's.
 WIDE, RANK = 1000, 63
@@ -25,6 +27,9 @@ WIDE, RANK = 1000, 63
 @dataclass(frozen=True)
 class AveragedLikelihood(Statistic):
     """The default on a learnt manifold: the log of the likelihood ratio averaged over it.
+
+    Within a submodel or a family, the average is over rings of members about the null. A family
+    has no guard.
 
     Args:
         guard: Whether part of the average goes to departures that leave the family.
@@ -47,8 +52,10 @@ class AveragedLikelihood(Statistic):
 
     def alternatives(self, model: Model, law: CountLaw) -> Alternatives:
         """The model's own, then its sample space's. The guard has the weight that they leave."""
-        prior = needs(model, Prior, "reference rows to average over: pass a learnt manifold")
-        own = prior.alternatives(law.centre, law.effective_size, law.share)
+        supply = (
+            model.alternatives if isinstance(model, Prior) else partial(ring_alternatives, model)
+        )
+        own = supply(law.centre, law.effective_size, law.share)
         if self.guard or not len(own.weights):
             own = own.followed_by(model.space.alternatives(law.centre, law.effective_size))
         if self.guard:
@@ -71,7 +78,7 @@ class AveragedLikelihood(Statistic):
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
         if not isinstance(law, CountLaw):
-            raise InputError(f"This model ({model.description}) has no rows to average over.")
+            return ring_scorer(needs(model, Regular, "alternatives to average over"), law, baseline)
         return Scorer(self.mixture(model, law), is_likelihood_ratio=True)
 
 

@@ -111,8 +111,13 @@ class CountViews(Views):
     def levels(self) -> Array:  # type: ignore[override]
         return self.counts / self.totals[:, None]
 
+    @property
+    def roots(self) -> Array:
+        """Of the shares, in expectation at the common depth."""
+        return self._rarefied[1]
+
     def main(self, adjust: Adjust) -> list[Array]:
-        return [self._log_ratios(adjust), standardised(adjust(self._rarefied[1]))]
+        return [self._log_ratios(adjust), standardised(adjust(self.roots))]
 
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         shares = self.levels
