@@ -34,6 +34,11 @@ from .models.submodels import Submodel as Submodel
 from .models.submodels import hardy_weinberg as hardy_weinberg
 from .models.submodels import mixture as mixture
 from .models.submodels import spherical as spherical
+from .monitoring.changes import change_points as change_points
+from .monitoring.monitor import Monitor as Monitor
+from .monitoring.monitor import load_monitor as load_monitor
+from .monitoring.results import Changes as Changes
+from .monitoring.results import Status as Status
 from .planning.confidence import confidence_region as confidence_region
 from .planning.gain import reference_gain as reference_gain
 from .planning.groups import GroupPlan as GroupPlan

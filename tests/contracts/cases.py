@@ -171,6 +171,8 @@ def makes_sense(question, model, statistic):
     kind = MODELS[model].kind
     if question == "control" and kind == "family":
         return False
+    if question == "control" and kind == "submodel" and statistic in AVERAGED:
+        return False
     return statistic not in REFUSED[kind]
 
 

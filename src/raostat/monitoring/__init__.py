@@ -1,0 +1,1 @@
+"""Batches in time order: an alarm as a stream changes, and the dates of a series' changes."""

@@ -1,0 +1,180 @@
+"""A monitor's baseline and its batches, as totals over the fixed columns of a sample space."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raostat.data.distributions import Distribution
+from raostat.data.labels import comparable, positions
+from raostat.data.measurements import Measurements, as_measurements
+from raostat.data.tables import Table, as_counts
+from raostat.laws.counts import Multinomial
+from raostat.learning.alternatives import LEAST_GUARD
+from raostat.models.base import Model
+from raostat.models.families.family import Family
+from raostat.runtime.arrays import Array, dense, normalised
+from raostat.runtime.errors import InputError
+from raostat.runtime.lines import shown
+from raostat.runtime.seeds import stream
+from raostat.spaces.base import Alternatives
+from raostat.spaces.categories import Categories
+from raostat.spaces.cells.edges import MOST_VARIABLES, edges_of_samples
+from raostat.spaces.cells.grid import Cells
+from raostat.spaces.cells.masses import cell_of
+from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.rings import ring_members
+
+DRAWS = 2**16  # from a null, to cut its cells; and the size of sample that their masses must serve
+NEW = "(new categories)"
+
+
+class Baseline(NamedTuple):
+    """What was read from a null or controls."""
+
+    space: Any
+    centre: Array
+    alternatives: Callable[[float], Alternatives]
+    description: str
+    notes: tuple[str, ...]
+    continuous: bool = False
+    controls: Any = None
+
+
+def of_null(model: Model, null: Any) -> Baseline:
+    """A family's observations are counted in cells, like any other measurements."""
+    if isinstance(model, Family):
+        point = model.vector(null)
+        draws = model.draw(point, (DRAWS * 16**model.takes_vectors,), stream(0))
+        space = _cells(model, draws)
+        centre = normalised(
+            np.append(np.bincount(cell_of(space.edges, draws), minlength=space.width - 1) + 0.5, 0)
+        )
+        if not model.takes_vectors:
+            cuts = np.floor(space.edges[0]) if model.discrete else space.edges[0]
+            centre[:-1] = np.diff(model.cdf(cuts[None], point[None])[0], prepend=0, append=1)
+        described = f"{model!r} at {shown(model.parameters(point))}"
+        alternatives = partial(_tilts, model, point, space, draws[:DRAWS], centre)
+        return Baseline(space, centre, alternatives, described, (), not model.discrete)
+    space, continuous = model.space, False
+    if space.ordered:
+        law = Distribution(null, "the null")
+        stand_in: Any = Measurements(law.draw(DRAWS, stream(0)), law.variables, resolution=0)
+        continuous = not law.discrete
+    else:
+        own = space.distributions(**{"the null": null})[0]
+        stand_in = Table(np.ones((1, own.width), int), columns=own.columns)
+        space = Categories(own.width, own.columns)
+    read = model.space.against(stand_in, null)[1]
+    alternatives = partial(_alternatives, model, read.distribution)
+    return Baseline(
+        space, read.distribution, alternatives, read.description, read.notes, continuous
+    )
+
+
+def of_controls(model: Model, controls: Any) -> Baseline:
+    """Where the model does not fix the categories, there is one more, for any that are new."""
+    space: Any = model.space
+    table = space.samples(controls, "the controls")
+    if isinstance(model, Family):
+        pool = np.concatenate(table.samples)
+        space = _cells(model, pool)
+        table = space.samples(table, "the controls")
+    elif not space.ordered:
+        space = Categories(table.width, table.columns)
+        if table.columns and not model.space.width:  # type: ignore[attr-defined]
+            space = Categories(table.width + 1, (*table.columns, NEW))
+            table = with_new(space, table)
+    centre = normalised(table.values.sum(axis=0) + 0.5)
+    if isinstance(model, Family):
+        point = model.maximum_likelihood(pool[None])[0]
+        alternatives = partial(_tilts, model, point, space, pool, centre)
+    else:
+        alternatives = partial(_alternatives, model, model.nearest_null(centre))  # type: ignore[attr-defined]
+    return Baseline(
+        space, centre, alternatives, f"{len(table):,} controls", table.notes, False, table
+    )
+
+
+def with_new(space: Any, data: Any) -> Any:
+    """Counts in the columns of a space that ends in `NEW`, which takes those that it lacks."""
+    if space.ordered or (space.labels or ())[-1:] != (NEW,):
+        return data
+    table, labels = as_counts(data, "the batch"), space.labels[:-1]
+    if not comparable(table.columns, labels) or positions(table.columns, labels).max() < 0:  # type: ignore[arg-type]
+        table = Categories(len(labels), labels).samples(table, "the batch")
+    values = np.zeros((len(table), space.width), np.int64)
+    np.add.at(values.T, positions(table.columns, labels), dense(table.values).T)  # type: ignore[arg-type]
+    return replace(table, values=values, columns=space.labels)
+
+
+@dataclass(eq=False)
+class Rounding:
+    """Spreads recorded values over their intervals as a continuous null would.
+
+    One observation cannot show its rounding, so the step is the greatest common divisor of the
+    whole stream so far.
+
+    Attributes:
+        divisors: Of each variable, in units far below the null's spread; 0 before any value.
+        count: The observations so far.
+    """
+
+    divisors: Array
+    count: int = 0
+
+    def counted(self, space: Cells, null: Array, data: Any, seed: int) -> Table:
+        """The batches' counts in the cells."""
+        from scipy.special import ndtr, ndtri
+
+        raw = as_measurements(data, space.variables, "the batch", space.names)
+        values, rng = np.concatenate(raw.samples).reshape(-1, space.variables), stream(seed, 0)
+        rng.bit_generator.advance(self.count * space.variables)  # type: ignore[attr-defined]
+        levels, divisors = rng.random(values.shape), self.divisors.copy()
+        for axis, (cuts, margin) in enumerate(zip(space.edges, space.margins(null), strict=True)):
+            x, scores = values[:, axis], ndtri(margin.cumsum()[:-1].clip(1e-15, 1 - 1e-15))
+            spread = np.ptp(np.interp([-1, 1], scores, cuts)) or 1
+            coarsest = 10 ** np.floor(np.log10(spread))
+            units = np.rint((1e4 * x / coarsest).clip(-1e18, 1e18)).astype(np.int64)
+            steps = np.gcd.accumulate(np.append(divisors[axis], units))[1:]
+            divisors[axis], steps = steps[-1], steps * coarsest / 1e4
+            steps = np.where((steps > spread) | (steps == 0), coarsest, steps)
+            half = (steps if raw.resolution[axis] is None else raw.resolution[axis]) / 2
+            low, high = ndtr(np.interp([x - half, x + half], cuts, scores, -np.inf, np.inf))
+            cells = ndtr(scores).searchsorted(low + levels[:, axis] * (high - low))
+            cells = cells.clip(cuts.searchsorted(x - half), cuts.searchsorted(x + half))
+            values[:, axis] = np.append(cuts, np.nextafter(cuts[-1], np.inf))[cells]
+        table = space.samples(raw.holding(np.split(values, raw.sizes.cumsum()[:-1])), "the batch")
+        self.divisors, self.count = divisors, self.count + len(values)
+        return table
+
+
+def _alternatives(model: Model, centre: Array, size: float) -> Alternatives:
+    return AveragedLikelihood().alternatives(model, Multinomial(centre, round(size)))
+
+
+def _cells(family: Family, values: Array) -> Cells:
+    if values[0].size > MOST_VARIABLES:
+        raise InputError(
+            f"Within {family!r}, a monitor takes at most {MOST_VARIABLES} variables. "
+            "For more, give the controls as Records."
+        )
+    return Cells(edges_of_samples([values], fineness=1))
+
+
+def _tilts(
+    family: Family, point: Array, space: Cells, values: Array, centre: Array, size: float
+) -> Alternatives:
+    """The rings' log density ratios, at one value in each cell."""
+    cells, first = np.unique(cell_of(space.edges, values), return_index=True)
+    points = np.vstack([point, *ring_members(family, point, size)])
+    with np.errstate(all="ignore"):
+        logs = family.log_densities(np.repeat(values[None, first], len(points), axis=0), points)
+        tilts = np.zeros((len(points) - 1, space.width))
+        tilts[:, cells] = np.nan_to_num(logs[1:] - logs[0]).clip(-8, 8)
+    own = Alternatives(tilts, np.full(len(tilts), (1 - LEAST_GUARD) / len(tilts)))
+    return own.followed_by(space.alternatives(centre, size))

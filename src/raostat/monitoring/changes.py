@@ -1,0 +1,245 @@
+"""Date the changes in a finished series.
+
+Seeded binary segmentation proposes changes in the mean of the rows' principal components. Each is
+then judged by a likelihood ratio in which every component's noise is autoregressive, fitted both
+with the change and without it: so a slow wander is no change, and a real step is not lost by being
+taken for one. The ratio is ranked among the best that a search finds in shuffles of the residuals.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from raostat.data.kinds import is_measured_reference
+from raostat.data.measurements import Measurements
+from raostat.data.tables import as_table
+from raostat.monitoring.results import Changes, leading
+from raostat.runtime.arrays import TINY, Array, row_blocks
+from raostat.runtime.errors import InputError
+from raostat.runtime.limits import fraction
+from raostat.runtime.parallel import serial_blas
+from raostat.runtime.seeds import Seed, resolve_seed, stream
+from raostat.statistics.row_views import CountViews, measured_views
+
+LEAST_ROWS = 8
+MOST_COMPONENTS = 24
+SHUFFLES, SHUFFLED_CELLS = (99, 999), 4_000_000  # the fewest and most, and the work between them
+CLIP = 4.0  # standard deviations from a running median, past which a row is an outlier
+# Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
+INTERVAL = 7.35
+
+
+def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Changes:
+    """Find where a series of batches changes, with no penalty to tune.
+
+    Variation between batches and autocorrelation are taken from the series itself.
+
+    Args:
+        table: Counts or shares, one batch to a row in time order; or `Measurements`.
+        alpha: The chance of finding any change in a series that has none.
+        rng: A seed or generator. The result reports the seed that repeats the run.
+
+    Examples:
+        >>> import numpy as np, raostat as rs
+        >>> shares = np.repeat([[0.5, 0.3, 0.2], [0.3, 0.3, 0.4]], [30, 20], axis=0)
+        >>> rs.change_points(np.random.default_rng(0).multinomial(100, shares), rng=1).positions
+        array([30])
+    """
+    alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
+    samples: Any
+    if is_measured_reference(table):
+        samples = Measurements(table, name="the series")
+        views: Any = measured_views(samples)
+        features, sizes = views.features, samples.sizes
+    else:
+        samples = as_table(table, "the series")
+        views = CountViews.of(samples)
+        features, sizes = views.roots, views.totals
+    if len(samples) < LEAST_ROWS:
+        raise InputError(
+            f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(samples)}."
+        )
+    with serial_blas():
+        series = _Series.of(features, sizes)
+        shuffles = max(
+            int(np.clip(SHUFFLED_CELLS / series.rows.size, *SHUFFLES)), round(5 / alpha) - 1
+        )
+        positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
+    names = samples.rows or tuple(map(str, range(len(samples))))
+    cuts, levels, drivers = [0, *positions, len(samples)], views.levels, []
+    for sides in pairwise(map(slice, cuts, cuts[1:])):
+        gap = features[sides[1]].mean(axis=0) - features[sides[0]].mean(axis=0)
+        noise = sum(features[own].var(axis=0, ddof=1) / len(features[own]) for own in sides)
+        before, after = (levels[own].mean(axis=0) for own in sides)
+        drivers.append(
+            leading(views.names, after, before, gap / np.sqrt(noise + 1e-12 * gap**2 + TINY))
+        )
+    found = np.array(positions, int), np.array(pvalues), series.intervals(cuts)
+    notes = (*samples.notes, *views.notes)
+    return Changes(*found, drivers, names, views.names, levels, alpha, shuffles, seed, notes)
+
+
+class _Series:
+    """Rows of components, with their weights. ``cuts`` are positions with both ends."""
+
+    def __init__(self, rows: Array, weights: Array) -> None:
+        self.rows, self.weights = rows, weights
+        self.totals = np.append(0, weights.cumsum())
+        self.sums = np.vstack([0 * rows[0], (weights[:, None] * rows).cumsum(axis=0)])
+        self.moments = cache(self._moments)
+
+    @classmethod
+    def of(cls, features: Array, sizes: Array) -> _Series:
+        """The components do not depend on the order of the rows, so shuffles are like them."""
+        centred = features - features.mean(axis=0)
+        # A squared step between rows is linear in their 1 / size, which gives the weights.
+        steps, inverse = (np.diff(centred, axis=0) ** 2).sum(axis=1), 1 / sizes
+        noise = np.ones(len(sizes))
+        if np.ptp(sizes) and steps.any():
+            from scipy.optimize import nnls
+
+            terms = np.column_stack([0 * steps + 2, inverse[1:] + inverse[:-1]])
+            noise = nnls(terms, steps)[0] @ [noise, inverse]
+        weights = np.median(noise) / noise
+        weighted = centred * np.sqrt(weights)[:, None]
+        if wide := weighted.shape[1] > len(weighted):
+            values, axes = np.linalg.eigh(weighted @ weighted.T)
+        else:
+            values, axes = np.linalg.eigh(weighted.T @ weighted)
+        count = np.clip(
+            (values > 1e-9 * values[-1]).sum(), 1, min(MOST_COMPONENTS, len(sizes) // 4)
+        )
+        rows = centred @ (weighted.T @ axes[:, -count:] if wide else axes[:, -count:])
+        rows /= np.sqrt((np.diff(rows, axis=0) ** 2).mean(axis=0) / 2) + TINY
+        padded = np.pad(rows, ((2, 2), (0, 0)), "reflect")
+        middle = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0))[..., 2]
+        reach = CLIP / np.sqrt(weights)[:, None]
+        return cls(rows.clip(middle - reach, middle + reach), weights)
+
+    def changes(
+        self, alpha: float, shuffles: int, rng: np.random.Generator
+    ) -> tuple[list[int], list[float]]:
+        """The positions and their p-values."""
+        from raostat.monitoring.kernels import shuffled_gains
+
+        count, dim = self.rows.shape
+        # A first guess, at Schwarz's penalty, gives the scale and the residuals for the search.
+        penalty = dim + np.sqrt(2 * dim * np.log(count)) + 2 * np.log(count)
+        cuts = self._search(np.ones(dim), penalty, penalty)
+        residuals = np.vstack([self._residuals(*own) for own in pairwise(cuts)])
+        residuals /= np.sqrt((residuals**2).mean(axis=0)) + TINY
+        orders = (
+            rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
+            for part in row_blocks(shuffles, count)
+        )
+        gains = np.concatenate([shuffled_gains(residuals, own) for own in orders])
+        # Each component's variance is refitted, which raises the ratio: most if one has it all.
+        gains = np.sort(
+            -count * np.log1p(-(gains / count / np.sqrt(dim)).clip(max=1 - 1e-9)) * np.sqrt(dim)
+        )
+        cuts = self._search(self._spread(cuts), np.quantile(gains, 1 - alpha), np.median(gains))
+        while len(cuts) > 2:
+            own = np.array([self.moments(*pair) for pair in pairwise(cuts)])
+            merged = np.array([self.moments(*pair) for pair in zip(cuts, cuts[2:], strict=False)])
+            ratios = self._cost(own.sum(axis=0) - own[1:] - own[:-1] + merged) - self._cost(
+                own.sum(axis=0)
+            )
+            pvalues = (1 + shuffles - gains.searchsorted(ratios)) / (1 + shuffles)
+            if pvalues.max() <= alpha:
+                return cuts[1:-1], pvalues.tolist()
+            weakest = ratios.argmin() + 1
+            del cuts[weakest]
+            self._refine(cuts, range(max(weakest - 1, 1), min(weakest + 1, len(cuts) - 1)))
+        return [], []
+
+    def intervals(self, cuts: list[int]) -> Array:
+        """The positions that are nearly as likely as each of the cuts."""
+        spread, found = self._spread(cuts), []
+        for low, cut, high in zip(cuts, cuts[1:], cuts[2:], strict=False):
+            gains = self._profile(low, high, spread)
+            # Noise in the direction of the change adds to that in its position.
+            bound = INTERVAL * (1 + len(spread) / max(gains.max(), len(spread)))
+            near = low + 2 + np.flatnonzero(gains >= gains.max() - bound)
+            found.append([min(near[0], cut), max(near[-1], cut)])
+        return np.array(found, int).reshape(-1, 2)
+
+    def _search(self, spread: Array, first: float, later: float) -> list[int]:
+        """Along the greedy path, the cuts of least cost with these penalties for each."""
+        splits, changes = [], [self.moments(0, len(self.rows))]
+        for low, split, high in self._path(spread, later / 2):
+            splits.append(split)
+            changes.append(
+                self.moments(low, split) + self.moments(split, high) - self.moments(low, high)
+            )
+        taken = np.arange(len(changes))
+        costs = (
+            self._cost(np.cumsum(changes, axis=0)) + later * taken + (first - later) * (taken > 0)
+        )
+        cuts = [0, *sorted(splits[: costs.argmin()]), len(self.rows)]
+        self._refine(cuts, range(1, len(cuts) - 1))
+        return cuts
+
+    def _path(self, spread: Array, least: float) -> Iterator[tuple[int, int, int]]:
+        from raostat.monitoring.kernels import best_window
+
+        sums, waiting, new = self.sums / spread, [], [(0, len(self.rows))]  # type: ignore[var-annotated]
+        while True:
+            for low, high in new:
+                gain, split = best_window(sums, self.totals, low, high)
+                if gain > least:
+                    heapq.heappush(waiting, (-gain, low, split, high))
+            if not waiting:
+                return
+            _, low, split, high = heapq.heappop(waiting)
+            yield low, split, high
+            new = [(low, split), (split, high)]
+
+    def _refine(self, cuts: list[int], which: range) -> None:
+        """Move some cuts, in place, each to the best position between its neighbors."""
+        spread = self._spread(cuts)
+        for at in [*which, *which]:
+            cuts[at] = (
+                cuts[at - 1] + 2 + int(self._profile(cuts[at - 1], cuts[at + 1], spread).argmax())
+            )
+
+    def _profile(self, low: int, high: int, spread: Array) -> Array:
+        """The squared CUSUM of each split from ``low + 2`` to ``high - 2``."""
+        sums, totals = (own[low + 2 : high - 1] - own[low] for own in (self.sums, self.totals))
+        total = self.totals[high] - self.totals[low]
+        gaps = sums - totals[:, None] / total * (self.sums[high] - self.sums[low])
+        return gaps**2 @ spread**-2 * total / (totals * (total - totals))
+
+    def _residuals(self, low: int, high: int) -> Array:
+        mean = (self.sums[high] - self.sums[low]) / (self.totals[high] - self.totals[low])
+        return (self.rows[low:high] - mean) * np.sqrt(self.weights[low:high, None])
+
+    def _moments(self, low: int, high: int) -> Array:
+        """A segment's sums of products of residuals at lags 0, 1 and 2: shape (3, components)."""
+        own = self._residuals(low, high)
+        return np.array(
+            [np.einsum("ij,ij->j", own[lag:], own[: len(own) - lag]) for lag in range(3)]
+        )
+
+    def _noise(self, moments: Array) -> tuple[Array, Array]:
+        """The innovations' variance by Yule and Walker, and the long-run variance."""
+        square, one, two = np.moveaxis(moments, -2, 0)
+        square = square + 1e-6 * len(self.rows)
+        # Negative autocorrelation is mostly the trace of fitted means, and earns nothing.
+        first = (one / square).clip(0)
+        second = ((two / square - first**2) / (1 - first**2)).clip(0)
+        variance = square / len(self.rows) * (1 - first**2) * (1 - second**2)
+        return variance, variance / ((1 - first) * (1 - second)) ** 2
+
+    def _cost(self, moments: Array) -> Array:
+        return len(self.rows) * np.log(self._noise(moments)[0]).sum(axis=-1)
+
+    def _spread(self, cuts: list[int]) -> Array:
+        return np.sqrt(
+            self._noise(np.sum([self.moments(*own) for own in pairwise(cuts)], axis=0))[1]
+        )

@@ -1,0 +1,255 @@
+"""Watch a stream of batches, and raise an alarm when it changes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields, is_dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from raostat.data.factors import as_factor
+from raostat.data.labels import Numbered, positions
+from raostat.laws.counts import Multinomial
+from raostat.learning.alternatives import NONCENTRALITY
+from raostat.models.base import Model
+from raostat.models.choice import choose_model
+from raostat.monitoring.batches import Baseline, Rounding, of_controls, of_null, with_new
+from raostat.monitoring.charts import Aim, ControlChart, NullChart
+from raostat.monitoring.ladder import Ladder
+from raostat.monitoring.results import Status, Window
+from raostat.runtime.archives import load_archive, save_archive
+from raostat.runtime.arrays import Array, dense
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.limits import MAX_TOTAL, fraction
+from raostat.runtime.lines import as_html, as_text
+from raostat.runtime.parallel import serial_blas
+from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.spaces.base import Alternatives
+from raostat.spaces.categories import Categories
+from raostat.spaces.cells.grid import Cells
+
+KIND, VERSION = "monitor", 1
+DEFAULT_RUN_LENGTH = 1000
+LEAST_CONTROLS, LEAST_IN_STRATUM = 10, 3
+DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
+PARTS = {own.__name__: own for own in (NullChart, ControlChart, Ladder, Rounding, Window)}
+
+
+class Monitor:
+    """Watches batches in time order for a lasting departure from a null, or from controls.
+
+    The evidence is a Shiryaev-Roberts sum of likelihood ratios, over every start of a change and
+    over the model's alternatives. After an alarm it starts afresh against the same baseline, so a
+    change that lasts raises more alarms. To accept a new normal, make a new monitor.
+
+    Args:
+        null: A distribution known exactly, as for `one_sample_test`. Observations must be
+            independent, with no variation between batches beyond that.
+        controls: Or past batches in time order, at least 10. Their variation, their
+            autocorrelation and the error in their mean are allowed for.
+        within: Where changes are likely to lie: a learnt manifold, a submodel or a family.
+        run_length: The mean number of batches between false alarms; 1,000 by default.
+        alpha: Or the chance of ever raising one.
+        strata: A label for each control, such as its weekday. Batches are compared with their like.
+        rng: A seed or generator, for the simulation that sets the threshold.
+
+    Examples:
+        >>> import raostat as rs
+        >>> monitor = rs.Monitor(null=[0.5, 0.5], alpha=0.01)
+        >>> status = monitor.update([[10, 10]] * 5 + [[17, 3]] * 3)
+        >>> int(status.alarm.argmax()), int(status.since[status.alarm][0])
+        (7, 5)
+    """
+
+    def __init__(
+        self,
+        null: Any = None,
+        *,
+        controls: Any = None,
+        within: Model | None = None,
+        run_length: float | None = None,
+        alpha: float | None = None,
+        strata: Any = None,
+        rng: Seed = None,
+    ) -> None:
+        if (null is None) == (controls is None):
+            raise InputError("A monitor needs one baseline: give either `null` or `controls`.")
+        if strata is not None and controls is None:
+            raise InputError("`strata` label the controls, and there are none.")
+        self._aim = _aim(run_length, alpha, resolve_seed(rng))
+        model = choose_model(within, controls if null is None else null)
+        self._levels: tuple[str, ...] = ()
+        self._chart: NullChart | ControlChart
+        with serial_blas():
+            if controls is None:
+                read = of_null(model, null)
+                ladder = Ladder.of_counts(read.centre, read.alternatives)
+                self._chart = NullChart(ladder, read.centre[None])
+            else:
+                read = of_controls(model, controls)
+                self._chart = self._control_chart(read, strata)
+        self._space, self.notes = read.space, read.notes
+        self._about = [("Baseline", read.description), ("Alternatives", model.description)]
+        self._rounding = Rounding(np.zeros(0)) if read.continuous else None
+        self.reset()
+
+    @property
+    def threshold(self) -> float:
+        """The evidence that raises an alarm: ``run_length``, or ``1 / alpha``."""
+        return self._aim.threshold
+
+    @property
+    def count(self) -> int:
+        """The batches seen since the start or the last `reset`."""
+        return self._window.count
+
+    def reset(self) -> None:
+        """Forget the stream, and keep the baseline."""
+        self._chart.reset()
+        self._window = Window.empty(self._space.width)
+        self._rounding = self._rounding and Rounding(np.zeros(self._space.variables, np.int64))
+        self.ledger = np.empty((0, 3), np.int64)  # the command's record of what it has counted
+
+    def update(self, batches: Any, strata: Any = None) -> Status:
+        """Take in one batch, or a table of them in time order, with their ``strata`` if any."""
+        rounding = self._rounding and Rounding(**vars(self._rounding))
+        if rounding:
+            table = rounding.counted(self._space, self._chart.means[0], batches, self._aim.seed)
+        else:
+            table = self._space.samples(with_new(self._space, batches), "the batch")
+        rows, codes, clock = dense(table.values), self._codes(strata, table), self.count
+        evidence, since = self._chart.advance(rows, table.sizes, codes, clock, self._aim)
+        names = None if isinstance(table.rows, Numbered) else table.rows
+        window = self._window.followed_by(rows, table.sizes, codes, evidence, names)
+        self._window, self._rounding = window.trimmed(), rounding
+        baseline = self._space, self._chart.means, self._chart.variances
+        notes = (*self.notes, *table.notes)
+        return Status(
+            window, since, table.single, self.threshold, *baseline, self._setting(), notes
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `load_monitor` reads: NumPy arrays and a JSON header, no pickle."""
+        arrays: dict[str, Array] = {}
+        space = self._space
+        header = {
+            name: _packed(own, name, arrays) for name, own in vars(self).items() if name != "_space"
+        }
+        header["space"] = (
+            space.header()
+            if space.ordered
+            else [space.width, space.labels, isinstance(space.labels, Numbered)]
+        )
+        save_archive(path, KIND, VERSION, header, arrays)
+
+    def __repr__(self) -> str:
+        return as_text([*self._setting(), ("Batches", f"{self.count:,}")])
+
+    def _repr_html_(self) -> str:
+        return as_html([*self._setting(), ("Batches", f"{self.count:,}")])
+
+    def _setting(self) -> list[tuple[str, str]]:
+        run_length, alpha, seed = self._aim
+        aim = (
+            f"one in {run_length:,g} batches" if run_length else f"any, ever, with chance {alpha:g}"
+        )
+        return [*map(tuple, self._about), ("False alarms", f"{aim} (seed {seed})")]  # type: ignore[list-item]
+
+    def _control_chart(self, read: Baseline, strata: Any) -> ControlChart:
+        table, space, centre = read.controls, read.space, read.centre
+        if len(table) < LEAST_CONTROLS:
+            raise InputError(
+                f"A monitor needs at least {LEAST_CONTROLS} controls, one batch to a row, to see "
+                f"how they vary. There are {len(table)}."
+            )
+        if strata is not None:
+            factor = as_factor(strata, table.rows, len(table), "the strata")
+            self._levels = factor.levels
+            if few := np.array(factor.levels)[factor.sizes < LEAST_IN_STRATUM].tolist():
+                raise InputError(
+                    f"The strata {listed(few)} have under {LEAST_IN_STRATUM} controls."
+                )
+        basis, within = np.empty((0, 0)), centre * (1 - centre) + 1e-12
+        if space.ordered:
+            basis = space.contrasts(centre, DEGREES[space.variables], 2)[0].T
+            within = np.ones(basis.shape[1])
+        tilts, weights = read.alternatives(NONCENTRALITY * np.median(table.sizes))
+        shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
+        codes = self._codes(strata, table)
+        return ControlChart.of(
+            dense(table.values), table.sizes, codes, basis, within, shifts, self._aim
+        )
+
+    def _codes(self, strata: Any, table: Any) -> Array:
+        if (strata is None) == bool(self._levels):
+            have = "have strata, so each batch needs" if self._levels else "have none, so drop"
+            raise InputError(f"The controls {have} its `strata`.")
+        if strata is None:
+            return np.zeros(len(table), np.int64)
+        if np.isscalar(strata):
+            strata = [strata] * len(table)
+        factor = as_factor(strata, table.rows, len(table), "the strata")
+        found = positions(factor.levels, self._levels)
+        if found.min() < 0:
+            raise InputError(
+                f"No control is in the stratum {listed(np.array(factor.levels)[found < 0])}; "
+                f"they have {listed(self._levels, 8)}."
+            )
+        return found[factor.codes]
+
+
+def load_monitor(path: str | os.PathLike[str]) -> Monitor:
+    """Read a file written by `Monitor.save`. It goes on exactly as if it had not stopped."""
+    return load_archive(path, KIND, VERSION, _restored)
+
+
+def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Monitor:
+    monitor, space = Monitor.__new__(Monitor), header["space"]
+    for name in ("_chart", "_window", "_rounding", "_about", "ledger"):
+        setattr(monitor, name, _unpacked(header[name], arrays))
+    monitor._aim, monitor._levels = Aim(*header["_aim"]), tuple(header["_levels"])
+    monitor.notes = tuple(header["notes"])
+    if isinstance(space, dict):
+        monitor._space = Cells.from_header(space)
+    else:
+        monitor._space = Categories(
+            space[0], space[1] and (Numbered if space[2] else tuple)(space[1])
+        )
+    return monitor
+
+
+def _packed(value: Any, key: str, arrays: dict[str, Array]) -> Any:
+    """As JSON, with each array moved to ``arrays``."""
+    if isinstance(value, np.ndarray):
+        arrays[key] = value
+        return {"array": key}
+    if not is_dataclass(value):
+        return value
+    own = {
+        f.name: _packed(getattr(value, f.name), f"{key}.{f.name}", arrays) for f in fields(value)
+    }
+    return {"part": type(value).__name__, "fields": own}
+
+
+def _unpacked(value: Any, arrays: dict[str, Array]) -> Any:
+    match value:
+        case {"array": key}:
+            return arrays[key]
+        case {"part": name, "fields": own}:
+            return PARTS[name](**{key: _unpacked(own[key], arrays) for key in own})
+    return value
+
+
+def _aim(run_length: Any, alpha: Any, seed: int) -> Aim:
+    if alpha is not None:
+        if run_length is not None:
+            raise InputError("Give only one of run_length and alpha.")
+        return Aim(0, fraction(alpha, "alpha"), seed)
+    run_length = DEFAULT_RUN_LENGTH if run_length is None else run_length
+    if not isinstance(run_length, Real) or not 2 <= float(run_length) <= MAX_TOTAL:
+        raise InputError(
+            f"The run length must be from 2 to {MAX_TOTAL:,} batches, not {run_length!r}."
+        )
+    return Aim(float(run_length), 0, seed)
