@@ -1,0 +1,107 @@
+"""Random tables with fixed margins: by shuffling a sparse table, or else a cell at a time."""
+
+import math
+
+import numpy as np
+
+from raostat.laws.sampling import _32, _LOW, _STEP, _mixed
+from raostat.runtime.arrays import Array
+from raostat.runtime.jit import kernel
+
+SHUFFLES_PER_CELL = 11  # that take as long as one hypergeometric draw
+LANES = 128  # tables drawn side by side, so that no step waits for the one before
+# The width of Stadlober's (1989) hat is SLOPE * sqrt(variance + 1/2) + MARGIN.
+SLOPE, MARGIN = 2 * math.sqrt(2 / math.e), 3 - 2 * math.sqrt(3 / math.e)
+
+
+@kernel()
+def add_tables(
+    state: np.uint64, totals: Array, pools: Array, logs: Array, places: Array, out: Array
+) -> None:
+    """Add a table for each stratum to each row of ``out``, with cell i, j at ``places[i, j]``."""
+    for stratum in range(len(totals)):
+        sizes, pool = totals[stratum], pools[stratum]
+        if sizes[:-1].sum() <= SHUFFLES_PER_CELL * (len(sizes) - 1) * (len(pool) - 1):
+            state = _by_shuffles(state, sizes, pool, places, out)
+        else:
+            for start in range(0, len(out), LANES):
+                state = _by_cells(state, sizes, pool, logs, places, out[start : start + LANES])
+    # The last group has what the others leave.
+    for column in range(pools.shape[1]):
+        whole = pools[:, column].sum()
+        for row in range(len(out)):
+            left = whole
+            for group in range(len(places) - 1):
+                left -= out[row, places[group, column]]
+            out[row, places[-1, column]] = left
+
+
+@kernel()
+def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out: Array) -> int:
+    urn, one = np.repeat(places[0] - places[0].min(), pool), np.uint64(1)
+    starts = places[:, 0] - urn.dtype.type(places[0, 0] - places[0].min())
+    for row in range(len(out)):
+        left = np.uint64(len(urn))
+        for group in range(len(sizes) - 1):
+            start = starts[group]
+            for _ in range(sizes[group]):
+                state += _STEP
+                at = (_mixed(state) >> _32) * left >> _32
+                left -= one
+                urn[at], urn[left] = urn[left], (column := urn[at])
+                out[row, start + column] += 1
+    return state
+
+
+@kernel()
+def _by_cells(
+    state: np.uint64, sizes: Array, pool: Array, logs: Array, places: Array, out: Array
+) -> int:
+    """Each cell is hypergeometric given those before it, and is drawn by ratio of uniforms."""
+    lanes = len(out)
+    left, pending = np.repeat(pool, lanes).reshape(-1, lanes), np.empty(lanes, np.uintp)
+    wanted, later, drawn = np.empty((3, lanes), np.int64)
+    centres, widths, peaks = np.empty((3, lanes))
+    for group in range(len(sizes) - 1):
+        wanted[:], later[:] = sizes[group], sizes[group:].sum()
+        for column in range(len(pool)):
+            own, waiting = left[column], lanes if pool[column] and column < len(pool) - 1 else 0
+            for lane in range(lanes):
+                later[lane] -= own[lane]
+                drawn[lane], pending[lane] = min(wanted[lane], own[lane]), lane
+            for lane in range(waiting):
+                n, good, whole = 1.0 * wanted[lane], 1.0 * own[lane], own[lane] + later[lane] + 0.0
+                unit = 1 / max(whole, 2.0)
+                variance = n * good * (whole - good) * (whole - n) * unit**2 / max(whole - 1, 1.0)
+                centres[lane] = n * good / max(whole, 1.0) + 0.5
+                widths[lane] = SLOPE * math.sqrt(variance + 0.5) + MARGIN
+                peaks[lane] = (n + 1) * (good + 1) / (whole + 2)
+            for lane in range(waiting):
+                peaks[lane] = _rarity(logs, int(peaks[lane]), wanted[lane], own[lane], later[lane])
+            while waiting:
+                tried, waiting = waiting, 0
+                for slot in range(tried):
+                    state += _STEP
+                    at, bits = pending[slot], _mixed(state)
+                    u, v = (np.int64(bits >> _32) + 0.5) / 2**32, np.int64(bits & _LOW) / 2**32
+                    x = int(centres[at] + widths[at] * (v - 0.5) / u + 1) - 1
+                    drawn[at] = count = max(min(x, wanted[at], own[at]), wanted[at] - later[at], 0)
+                    gap = peaks[at] - _rarity(logs, count, wanted[at], own[at], later[at])
+                    # 2 log u lies between these, which mostly settle it.
+                    kept = gap >= (u - 1) * (3 - u)
+                    if kept ^ (u * (u - gap) <= 1):
+                        kept = gap >= 2 * math.log(u)
+                    pending[waiting] = at
+                    waiting += 1 - (kept & (count == x))
+            for lane in range(lanes):
+                out[lane, places[group, column]] += drawn[lane]
+                own[lane] -= drawn[lane]
+                wanted[lane] -= drawn[lane]
+    return state
+
+
+@kernel(inline="always")
+def _rarity(logs: Array, count: int, wanted: int, good: int, bad: int) -> float:
+    """Minus the log of a hypergeometric probability, up to a constant."""
+    taken = logs[np.uint64(count)] + logs[np.uint64(wanted - count)]
+    return taken + logs[np.uint64(good - count)] + logs[np.uint64(bad - wanted + count)]
