@@ -30,6 +30,7 @@ from .models.distances import hellinger_distance as hellinger_distance
 from .models.distances import information_distance as information_distance
 from .models.distances import pairwise_distances as pairwise_distances
 from .models.estimation import estimate as estimate
+from .models.ordinal import ordered as ordered
 from .models.submodels import Submodel as Submodel
 from .models.submodels import hardy_weinberg as hardy_weinberg
 from .models.submodels import mixture as mixture

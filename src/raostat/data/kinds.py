@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from typing import Any
 
-from raostat.data.layouts import is_tally
+from raostat.data.columns import as_columns, is_frame
+from raostat.data.labels import Labels
+from raostat.data.layouts import is_tally, ordered_levels
 from raostat.data.measurements import Measurements
 
 
 def says_measured(data: Any) -> bool:
     """Whether an input is `Measurements`, a distribution, or a list or dict of distributions."""
     return isinstance(data, Measurements) or holds_distributions(data)
+
+
+def declared_order(data: Any) -> Labels | None:
+    """The levels of the ordered categorical that an input is, or that it counts."""
+    first = next(iter(entries(data)), None)
+    if is_frame(first):
+        return ordered_levels(first.columns) or (_first_order(first) if is_tally(first) else None)
+    return ordered_levels(first) or ordered_levels(getattr(first, "index", None))
 
 
 def holds_distributions(data: Any) -> bool:
@@ -48,6 +58,11 @@ def is_measured_reference(data: Any) -> bool:
     # Series that share labels are counts by category; the groups of one column share none.
     labels = [label for part in parts if _labelled(part) for label in part.index]
     return len(set(labels)) == len(labels) and not any(isinstance(x, str) for x in labels)
+
+
+def _first_order(frame: Any) -> Labels | None:
+    column = as_columns(frame, "the counts")[0]
+    return column.levels if column.kind == "ordered" else None
 
 
 def _sized(data: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raostat.data.columns import Column, Columns, as_array, as_columns, is_frame
+from raostat.data.columns import Column, Columns, as_array, as_column, as_columns, is_frame
 from raostat.data.labels import (
     MISSING_LABEL,
     Labels,
@@ -55,6 +55,11 @@ def layout_of(data: Any, name: str) -> Layout:
         return _of_records(data, None, name)
     if is_frame(data):
         return _of_columns(as_columns(data, name), name)
+    if levels := ordered_levels(data):
+        codes = as_column(data, name).values
+        counts = np.bincount(codes + np.intp(1), minlength=len(levels) + 1)
+        notes = (f"Observations left out of {name} as missing: {counts[0]:,}.",) * bool(counts[0])
+        return _sample(counts[1:], levels)._replace(notes=notes)
     if type(data).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow"):
         return _of_series(data, name)
     return _of_cells(data, name)
@@ -63,6 +68,14 @@ def layout_of(data: Any, name: str) -> Layout:
 def is_tally(data: Any) -> bool:
     """Whether this is a frame of labels and their counts, as value_counts gives."""
     return is_frame(data) and data.shape[1:] == (2,) and _is_counted(as_columns(data, "it").names)
+
+
+def ordered_levels(data: Any) -> Labels | None:
+    """Those of a series or index whose type is an ordered Categorical or an Enum."""
+    dtype: Any = getattr(data, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return as_column(getattr(data, "iloc", data)[:0], "the levels").levels
+    return None
 
 
 def _is_counted(names: Labels) -> bool:
@@ -76,7 +89,7 @@ def _is_counted(names: Labels) -> bool:
 
 
 def _is_record(data: Any) -> bool:
-    return is_tally(data) if is_frame(data) else hasattr(data, "keys")
+    return is_tally(data) if is_frame(data) else hasattr(data, "keys") or bool(ordered_levels(data))
 
 
 def _of_cells(data: Any, name: str) -> Layout:

@@ -15,6 +15,7 @@ from raostat.runtime.arrays import BLOCK_CELLS, Array
 from raostat.runtime.caching import cached_property
 
 MOST_FACTORIALS = 2**23  # tabulated for the sampler: 64 MB
+MOST_SUMS = 10**6  # over strata, which unlike single tables are all in memory at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +110,7 @@ class Contingency(CountLaw):
             spans = sum(map(np.minimum.outer, rows[:, :-1], columns[:, :-1]))
             # Convolving a stratum costs a pass over the sums for each of its own outcomes.
             count = min(count, np.log1p(spans).sum() + np.log1p(spans.sum()) / 2)
+            count = count if count < np.log(MOST_SUMS) else np.inf
         return float(np.exp(count)) if count < LARGEST_LOG else np.inf
 
     def outcomes(self) -> Iterator[tuple[Array, Array]]:

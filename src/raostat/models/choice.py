@@ -2,20 +2,24 @@
 
 from typing import Any
 
-from raostat.data.kinds import is_distribution, says_measured
+from raostat.data.kinds import declared_order, is_distribution, says_measured
 from raostat.models.base import Model
+from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.runtime.errors import InputError
 
 
 def choose_model(within: Any, *inputs: Any) -> Model:
     """The model itself, or the unrestricted one for these inputs."""
-    if within is None:
+    if within is None or isinstance(within, Ordinal):
         if any(map(says_measured, inputs)):
             from raostat.models.densities import any_density
 
             return any_density(inputs)
-        return Simplex()
+        declared = [levels for levels in map(declared_order, inputs) if levels]
+        if within is None and not declared:
+            return Simplex()
+        return (within or Ordinal()).over(inputs, declared)
     if isinstance(within, type):
         raise InputError(f"within= takes a model, not a class: write {within.__name__}().")
     if hasattr(within, "shapes") and is_distribution(within):

@@ -88,6 +88,10 @@ class SampleSpace(ABC):
         """The departures that are plausible with no model, as far off as ``size`` can show."""
         return Alternatives.none(len(centre))
 
+    def scores(self, centre: Array) -> Array | None:
+        """For categories in order, the functions that departures mostly follow, shape (k, d)."""
+        return None
+
     def ranges(self, observed: Array, expected: Array) -> tuple[Array, Labels]:
         """The sums of an `ordered` space's cells, shape (r, k), that tell one sample's story."""
         raise NotImplementedError
