@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from raostat.laws.sampling import _32, _LOW, _STEP, _mixed
+from raostat.laws.sampling import _LOW, _STEP, _32, _mixed
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
