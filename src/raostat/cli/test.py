@@ -125,6 +125,7 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
     parts = [printable(verdict(result, *aim)), lines]
     if len(result.samples) > 1:
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{aim[1]}", "effect_size", "drivers"]
+        names[-1:-1] = ["evidence"] * ("off" in columns["evidence"])
         top = ranking(result)[:SHOWN_ROWS]
         parts.append(as_aligned(names, ([columns[name][row] for name in names] for row in top)))
     if len(result.samples) > SHOWN_ROWS:

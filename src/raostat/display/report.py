@@ -33,6 +33,8 @@ HEADINGS = {
     "pvalue": "p-value",
     "adjusted": "Adjusted p",
     "effect_size": "Effect size",
+    "effect_low": "At least",
+    "effect_high": "At most",
     "evidence": "Evidence",
     "drivers": "Driven by",
 }

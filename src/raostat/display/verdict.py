@@ -14,9 +14,20 @@ def rejections(result: TestResult, alpha: float, adjust: str) -> int:
 
 
 def verdict(result: TestResult, alpha: float, adjust: str) -> str:
-    """One or two sentences."""
+    """A few sentences."""
     if isinstance(result, GroupResult):
         return group_verdict(result, alpha)
+    off, claim = int(np.sum(result.off_model)), _claim(result, alpha, adjust)
+    if not off:
+        return claim
+    which = "The data are" if len(result.samples) == 1 else f"For {off:,}, the data are"
+    return (
+        f"{claim} {which} far off the model ({result.model.description}): none of its members "
+        "fits, and a test along it can miss such a departure."
+    )
+
+
+def _claim(result: TestResult, alpha: float, adjust: str) -> str:
     count, found = len(result.samples), rejections(result, alpha, adjust)
     claim = f"the hypothesis that {result.hypothesis}"
     if count == 1:

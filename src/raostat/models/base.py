@@ -29,6 +29,7 @@ class Model(ABC):
     space: SampleSpace
     description: str  # completes "alternatives lie in ..."
     default_statistic: str  # what statistic="auto" means here
+    restricted = True  # whether a distribution can lie off it
     tie_tolerance = RELATIVE_TOLERANCE  # wider where estimates come from an iterative solver
 
     @property

@@ -18,6 +18,7 @@ class Simplex(CountModel, Smooth, Prior):
     space: SampleSpace = field(default_factory=Categories)
     description = "any distribution"
     default_statistic = "pearson"
+    restricted = False
 
     def locate(self, distributions: Array) -> Array:
         return distributions

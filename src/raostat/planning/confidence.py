@@ -1,6 +1,7 @@
 """Confidence regions, by inverting the test."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,32 +9,38 @@ import numpy as np
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import MonteCarlo
 from raostat.calibration.sequential import choose_method
-from raostat.data.measurements import Measurements
+from raostat.data.tables import Table
 from raostat.hypotheses.simple import Simple
+from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
-from raostat.planning.candidates import rays_around
+from raostat.models.simplex import Simplex
+from raostat.planning.paths import NearManifold, Paths, Profiled, Unrestricted
+from raostat.planning.tracing import chi_radius, traced
 from raostat.procedures.run import Test
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.lines import as_text
+from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.spaces.observations import Member
 from raostat.statistics.base import Statistic
-from raostat.statistics.choice import choose_statistic
+from raostat.statistics.choice import NAMED, choose_statistic
 
-CANDIDATES = 320
-WIDENINGS = 3
+MOST_OUTLINE_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConfidenceRegion:
-    """The candidates that the test does not reject.
+    """The distributions that the test does not reject.
 
     Attributes:
         candidates: Those tested, as rows of probabilities, or of a family's flat parameters.
         pvalues: Of each, shape (count,).
+        members: The candidates in the region and, if none were given, the points of its outline
+            at which the bounds are reached. There are none if the sample lies off the model.
         level: The confidence level.
         model: The model that they belong to.
         labels: The categories, if they have labels.
@@ -42,30 +49,31 @@ class ConfidenceRegion:
 
     candidates: Array
     pvalues: Array
+    members: Array
     level: float
     model: Model
     labels: tuple[str, ...] | None
     seed: int
-
-    @property
-    def members(self) -> Array:
-        """The candidates in the region. There are none if the sample lies off the model."""
-        return self.candidates[self.pvalues > round(1 - self.level, 12)]
+    # Rows with the bounds of an outline that is too large to keep.
+    extremes: list[Array] = field(default_factory=list)
 
     @property
     def bounds(self) -> tuple[Any, Any]:
         """The least and greatest of the members' probabilities, or of a family's parameters."""
-        if not len(self.members):
+        if not len(rows := np.vstack([self.members, *self.extremes])):
             raise InputError("The region is empty: the test rejects every candidate.")
-        low, high = self.members.min(axis=0), self.members.max(axis=0)
         if not isinstance(self.model, Family):
-            return low, high
-        return self.model.parameters(low), self.model.parameters(high)
+            return rows.min(axis=0), rows.max(axis=0)
+        points = self.model.published(rows)
+        return _over(points, np.min), _over(points, np.max)
 
     def __repr__(self) -> str:
-        found = f"{len(self.members):,} of {len(self.candidates):,} candidates"
+        found = f"{len(self.members):,} members at level {self.level:g}"
         return as_text(
-            [("Region", f"{found} at level {self.level:g}"), ("Within", self.model.description)]
+            [
+                ("Region", f"{found}, from tests of {len(self.candidates):,} candidates"),
+                ("Within", self.model.description),
+            ]
         )
 
 
@@ -85,8 +93,9 @@ def confidence_region(
         sample: One sample.
         within: As in `one_sample_test`.
         level: The confidence level.
-        candidates: The distributions to test, in the form of a null. By default, about 320
-            members of the model on rays from the sample's fit, which trace the region's outline.
+        candidates: The distributions to test, in the form of a null. By default, the region is
+            traced to its extent in every probability or parameter. Within a learnt manifold, it
+            reaches off the manifold by that one's own error.
         statistic: As in `one_sample_test`.
         method: As in `one_sample_test`. By default, 100 simulated exceedances at the level.
         rng: As in `one_sample_test`.
@@ -111,42 +120,106 @@ def confidence_region(
             own, *given = model.space.distributions(**inputs)
             samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
     model = model.without(model.seen(samples))
-    batch, size = samples.batch(np.zeros(1, np.intp)), int(samples.sizes[0])
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
-    method = method or MonteCarlo(round(100 / alpha) - 1)
-
-    def pvalues(nulls: Array) -> Array:
-        copies = (
-            Measurements([batch[0]] * len(nulls), samples.variables)
-            if isinstance(samples, Measurements)
-            else samples.take(np.zeros(len(nulls), np.intp))
-        )
-        test = Test(Simple(model.space, copies, nulls), chosen, [model], np.zeros(len(nulls), int))
-        return test.tails(choose_method(method), seed).pvalue
-
-    if given:
-        nulls, found = given[0].values, pvalues(given[0].values)
-    else:
-        nulls, found = _explored(model, batch, size, alpha, pvalues)
-    return ConfidenceRegion(nulls, found, level, model, samples.columns, seed)
+    method = choose_method(method or MonteCarlo(round(100 / alpha) - 1))
+    inversion, outline, extremes = _Inversion(model, samples, chosen, method, seed), [], []
+    with serial_blas():
+        if given:
+            for null in given[0].values:
+                inversion.test(null)
+        else:
+            outline, extremes = inversion.outline(alpha)
+    nulls, pvalues = np.array(inversion.nulls), np.array(inversion.pvalues)
+    members = np.vstack([nulls[pvalues > alpha], *outline])
+    return ConfidenceRegion(nulls, pvalues, members, level, model, samples.columns, seed, extremes)
 
 
-def _explored(
-    model: Model, batch: Array, size: int, alpha: float, pvalues: Any
-) -> tuple[Array, Array]:
-    """Walks out along the rays, and further along any whose end is still accepted."""
-    radius = (2 + np.sqrt(-2 * np.log(alpha))) / np.sqrt(size)
-    rays = rays_around(model, batch, radius)
-    open_rays = np.ones(len(rays(np.zeros(1))), bool)
-    count, nulls, found = max(CANDIDATES // len(open_rays), 12), [], []
-    steps = np.linspace(0, radius, count)
-    for _ in range(WIDENINGS + 1):
-        members = rays(steps)[open_rays]
-        nulls.append(members.reshape(-1, members.shape[-1]))
-        found.append(pvalues(nulls[-1]))
-        open_rays[open_rays] = found[-1][count - 1 :: count] > alpha
-        if not open_rays.any():
-            break
-        steps = np.linspace(steps[-1], 2 * steps[-1], count)
-    return np.concatenate(nulls), np.concatenate(found)
+@dataclass(eq=False)
+class _Inversion:
+    """One sample's test at one null after another, and a record of them."""
+
+    model: Any
+    samples: Any
+    statistic: Statistic
+    method: Calibration
+    seed: int
+    nulls: list[Array] = field(default_factory=list)
+    pvalues: list[float] = field(default_factory=list)
+
+    def test(self, null: Array) -> tuple[float, float]:
+        """The p-value, and its standard error."""
+        model, folds = self.model, np.zeros(1, np.intp)
+        hypothesis = Simple(model.space, self._read_at(null), null[None])
+        tails = Test(hypothesis, self.statistic, [model], folds).tails(self.method, self.seed)
+        self.nulls.append(null)
+        self.pvalues.append(tails.pvalue[0])
+        return tails.pvalue[0], tails.standard_error[0]
+
+    def outline(self, alpha: float) -> tuple[list[Array], list[Array]]:
+        """Blocks of the points at which bounds are reached; or, if too many, of their extremes."""
+        if (counted := self._as_counts()) is not None:
+            found = counted.outline(alpha)
+            self.nulls, self.pvalues = [null[:-1] for null in counted.nulls], counted.pvalues
+            return [block[:, :-1] for block in found[0]], []
+        paths = self._paths(alpha)
+        radii, width = traced(paths, self.test, alpha), len(self.nulls[0])
+        reached = np.flatnonzero(~np.isnan(radii))
+        blocks = (paths.at(reached[b], radii[reached[b]]) for b in row_blocks(len(reached), width))
+        if len(reached) * width <= MOST_OUTLINE_CELLS or isinstance(self.model, Family):
+            return list(blocks), []
+        return [], [np.array([block.min(axis=0), block.max(axis=0)]) for block in blocks]
+
+    def _paths(self, alpha: float) -> Paths:
+        model, batch = self.model, self.samples.batch(np.zeros(1, np.intp))
+        if isinstance(model, Manifold):
+            return NearManifold(model, batch[0])
+        if not model.restricted:
+            term = getattr(self.statistic, "term", NAMED["likelihood-ratio"].term)  # type: ignore[attr-defined]
+            return Unrestricted(batch[0], term, alpha)
+        if isinstance(model, Family):
+            model.check_spread(batch[0])
+            batch = self._read_at(model.maximum_likelihood(batch)[0]).batch(np.zeros(1, np.intp))
+        width = model.maximum_likelihood(batch).size
+        outputs = _published(model, width) if isinstance(model, Family) else model.probabilities
+        return Profiled(model, batch, outputs, 1.25 * chi_radius(width, alpha))
+
+    def _read_at(self, null: Array) -> Any:
+        """The sample as the test reads it, which for rounded measurements depends on the null."""
+        if isinstance(self.model, Family) and not self.model.discrete:
+            return Member(self.model, null).unrounded(self.samples)
+        return self.samples
+
+    def _as_counts(self) -> "_Inversion | None":
+        """A multinomial family's likelihood ratio is that of its total counts, and far quicker."""
+        if not isinstance(self.model, Family) or self.statistic.name != "likelihood-ratio":
+            return None
+        fit = self.model.maximum_likelihood(self.samples.batch(np.zeros(1, np.intp)))
+        if (shares := self.model.as_shares(fit)) is None:
+            return None
+        counts = Table(np.rint(shares[0] * shares[1] * self.samples.sizes).astype(np.int64))
+        return _Inversion(Simplex(), counts, self.statistic, self.method, self.seed)
+
+
+def _published(family: Family, width: int) -> Callable[[Array], Array]:
+    """From flat points to the distinct numbers that users see, such as an implied last share."""
+    probes = family.published(np.eye(width + 1, width, -1))
+    table = np.array([_flat(point) for point in probes])
+    table[1:] -= table[0]
+    table = np.unique(table, axis=1)
+    return lambda points: table[0] + points @ table[1:]
+
+
+def _flat(point: Any) -> Array:
+    return (
+        np.concatenate(list(map(_flat, point.values())))
+        if isinstance(point, dict)
+        else np.ravel(point)
+    )
+
+
+def _over(points: list[Any], extreme: Callable[..., Any]) -> Any:
+    if isinstance(points[0], dict):
+        return {name: _over([point[name] for point in points], extreme) for name in points[0]}
+    found = extreme(points, axis=0)
+    return found if found.ndim else float(found)

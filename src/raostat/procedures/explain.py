@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,16 +11,20 @@ import numpy as np
 
 from raostat.calibration.trials import group_equal
 from raostat.hypotheses.base import Hypothesis
-from raostat.models.base import CountModel, Model
-from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import TINY, Array, row_blocks
+from raostat.models.base import CountModel, Model, Points
+from raostat.procedures.effects import effect_sizes
+from raostat.procedures.misfit import Misfit, misfit_of_counts, misfit_of_observations
+from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.caching import cached_property
-from raostat.runtime.errors import ConvergenceError
+from raostat.runtime.errors import ConvergenceError, InputError
 from raostat.runtime.parallel import serial_blas
-from raostat.spaces.cells.grid import Cells
 from raostat.statistics.divergences import power_divergence
 
 MOST_DRIVERS = 5
+# Normal scores of a misfit: one that is reported unasked (p = 0.001), and one that may account
+# for a rejection (p = 0.02).
+PLAIN, LIKELY = 3.09, 2.05
+FAR = 0.2  # a distance off the model that matters, however far along it the sample lies too
 
 
 class Driver(NamedTuple):
@@ -29,6 +34,31 @@ class Driver(NamedTuple):
     observed: int
     expected: float
     residual: float
+
+
+class Reading(NamedTuple):
+    """Of each sample.
+
+    Attributes:
+        effects: The effect size and its limits, shape (count, 3).
+        off_model: Whether it, or the sample that it was compared with, is far off the model.
+        mostly_off: Whether more of its departure is off the model than along it.
+    """
+
+    effects: Array
+    off_model: Array
+    mostly_off: Array
+
+    @classmethod
+    def empty(cls, count: int) -> Reading:
+        """Nothing known."""
+        return cls(np.full((count, 3), np.nan), *np.zeros((2, count), bool))
+
+
+class _Block(NamedTuple):
+    rows: Array
+    batches: list[Array]  # as in `Hypothesis.compared`
+    points: list[Points]  # the samples' fits, and the baselines
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,81 +73,115 @@ class Explanation:
         return self.hypothesis.samples
 
     @cached_property
-    def summary(self) -> tuple[Array, Array, list[tuple[Driver, ...]]]:
-        """For every sample: the effect size, where the evidence lies, and the drivers."""
-        count, model = len(self.samples), self.model
-        effects, evidence = np.full(count, np.nan), np.full(count, None)
-        drivers: list[tuple[Driver, ...]] = [()] * count
-        counted = isinstance(model, CountModel)
-        # Measurements stack only at equal sizes.
-        groups = [np.arange(count)] if counted else group_equal(*self.hypothesis.shapes())
+    def reading(self) -> Reading:
+        """How large each departure is, and where it lies."""
+        found = Reading.empty(len(self.samples))
         with serial_blas():
-            for group in groups:
-                for part in row_blocks(len(group), self.samples.batch(group[:1]).size):
-                    rows = group[part]
-                    if (baseline := self.hypothesis.reference_points(model, rows)) is None:
-                        continue
-                    batch = self.samples.batch(rows)
-                    points = model.effect_estimate(batch)
-                    # An effect size that cannot be found must not cost the user their p-value.
-                    with suppress(ConvergenceError):
-                        effects[rows] = model.effect_size(points, baseline)
-                    if isinstance(model, CountModel):
-                        evidence[rows], found = self._read(batch, model.probabilities(points), rows)
-                        for row, own in zip(rows, found, strict=True):
-                            drivers[row] = own
-        return effects, evidence, drivers
+            for block in self._blocks():
+                # What cannot be found must not cost the user their p-value.
+                with suppress(ConvergenceError):
+                    found.effects[block.rows] = self._effects(block)
+                with suppress(ConvergenceError, InputError):
+                    for size, (score, excess), along in self._misfits(block):
+                        plain = (score > PLAIN) & (excess > np.minimum(along, size * FAR**2))
+                        found.off_model[block.rows] |= plain
+                        found.mostly_off[block.rows] |= (score > LIKELY) & (excess > along)
+        return found
 
-    def _read(
-        self, counts: Array, fitted: Array, rows: Array
-    ) -> tuple[Any, list[tuple[Driver, ...]]]:
-        totals, space = counts.sum(axis=1, keepdims=True), self.model.space
-        expected, fitted = self.hypothesis.expected(counts, rows), totals * fitted
-        if not isinstance(space, Cells):
+    def evidence(self, rejected: Array) -> Array:
+        """Whether each departure lies "along" the model or "off" it; None if that is unknown."""
+        effects, off_model, mostly_off = self.reading
+        known = (~np.isnan(effects[:, 0]) | off_model) & self.model.restricted
+        return np.where(known, np.where(off_model | (mostly_off & rejected), "off", "along"), None)
+
+    @cached_property
+    def drivers(self) -> list[tuple[Driver, ...]]:
+        """The categories, or the ranges of measurements, behind each result."""
+        model, found = self.model, dict.fromkeys(range(len(self.samples)), ())
+        if isinstance(model, CountModel):
+            with serial_blas():
+                for block in self._blocks():
+                    found.update(zip(block.rows.tolist(), self._drivers(model, block), strict=True))  # type: ignore[arg-type]
+        return list(found.values())
+
+    def _blocks(self) -> Iterator[_Block]:
+        model, hypothesis = self.model, self.hypothesis
+        groups = [np.arange(len(self.samples))]
+        if not isinstance(model, CountModel):  # raw observations stack only at equal sizes
+            groups = group_equal(*hypothesis.shapes())
+        for group in groups:
+            for part in row_blocks(len(group), self.samples.batch(group[:1]).size):
+                with suppress(ConvergenceError):
+                    if (baseline := hypothesis.reference_points(model, group[part])) is not None:
+                        batches = hypothesis.compared(group[part])
+                        fits = model.effect_estimate(batches[0])
+                        yield _Block(group[part], batches, [fits, baseline])
+
+    def _sizes(self, batch: Array) -> Array:
+        if isinstance(self.model, CountModel):
+            return batch.sum(axis=1).astype(float)
+        return np.full(len(batch), float(batch.shape[1]))
+
+    def _effects(self, block: _Block) -> Array:
+        sizes = list(map(self._sizes, block.batches))
+        dim = self.model.degrees_of_freedom(block.batches[0][0])
+        return effect_sizes(self.model, block.points[0], block.points[1], sizes, dim)
+
+    def _misfits(self, block: _Block) -> Iterator[tuple[Array, Misfit, Array]]:
+        """For each sample compared: its size, its misfit, and its departure along the model."""
+        model: Any = self.model
+        if not model.restricted:
+            return
+        for batch, fits in zip(block.batches, block.points, strict=False):
+            sizes = self._sizes(batch)
+            if not isinstance(model, CountModel):
+                # Only a misfit that is far counts, as the test cannot have been moved by it.
+                yield sizes, misfit_of_observations(model, batch, fits), np.full(len(batch), np.inf)
+                continue
+            fitted = model.probabilities(fits)
+            spread = self.hypothesis.overdispersion(block.rows, None)
+            usual = normalised(self.hypothesis.expected(block.batches[0], block.rows))
+            along = sizes * (4 * (np.sqrt(fitted) - np.sqrt(usual)) ** 2 / spread).sum(axis=1)
+            yield sizes, misfit_of_counts(model, batch, fitted, spread), along
+
+    def _drivers(self, model: CountModel, block: _Block) -> list[tuple[Driver, ...]]:
+        rows, counts, hypothesis = block.rows, block.batches[0], self.hypothesis
+        expected, fitted = hypothesis.expected(counts, rows), counts
+        if model.restricted:
+            off = self.reading.off_model[rows] | self.reading.mostly_off[rows]
+            fitted = counts.sum(axis=1, keepdims=True) * model.probabilities(block.points[0])
+            fitted = np.where(off[:, None], counts, fitted)
+        if not model.space.ordered:
             labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
-            return self._compare(counts, expected, fitted, labels)
-        # Fine cells hold too few observations each to say anything.
-        evidence, drivers = [], []
-        for own in zip(counts, expected, fitted, strict=True):
-            groups, labels = space.coarsened(own[1])
-            seen, usual, fit = (np.bincount(groups, part)[None] for part in own)
-            where, found = self._compare(seen, usual, fit, labels)
-            evidence.append(None if where is None else where[0])
-            drivers += found
-        return evidence, drivers
-
-    def _compare(
-        self, counts: Array, expected: Array, fitted: Array, labels: tuple[str, ...]
-    ) -> tuple[Any, list[tuple[Driver, ...]]]:
-        gained = power_divergence(counts, expected, 0)
-        along = np.ones(len(counts), bool)
-        if restricted := not isinstance(self.model, Simplex):
-            left = power_divergence(counts, np.maximum(fitted, 1e-9), 0)
-            along = (gained - left).sum(axis=1) >= _beyond_noise(left, fitted)
-        shown = np.where(along[:, None], fitted, counts)
-        residuals = np.sign(counts - expected) * np.sqrt(np.abs(gained))
-        # Along the family, a category drives the result only if the family moves it that way.
-        weights = np.where(
-            along[:, None] & restricted, residuals * _root_gap(shown, expected), gained
-        )
-        drivers = [
-            tuple(
-                Driver(labels[j], int(counts[i, j]), float(expected[i, j]), float(residuals[i, j]))
-                for j in top
-                if weights[i, j] > 1e-9 and weights[i, j] >= weights[i, top[0]] / 10
-            )
-            for i, top in enumerate(np.argsort(-weights, kind="stable")[:, :MOST_DRIVERS].tolist())
-        ]
-        return (np.where(along, "along", "off") if restricted else None), drivers
+            return _ranked(counts, expected, fitted, hypothesis.overdispersion(rows, None), labels)
+        drivers = []
+        for row, *own in zip(rows, counts, expected, fitted, strict=True):
+            ranges, labels = model.space.ranges(own[0], own[1])
+            seen, usual, fit = (np.array(own) @ ranges.T)[:, None]
+            spread = hypothesis.overdispersion(np.array([row]), ranges)
+            drivers += _ranked(seen, usual, fit, spread, labels)
+        return drivers
 
 
-def _root_gap(first: Array, second: Array) -> Array:
-    return np.sqrt(first) - np.sqrt(second) + TINY
+def _ranked(
+    counts: Array, expected: Array, fitted: Array, spread: Any, labels: tuple[str, ...]
+) -> list[tuple[Driver, ...]]:
+    residuals = _residuals(counts, expected, spread)
+    # Along the family, a category drives the result only if the family moves it that way.
+    with np.errstate(invalid="ignore"):
+        weights = np.nan_to_num(residuals * _residuals(fitted * (expected > 0), expected, spread))
+    weights = np.where(np.isinf(residuals), np.inf, weights)
+    top = np.argsort(-weights, kind="stable")[:, :MOST_DRIVERS]
+    best, *columns = (
+        np.take_along_axis(own, top, axis=1) for own in (weights, counts, expected, residuals)
+    )
+    kept = ((best > 1e-9) & (best >= best[:, :1] / 10)).sum(axis=1)
+    return [
+        tuple(Driver(labels[j], round(x), e, r) for j, x, e, r in zip(*own, strict=True))[:count]
+        for count, *own in zip(kept, *(part.tolist() for part in (top, *columns)), strict=True)
+    ]
 
 
-def _beyond_noise(deviances: Array, fitted: Array) -> Array:
-    """The deviance that a fit leaves past what noise would: in all, or in the worst category."""
-    # A Poisson count's deviance has mean near 1, and less where counts are rare.
-    noise = np.minimum(1.15, 2 * np.sqrt(fitted)).sum(axis=1)
-    overall = deviances.sum(axis=1) - noise - 2 * np.sqrt(2 * noise)
-    return np.maximum(overall, deviances.max(axis=1) - 2 * np.log(deviances.shape[1]) - 2)
+def _residuals(counts: Array, expected: Array, spread: Any) -> Array:
+    deviances = np.abs(power_divergence(counts, expected, 0)) / np.maximum(spread, TINY)
+    return np.sign(counts - expected) * np.sqrt(deviances)

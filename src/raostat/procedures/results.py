@@ -13,10 +13,9 @@ from raostat.calibration.base import Tails
 from raostat.calibration.methods import DEFAULT_DRAWS
 from raostat.data.tables import Labels
 from raostat.models.base import Model
-from raostat.procedures.explain import Explanation
+from raostat.procedures.explain import Explanation, Reading
 from raostat.procedures.summary import summary_lines
 from raostat.runtime.arrays import Array
-from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, whole_number
 from raostat.runtime.lines import as_html, as_text
@@ -95,18 +94,33 @@ class TestResult:
 
     @property
     def effect_size(self) -> Any:
-        """The information distance, within the model, from the baseline to the sample's fit."""
-        return self._shaped(self._summary[0])
+        """The information distance from the baseline within the model, less sampling noise."""
+        return self._shaped(self._reading.effects[:, 0])
+
+    @property
+    def effect_interval(self) -> tuple[Any, Any]:
+        """The lower and upper limits of a 95% confidence interval for the effect size."""
+        _, low, high = self._reading.effects.T
+        return self._shaped(low), self._shaped(high)
+
+    @property
+    def off_model(self) -> Any:
+        """Whether no member of the model could have given the sample, whatever the p-value."""
+        return self._shaped(self._reading.off_model)
 
     @property
     def evidence(self) -> Any:
-        """Whether the departure lies mostly "along" the model or "off" it; None with no model."""
-        return self._shaped(self._summary[1])
+        """Whether the departure lies "along" the model or "off" it; None with no model."""
+        if not self.explanation:
+            return self._shaped(np.full(len(self.samples), None))
+        return self._shaped(self.explanation.evidence(np.atleast_1d(self.pvalue) <= 0.05))
 
     @property
     def drivers(self) -> Any:
         """Up to five categories behind the result, strongest first, with their counts."""
-        return self._shaped(self._summary[2])
+        return self._shaped(
+            self.explanation.drivers if self.explanation else [()] * len(self.samples)
+        )
 
     def adjusted(self, adjust: str = "bh") -> Any:
         """P-values adjusted for the number of samples.
@@ -127,7 +141,7 @@ class TestResult:
 
     def columns(self) -> dict[str, list[Any]]:
         """Everything known of each sample, as columns of plain values."""
-        effects, evidence, drivers = self._summary
+        effects, drivers = self._reading.effects, [self.drivers] if self.single else self.drivers
         pvalues = np.atleast_1d(self.pvalue)
         columns = {
             "sample": self.samples,
@@ -137,8 +151,10 @@ class TestResult:
             "standard_error": self.standard_error,
             "n_resamples": self.n_resamples,
             **{f"pvalue_{adjust}": adjusted(pvalues, adjust) for adjust in ADJUSTMENTS},
-            "effect_size": effects,
-            "evidence": evidence,
+            "effect_size": effects[:, 0],
+            "effect_low": effects[:, 1],
+            "effect_high": effects[:, 2],
+            "evidence": self.evidence,
             "drivers": [
                 ", ".join(f"{d.category} {'up' if d.residual > 0 else 'down'}" for d in own)
                 for own in drivers
@@ -165,12 +181,9 @@ class TestResult:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "simulate": None}  # a closure, which pickle cannot carry
 
-    @cached_property
-    def _summary(self) -> tuple[Array, Array, list[Any]]:
-        if self.explanation:
-            return self.explanation.summary
-        nothing = np.full(len(self.samples), None)
-        return nothing, nothing, [()] * len(nothing)
+    @property
+    def _reading(self) -> Reading:
+        return self.explanation.reading if self.explanation else Reading.empty(len(self.samples))
 
     def _shaped(self, column: Any) -> Any:
         if not self.single:

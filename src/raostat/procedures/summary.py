@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.procedures.effects import LEVEL
 from raostat.runtime.arrays import Array
 
 
@@ -29,12 +30,18 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
         ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {result.size:,})"),
         ("p-value", f"{result.pvalue:.3g} ({calibration_text(result)})"),
     ]
-    if result.effect_size is not None and not np.isnan(result.effect_size):
-        lines.append(("Effect size", f"{result.effect_size:.3g} (information distance)"))
+    if not np.isnan(result.effect_size):
+        low, high = result.effect_interval
+        interval = f"{LEVEL:.0%} interval {low:.3g} to {high:.3g}"
+        lines.append(
+            ("Effect size", f"{result.effect_size:.3g} (information distance; {interval})")
+        )
     # Without evidence of a departure, its direction would be a description of noise.
-    if result.pvalue <= alpha and result.evidence:
+    if result.off_model:
+        lines.append(("Evidence", "off the family: the data are far from all of its members"))
+    elif result.pvalue <= alpha and result.evidence:
         lines.append(("Evidence", f"{result.evidence} the family"))
-    if result.pvalue <= alpha and result.drivers:
+    if (result.pvalue <= alpha or result.off_model) and result.drivers:
         parts = (
             f"{d.category} ({d.observed:,} seen, {d.expected:,.1f} expected)"
             for d in result.drivers[:3]
@@ -44,7 +51,7 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
 
 
 def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str]]:
-    small = (result.pvalue <= alpha).sum()
+    small, off = (result.pvalue <= alpha).sum(), result.off_model.sum()
     best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
     return [
         ("Statistic", result.statistic_name),
@@ -55,6 +62,7 @@ def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str
         ),
         ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
         ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),
+        *[("Off the family", f"{off:,}, whatever their p-values")] * bool(off),
     ]
 
 

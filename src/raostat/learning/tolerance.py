@@ -1,0 +1,63 @@
+"""How far a true member of the family can lie from what was learnt of it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from raostat.learning.denoised import Denoised
+from raostat.learning.fitting import nearest_members
+from raostat.learning.manifold import Manifold
+from raostat.models.base import Model
+from raostat.runtime.arrays import normalised
+from raostat.runtime.parallel import serial_blas
+
+HELD_OUT = 16  # each costs a chart; they run from the middle of the table to its edge
+MARGIN = 1.5  # on the second largest of their gaps, so that one stray row does not decide
+# Noise moves the family most at its edges, where a regression has about four times its mean error.
+EDGE = 4
+
+
+class Tolerance(NamedTuple):
+    """Bounds on the gap between ``2 sqrt(p)`` of a true member and of the nearest learnt one.
+
+    Attributes:
+        overall: On its length, which is the Hellinger distance.
+        single: On its size in any one category.
+    """
+
+    overall: float = 0.0
+    single: float = 0.0
+
+
+def tolerance_of(model: Model) -> Tolerance:
+    """0 unless the model was learnt."""
+    if not isinstance(model, Manifold):
+        return Tolerance()
+    return model.denoised.remembered("tolerance", partial(_estimated, model.denoised.sketch))
+
+
+def _estimated(denoised: Denoised) -> Tolerance:
+    """Held-out rows show the error of interpolation, but not the noise that all rows share."""
+    coordinates, width = denoised.coordinates, denoised.basis.shape[1]
+    order = denoised.sorted_by(((coordinates - coordinates.mean(axis=0)) ** 2).sum(axis=1))
+    gaps = []
+    with serial_blas():
+        for row in order[np.unique(np.linspace(0, len(order) - 1, HELD_OUT).astype(int))]:
+            # Its copies go too.
+            kept = np.abs(coordinates - coordinates[row]).max(axis=1) > 1e-9
+            kept |= not kept.any()
+            rest = replace(
+                denoised, coordinates=coordinates[kept], variances=denoised.variances[kept]
+            )
+            shares = normalised(denoised.roots(np.array([row])) ** 2)
+            gaps.append(2 * (np.sqrt(shares) - np.sqrt(nearest_members(rest, shares)))[0])
+    overall, single = (
+        MARGIN * np.sort(np.linalg.norm(gaps, norm, axis=1))[-2:][0] for norm in (2, np.inf)
+    )
+    # A direction is missed while its variance is under this (Baik, Ben Arous & Péché 2005).
+    unseen = np.median(denoised.variances) * np.sqrt(width / len(coordinates))
+    shared = np.sqrt(EDGE * (denoised.error + denoised.dropped + unseen))
+    largest = min(np.sqrt(2 * np.log(2 * width) / width), 1)  # of a random unit vector's entries
+    return Tolerance(float(np.hypot(overall, shared)), float(np.hypot(single, largest * shared)))

@@ -1,0 +1,172 @@
+"""Paths from a sample's fit on which each probability or parameter goes furthest.
+
+A confidence region's bounds are where its test starts to reject on these paths. A point on a path
+is named by its radius: the root of its distance from the fit, on the scale of chi-squared.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from raostat.geometry.differences import natural_units
+from raostat.geometry.optimise import minimise
+from raostat.learning.chart import chart_at_row
+from raostat.learning.manifold import Manifold
+from raostat.learning.tolerance import tolerance_of
+from raostat.models.base import CountModel
+from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.limits import whole_number
+
+MOST_PARAMETERS = 30  # Newton steps cost the square of this
+GROWTH = 1.5  # of the radius, from one node of a path to the next
+MOST_LOG = 20  # how far a path takes a parameter's logarithm, where the data set no limit
+# The guard accepts a lone count up to this many times as far out as a step along the family.
+GUARD_REACH = 1.6
+
+
+class Paths(ABC):
+    """Two paths for each quantity that has bounds.
+
+    Attributes:
+        keys: One row for each path. A test stops at about the same radius where they are close.
+        freedom: Of the chi-squared distribution that a radius roughly has.
+    """
+
+    keys: Array
+    freedom: int
+
+    @abstractmethod
+    def at(self, paths: Array, radii: Array) -> Array:
+        """Rows in the form of the null. A path stays at its end, if it has one."""
+
+
+class Unrestricted(Paths):
+    """One category gains or loses, and the others keep their proportions."""
+
+    def __init__(self, counts: Array, term: Callable[[Array, Array], Array], alpha: float) -> None:
+        self.counts, self.term, self.size = counts, term, counts.sum()
+        # A null under which some empty category fills a little more often than alpha has the
+        # largest critical value, and so reaches furthest.
+        trace = min(1.5 * alpha, 0.5) / max(np.count_nonzero(counts == 0), 1)
+        self.weights, self.freedom = np.maximum(counts, trace), max(len(counts) - 1, 1)
+        levels = np.log((counts + 0.5) / (self.size - counts + 0.5))
+        # Paths that are stuck at 0 or 1 lose nothing by any radius.
+        rises = np.where(counts == self.size, levels.min(), levels)
+        falls = np.where(counts == 0, levels.max(), levels)
+        self.keys = np.append(rises, falls + 100)[:, None]
+
+    def at(self, paths: Array, radii: Array) -> Array:
+        columns, ends = paths % len(self.counts), paths < len(self.counts)
+        seen = self.counts[columns].astype(float)
+
+        def share(times: Array) -> Array:
+            return seen / self.size + times * (ends - seen / self.size)
+
+        def square(times: Array) -> Array:
+            mean = self.size * share(times)
+            return self.term(seen, mean) + self.term(self.size - seen, self.size - mean)
+
+        own, chosen = share(_reach(square, radii)), columns[:, None] == np.arange(len(self.counts))
+        others = normalised(np.where(chosen, 0, self.weights + TINY))
+        return np.where(chosen, own[:, None], (1 - own[:, None]) * others)
+
+
+class Profiled(Paths):
+    """Where the profile likelihood of each of ``outputs(points)`` is attained."""
+
+    def __init__(self, model: Any, batch: Array, outputs: Callable[[Array], Array], radius: float):
+        self.model, self.batch, self.outputs = model, batch, outputs
+        self.fit = model.maximum_likelihood(batch)
+        self.freedom = whole_number(self.fit.size, "A region's parameters", most=MOST_PARAMETERS)
+        self.best, self.centre = model.log_likelihood(batch, self.fit), model.to_free(self.fit)
+        counted = isinstance(model, CountModel)
+        guess, self.most = (0.1, 0.3) if counted else model.free_scales(self.fit)
+        self.limits = np.inf if counted else MOST_LOG / 2 * self.most
+        self.units = natural_units(self._free_deviance, self.centre, guess, self.most)
+        # Every path starts from the best of some small steps, none of which lies on a fold.
+        axes = np.vstack([np.eye(self.freedom), -np.eye(self.freedom)])
+        steps = self.centre + self.units * (axes + 0.01 * np.sqrt(2 + np.arange(self.freedom)))
+        self.middle = outputs(self.fit)[0]
+        gaps = outputs(model.from_free(steps)) - self.middle
+        gaps = np.hstack([gaps, -gaps]) * np.isfinite(self._free_deviance(steps))[:, None]
+        moving = gaps.max(axis=0) > 1e-14 * np.abs(np.tile(self.middle, 2))
+        self.signs, self.columns = np.divmod(np.flatnonzero(moving), len(self.middle))
+        self.free, self.radius = steps[gaps.argmax(axis=0)[moving]], radius / GROWTH
+        self.nodes = [self.fit.repeat(len(self.free), axis=0)]
+        self._extend()
+        ways = (model.to_free(self.nodes[1]) - self.centre) / self.units
+        self.keys = ways / np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), TINY)
+
+    def at(self, paths: Array, radii: Array) -> Array:
+        while self.radius < 1.1 * radii.max():
+            self._extend()
+        nodes, rows = np.array(self.nodes)[:, paths], np.arange(len(paths))
+
+        def points(times: Array) -> Array:
+            legs, parts = np.divmod(times * (len(nodes) - 1), 1)
+            start, end = (nodes[legs.astype(int) + step, rows] for step in (0, 1))
+            return start + parts[:, None] * (end - start)
+
+        found = points(_reach(lambda times: self._deviance(points(times)), radii))
+        return self.outputs(found) if isinstance(self.model, CountModel) else found
+
+    def _extend(self) -> None:
+        """One more node. At the least of this loss, a quadratic deviance is the radius squared."""
+        self.radius *= GROWTH
+
+        def loss(free: Array, rows: Array) -> Array:
+            own = self.outputs(self.model.from_free(free))[
+                ..., range(len(rows)), self.columns[rows]
+            ]
+            gaps = (own - self.middle[self.columns[rows]]) * (1 - 2 * self.signs[rows])
+            stray = (((free - self.centre) / self.limits) ** 8).sum(axis=-1)
+            return self._free_deviance(free) / (2 * self.radius**2) - np.log(gaps) + stray
+
+        units = np.minimum(self.units * self.radius, self.most)
+        self.free = minimise(loss, self.free, self.batch.size, units, noise=1e-4)[0]
+        self.nodes.append(self.model.from_free(self.free))
+
+    def _deviance(self, points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return 2 * (self.best - self.model.log_likelihood(self.batch, points))
+
+    def _free_deviance(self, free: Array) -> Array:
+        return self._deviance(self.model.from_free(free))
+
+
+class NearManifold(Paths):
+    """Along the learnt family, and off it by as much as a true member can be."""
+
+    def __init__(self, model: Manifold, counts: Array) -> None:
+        denoised, self.unit = model.denoised.sketch, 1 / np.sqrt(counts.sum())
+        shares, self.room = normalised(counts)[None], tolerance_of(model).single / 2
+        self.chart = chart = chart_at_row(denoised, denoised.most_likely(shares)[0], 3 * self.unit)
+        self.fit = np.sqrt(model.maximum_likelihood(shares).probabilities[0])
+        self.place = 4 * (self.fit - chart.root) @ chart.tangents.T
+        # The sample has a say in where the family lies, by the ratio of the two errors.
+        gain = self.room**2 / (self.room**2 + self.unit**2 / 4)
+        self.offset = (gain * (np.sqrt(shares[0]) - self.fit)).clip(-self.room, self.room)
+        near = chart.roots(self.place + self.unit * np.vstack([np.eye(chart.dim), [0] * chart.dim]))
+        slopes = (near[:-1] - near[-1]).T
+        ways = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), TINY)
+        self.keys, self.freedom = np.vstack([ways, -ways]), max(chart.dim, 1)
+
+    def at(self, paths: Array, radii: Array) -> Array:
+        (falls, columns), steps = np.divmod(paths, len(self.fit)), radii * self.unit
+        along = self.chart.roots(self.place + steps[:, None] * self.keys[paths])
+        offsets = np.tile(self.offset, (len(paths), 1))
+        offsets[range(len(paths)), columns] += (1 - 2 * falls) * GUARD_REACH * steps / 2
+        roots = self.fit + along - self.chart.roots(self.place[None])
+        roots += offsets.clip(-self.room, self.room)
+        # A trace, as a null of 0 would reject a count outright, though 0 is all but reached.
+        return normalised(np.maximum(roots, self.unit / 30) ** 2)
+
+
+def _reach(square: Callable[[Array], Array], radii: Array) -> Array:
+    """For each path, the last time in [0, 1) at which ``square`` is within its radius squared."""
+    times = np.zeros(len(radii))
+    for step in 0.5 ** np.arange(1, 41):
+        times += step * (square(times + step) <= radii**2)
+    return times

@@ -1,0 +1,72 @@
+"""How far along each path a test goes on accepting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from raostat.planning.paths import Paths
+from raostat.runtime.arrays import Array
+
+# Critical values change slowly from path to path, so a few paths stand for their neighbors.
+TESTED_PATHS = 8
+MOST_TESTS = 14  # on one path
+# Of a radius, where p-values are exact and where they are simulated.
+EXACT_PRECISION, SIMULATED_PRECISION = 1e-3, 0.02
+NEAREST, FURTHEST = 0.05, 100  # radii, in units of the first guess
+
+Tester = Callable[[Array], tuple[float, float]]  # from a null to its p-value and that one's error
+
+
+def chi_radius(freedom: int, pvalue: float) -> float:
+    """The root of the chi-squared quantile."""
+    from scipy.special import chdtri
+
+    return float(np.sqrt(chdtri(freedom, pvalue)))
+
+
+def traced(paths: Paths, test: Tester, alpha: float) -> Array:
+    """Each path's greatest accepted radius; NaN if the test rejects even its start."""
+    radii = np.full(len(paths.keys), chi_radius(paths.freedom, alpha))
+    gaps, path = np.full(len(radii), np.inf), 0
+    for _ in range(TESTED_PATHS):
+        found = _crossing(paths, path, radii[path], test, alpha)
+        if np.isnan(found) and np.isinf(gaps[0]):
+            return np.full(len(radii), np.nan)
+        own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
+        if not np.isnan(found):
+            radii[own < gaps] = found
+        gaps = np.minimum(gaps, own)
+        # Next is the path least like any so far.
+        if gaps[path := int(gaps.round(6).argmax())] < 1e-6:
+            break
+    return radii
+
+
+def _crossing(paths: Paths, path: int, start: float, test: Tester, alpha: float) -> float:
+    """Steps as if the radius had a chi distribution, and bisects where that fails."""
+    accepted, rejected, radius, last = 0.0, np.inf, start, None
+    for _ in range(MOST_TESTS):
+        null = paths.at(np.array([path]), np.array([radius]))[0]
+        if last is not None and rejected == np.inf and np.array_equal(null, last):
+            return start  # the path has ended, which tells its neighbors nothing
+        (pvalue, error), last = test(null), null
+        shown = chi_radius(paths.freedom, np.clip(pvalue, alpha / 100, (1 + alpha) / 2))
+        aim = radius * chi_radius(paths.freedom, alpha) / shown
+        if abs(pvalue - alpha) < error:
+            return aim
+        accepted, rejected = (radius, rejected) if pvalue > alpha else (accepted, radius)
+        precision = SIMULATED_PRECISION if error else EXACT_PRECISION
+        if rejected < accepted * (1 + precision) or accepted > FURTHEST * start:
+            break
+        if rejected < NEAREST * start:
+            return np.nan
+        # A little beyond the aim, so that a good one closes the bracket.
+        aim *= 1 + precision / 3 * np.sign(pvalue - alpha)
+        if accepted and rejected < np.inf:
+            margin = min((rejected - accepted) / 4, precision * accepted / 2)
+            stalled = min(aim - accepted, rejected - aim) < margin or pvalue < alpha / 50
+            aim = (accepted + rejected) / 2 if stalled or rejected < 1.1 * accepted else aim
+        elif not accepted and pvalue < alpha / 50:
+            aim = radius / 2 if radius < start else aim
+        radius = aim
+    return accepted or np.nan
