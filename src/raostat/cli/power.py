@@ -17,6 +17,7 @@ Columns = dict[str, Any]
 @click.command(short_help="Power, sample size, critical and confidence regions.")
 @click.argument("alternatives", required=False)
 @option("--null", metavar="FILE|VALUES", help="As in `raostat test`.")
+@option("--versus", metavar="FILE|VALUES", help="Plan two samples of --n, the second from this.")
 @option("--n", "-n", type=int, multiple=True, help="A sample size; repeat it for a curve.")
 @option("--target", type=options.PROBABILITY, metavar="POWER", help="Without --n. [default: 0.8]")
 @option("--randomized", is_flag=True, help="Randomise on the boundary, to size exactly alpha.")
@@ -26,7 +27,7 @@ Columns = dict[str, Any]
 @options.output
 @options.inference
 @options.tables
-@options.filters("alternatives", "null", "region", "reference")
+@options.filters("alternatives", "null", "versus", "region", "reference")
 @options.recipe
 def power(**flags: Any) -> None:
     """Plan a study against ALTERNATIVES: a file with one in each row, or values.
@@ -34,6 +35,7 @@ def power(**flags: Any) -> None:
     \b
     Power:              raostat power 0.25,0.5,0.25 --null 0.09,0.42,0.49 --n 20 --n 40
     Sample size:        raostat power 1:2:1 --null 0.09,0.42,0.49 --model hardy-weinberg
+    Two samples:        raostat power 0.025,0.975 --versus 0.02,0.98
     Critical region:    raostat power --null 9:3:3:1 --n 30 --randomized
     Does a table help?  raostat power --check-reference --reference past.csv --n 30
     Confidence region:  raostat power --region sample.csv --reference past.csv
@@ -44,9 +46,13 @@ def power(**flags: Any) -> None:
     check_targets(flags)
     job = at_most_one(flags, "alternatives", "check_reference", "region")
     at_most_one(flags | {"n": flags["n"] or None}, "n", "target", "region")
-    if job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
+    if at_most_one(flags, "null", "versus") == "versus":
+        if job != "alternatives":
+            raise InputError("--versus needs the alternatives that the first sample comes from.")
+    elif job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
         raise InputError("Give --null, with alternatives or --n or both. See raostat power --help.")
-    chosen, inputs = settings(flags), read_inputs(flags, "alternatives", "null", "region")
+    chosen = settings(flags)
+    inputs = read_inputs(flags, "alternatives", "null", "versus", "region")
     work = {
         "region": _confidence,
         "check_reference": _gain,
@@ -68,13 +74,14 @@ def _by_column(rows: list[dict[str, Any]]) -> Columns:
 def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
     import numpy as np
 
-    pair = given["alternatives"], given["null"]
-    test |= {"alpha": flags["alpha"], "randomized": flags["randomized"]}
+    pair, two = (given["alternatives"], given.get("null")), "versus" in given
+    test |= {name: flags[name] for name in ("alpha", "randomized")} | {
+        "versus": given.get("versus")
+    }
     if not flags["n"]:
         found = rs.sample_size(*pair, power=flags["target"] or 0.8, **test)
-        sentence = (
-            f"A sample of {found.n:,} gives power {found.power:.3f} at level {flags['alpha']:g}."
-        )
+        which = f"Two samples of {found.n:,} each give" if two else f"A sample of {found.n:,} gives"
+        sentence = f"{which} power {found.power:.3f} at level {flags['alpha']:g}."
         return {"n": [found.n], "power": [found.power]}, sentence
     rows = []
     for size in flags["n"]:
@@ -87,7 +94,7 @@ def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None
                 "n": size,
                 "power": own,
                 "standard_error": error,
-                "size": result.size,
+                **({} if two else {"size": result.size}),
             }
             for name, (own, error) in zip(names, values, strict=True)
         ]

@@ -165,7 +165,9 @@ class _Inversion:
         paths = self._paths(alpha)
         radii, width = traced(paths, self.test, alpha), len(self.nulls[0])
         reached = np.flatnonzero(~np.isnan(radii))
-        blocks = (paths.at(reached[b], radii[reached[b]]) for b in row_blocks(len(reached), width))
+        # The fit is a member too, and on an edge it is a bound.
+        reached, radii = np.append(reached[:1], reached), np.append(0 * reached[:1], radii[reached])
+        blocks = (paths.at(reached[b], radii[b]) for b in row_blocks(len(reached), width))
         if len(reached) * width <= MOST_OUTLINE_CELLS or isinstance(self.model, Family):
             return list(blocks), []
         return [], [np.array([block.min(axis=0), block.max(axis=0)]) for block in blocks]

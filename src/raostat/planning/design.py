@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.sequential import choose_method
+from raostat.calibration.methods import Asymptotic
+from raostat.calibration.sequential import Automatic, choose_method
 from raostat.calibration.trials import Trial
-from raostat.data.tables import Table
-from raostat.models.base import Model
+from raostat.data.tables import Table, as_table
+from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.spaces.categories import Categories, null_of
 from raostat.statistics.base import Known, Statistic
 from raostat.statistics.choice import choose_statistic
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Everything that fixes a one-sample test, apart from the sample's size."""
+    """Everything that fixes a test, apart from the samples' sizes."""
 
     model: Model
     null: Array
@@ -30,11 +32,23 @@ class Design:
     alpha: float
     randomized: bool
     seed: int
+    stated: Table | None = None  # a null with zeros as it was given, in case they are rounded
 
     def trial(self, size: int) -> Trial:
         """The null law and the statistic at one size."""
         law = self.model.space.law(self.null, whole_number(size, "n"))
         return Trial.of(self.statistic, self.model, law, Known(self.null))
+
+    def against(self, alternative: Array, size: int) -> Design:
+        """With a rounded zero read as the test reads it, for a typical sample of this source."""
+        if self.stated is None:
+            return self
+        return replace(self, null=null_of(self.stated, np.array([size]), alternative).distribution)
+
+    def is_at_limit(self, trial: Trial) -> bool:
+        """Whether the test refers a family's likelihood ratio to chi-squared, and may do so."""
+        may = isinstance(self.method, Automatic | Asymptotic)
+        return may and trial.scorer.at_limit and not isinstance(self.model, CountModel)
 
 
 def design_of(
@@ -47,15 +61,24 @@ def design_of(
     method: Calibration | None,
     randomized: bool,
     rng: Seed,
+    versus: Any = None,
 ) -> tuple[Design, Table]:
-    """The checked design, and the alternatives on the null's categories."""
-    model = choose_model(within, alternatives, null)
-    model.space.check_null(null, whole_number(size, "n"))
-    nulls, others = model.space.distributions(
-        **{"the null": null, "the alternatives": alternatives}
-    )
+    """The checked design, and the alternatives on the null's categories.
+
+    The second sample's distribution, ``versus``, takes the place of the null.
+    """
+    if (null is None) == (versus is None):
+        raise InputError("Give either a null, to plan one sample, or versus=, to plan two.")
+    name, given = ("the null", null) if versus is None else ("versus", versus)
+    model = choose_model(within, alternatives, given)
+    if versus is None:
+        model.space.check_null(null, whole_number(size, "n"))
+    nulls, others = model.space.distributions(**{name: given, "the alternatives": alternatives})
     if len(nulls) > 1:
-        raise InputError(f"The null has {len(nulls)} rows, but it must be one distribution.")
-    alpha = fraction(alpha, "alpha")
+        raise InputError(f"There are {len(nulls)} rows in {name}, but it must be one distribution.")
+    stated = None
+    if versus is None and isinstance(model.space, Categories) and not nulls.values.all():
+        stated = replace(nulls, values=nulls.values * as_table(null, name).values.sum())
     chosen = choose_statistic(statistic, model), choose_method(method)
-    return Design(model, nulls.values[0], *chosen, alpha, randomized, resolve_seed(rng)), others
+    settings = fraction(alpha, "alpha"), randomized, resolve_seed(rng)
+    return Design(model, nulls.values[0], *chosen, *settings, stated), others

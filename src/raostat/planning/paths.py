@@ -113,7 +113,10 @@ class Profiled(Paths):
         return self.outputs(found) if isinstance(self.model, CountModel) else found
 
     def _extend(self) -> None:
-        """One more node. At the least of this loss, a quadratic deviance is the radius squared."""
+        """One more node. At the least of this loss, a quadratic deviance is the radius squared.
+
+        The cube keeps it near that where the deviance grows only as a logarithm.
+        """
         self.radius *= GROWTH
 
         def loss(free: Array, rows: Array) -> Array:
@@ -122,7 +125,7 @@ class Profiled(Paths):
             ]
             gaps = (own - self.middle[self.columns[rows]]) * (1 - 2 * self.signs[rows])
             stray = (((free - self.centre) / self.limits) ** 8).sum(axis=-1)
-            return self._free_deviance(free) / (2 * self.radius**2) - np.log(gaps) + stray
+            return (self._free_deviance(free) / self.radius**2) ** 3 / 6 - np.log(gaps) + stray
 
         units = np.minimum(self.units * self.radius, self.most)
         self.free = minimise(loss, self.free, self.batch.size, units, noise=1e-4)[0]

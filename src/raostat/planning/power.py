@@ -1,18 +1,24 @@
 """The probability that a test rejects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raostat.calibration.base import Calibration
+from raostat.calibration.methods import DEFAULT_DRAWS
+from raostat.calibration.trials import group_equal
 from raostat.laws.base import Law
-from raostat.models.base import Model
+from raostat.models.base import CountModel, Model
 from raostat.planning.design import Design, design_of
+from raostat.planning.pairs import pair_power
 from raostat.planning.regions import CriticalRegion, region_of
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks, safe_log
+from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, stream
+from raostat.runtime.ties import tie_ceiling
 from raostat.statistics.base import Statistic
 
 
@@ -22,25 +28,29 @@ class Power:
 
     Attributes:
         power: For each alternative: a number for one, shape (m,) for a table.
-        standard_error: Of simulating the critical value and the alternatives; 0 if exact.
-        region: The critical region, with the test's true ``size`` and the seed.
+        standard_error: Of simulating the critical value and the alternatives; 0 if nothing was.
+        region: The critical region, with the test's true ``size``; None for two samples,
+            whose region depends on their pool.
+        seed: Pass it as ``rng`` to repeat the run.
     """
 
     power: Any
     standard_error: Any
-    region: CriticalRegion
+    region: CriticalRegion | None
+    seed: int
 
     @property
     def size(self) -> float:
-        """The probability of rejecting a true null."""
-        return self.region.size
+        """The probability of rejecting a true null; NaN for two samples."""
+        return self.region.size if self.region else np.nan
 
 
 def power(
     alternatives: Any,
-    null: Any,
+    null: Any = None,
     *,
-    n: int,
+    versus: Any = None,
+    n: int | tuple[int, int],
     alpha: float = 0.05,
     within: Model | None = None,
     statistic: str | Statistic = "auto",
@@ -48,13 +58,16 @@ def power(
     randomized: bool = False,
     rng: Seed = None,
 ) -> Power:
-    """The probability that `one_sample_test` rejects, for samples from each alternative.
+    """The probability that a test rejects, for samples from each alternative.
 
-    It is ``P(T > c) + gamma P(T = c)``, for the c and gamma of `critical_region`, whose
-    arguments these are. `MonteCarlo` draws equally often from the null and each alternative.
+    For `one_sample_test` it is ``P(T > c) + gamma P(T = c)``, for the c and gamma of
+    `critical_region`, whose other arguments these are.
 
     Args:
         alternatives: Distributions in the form of the null: shape (k,), or (m, k).
+        null: As in `one_sample_test`.
+        versus: In place of a null, the distribution of the second sample of `two_sample_test`.
+        n: The size of each sample, or with ``versus`` a pair of sizes.
 
     Examples:
         >>> import raostat as rs
@@ -72,45 +85,108 @@ def power(
         0.673951
     """
     design, table = design_of(
-        alternatives, null, n, alpha, within, statistic, method, randomized, rng
+        alternatives, null, n, alpha, within, statistic, method, randomized, rng, versus
     )
-    found = power_of(design, table.values, n)
+    if versus is None:
+        found = power_of(design, table.values, whole_number(n, "n"))
+    else:
+        first, second = n if isinstance(n, tuple | list) and len(n) == 2 else (n, n)
+        sizes = whole_number(first, "n"), whole_number(second, "n")
+        found = power_of_pairs(design, table.values, sizes)
     if table.single:
-        return Power(found.power.item(), found.standard_error.item(), found.region)
+        return replace(found, power=found.power.item(), standard_error=found.standard_error.item())
     return found
 
 
-def power_of(design: Design, alternatives: Array, size: int) -> Power:
-    """The power of a design at one sample size."""
+def power_of_pairs(
+    design: Design, alternatives: Array, sizes: tuple[int, int], aim: float | None = None
+) -> Power:
+    """Of the two-sample test. It need only be precise near ``aim``."""
+    if not isinstance(design.model, CountModel) and design.is_at_limit(design.trial(min(sizes))):
+        return replace(_in_limit(design, alternatives, min(sizes), max(sizes)), region=None)
+    aim = aim if len(alternatives) == 1 else None
     with serial_blas():
-        region = region_of(design, size)
-        if not (draws := region.n_resamples):
-            return Power(
-                _exact(region, design.null, alternatives), np.zeros(len(alternatives)), region
-            )
-        laws = [design.model.space.law(row, int(size)) for row in alternatives]
-        # Tasks of about one block each: part of one alternative's draws, or several alternatives.
-        parts = [
-            (row, block) for row in range(len(laws)) for block in row_blocks(draws, laws[row].width)
-        ]
-        step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
-        tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
-        rejections = np.concatenate(list(map_tasks(_rejections, (region, laws), tasks)))
+        found = np.array([pair_power(design, own, sizes, aim) for own in alternatives])
+    return Power(found[:, 0], found[:, 1], None, design.seed)
+
+
+def power_of(design: Design, alternatives: Array, size: int) -> Power:
+    """Of the one-sample test."""
+    with serial_blas():
+        if design.stated is None:
+            return _power_of(design, alternatives, size)
+        # The test reads a rounded zero by the sample, so alternatives may have different nulls.
+        designs = [design.against(own, size) for own in alternatives]
+        found = np.empty((2, len(designs)))
+        for rows in group_equal(*np.array([own.null for own in designs]).T):
+            part = _power_of(designs[rows[0]], alternatives[rows], size)
+            found[:, rows] = part.power, part.standard_error
+    return replace(part, power=found[0], standard_error=found[1])
+
+
+def _power_of(design: Design, alternatives: Array, size: int) -> Power:
+    region = region_of(design, size)
+    if design.is_at_limit(region.trial):
+        return _in_limit(design, alternatives, size)
+    if not region.n_resamples:
+        exact = _exact(region, design.null, alternatives)
+        return Power(exact, np.zeros(len(exact)), region, design.seed)
+    draws, chances = max(region.n_resamples, DEFAULT_DRAWS), partial(_at_threshold, region)
+    if region.n_resamples < draws and region.threshold.is_quantile and not design.randomized:
+        nulls = np.sort(np.concatenate(list(region.trial.simulate(draws, design.seed))))
+        chances = partial(_over_seeds, region, nulls, design.alpha)
+    laws = [design.model.space.law(row, int(size)) for row in alternatives]
+    # Tasks of about one block each: part of one alternative's draws, or several alternatives.
+    parts = [(row, own) for row, law in enumerate(laws) for own in row_blocks(draws, law.width)]
+    step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
+    tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
+    rejections = np.concatenate(list(map_tasks(_rejections, (region, laws, chances), tasks)))
     rows = [row for row, _ in parts]
     shares, low, high = (np.bincount(rows, own) / draws for own in rejections.T)
     variances = shares * (1 - shares).clip(0) / draws + ((low - high) / 2) ** 2
-    return Power(shares, np.sqrt(variances), region)
+    return Power(shares, np.sqrt(variances), region, design.seed)
 
 
-def _rejections(job: tuple[CriticalRegion, list[Law]], parts: list[tuple[int, slice]]) -> Array:
+def _rejections(
+    job: tuple[CriticalRegion, list[Law], Any], parts: list[tuple[int, slice]]
+) -> Array:
     """For each part: at the critical value, and at one standard error to either side of it."""
-    region, laws = job
+    region, laws, chances = job
     rng = stream(region.seed, parts[0][0], parts[0][1].start)
     batches = [laws[row].draw(block.stop - block.start, rng) for row, block in parts]
     starts, batch = np.cumsum([0, *map(len, batches[:-1])]), np.concatenate(batches)
     values, impossible = region.trial.score(batch), region.trial.law.impossible(batch).any(axis=1)
-    chances = [region.chances(values), *(values > edge for edge in region.threshold.spread)]
-    return np.add.reduceat(np.where(impossible, 1, chances).T, starts)
+    return np.add.reduceat(np.where(impossible, 1, chances(values)).T, starts)
+
+
+def _at_threshold(region: CriticalRegion, values: Array) -> list[Array]:
+    edges = tie_ceiling(np.array(region.threshold.spread), region.trial.scorer.tolerance)
+    return [region.chances(values), *(values > edge for edge in edges)]
+
+
+def _over_seeds(region: CriticalRegion, nulls: Array, alpha: float, values: Array) -> list[Array]:
+    """A test of few draws rejects by luck: if a binomial number of them reach its statistic."""
+    from scipy.special import bdtr
+
+    most = int(alpha * (region.n_resamples + 1) + 1e-9) - 1
+    if most < 0:
+        return [np.zeros(len(values))] * 3
+    tails = 1 - nulls.searchsorted(region.trial.floors(values)) / len(nulls)
+    error = np.sqrt(tails * (1 - tails) / len(nulls))
+    return [
+        bdtr(most, region.n_resamples, (tails + side * error).clip(0, 1)) for side in (0, -1, 1)
+    ]
+
+
+def _in_limit(design: Design, alternatives: Array, size: int, other: float = np.inf) -> Power:
+    """Noncentral chi-squared, by the squared information distance for each observation."""
+    from scipy.special import chndtr
+
+    region = region_of(design, size)
+    distances = design.model.effect_size(alternatives, design.null[None])
+    shifts = (distances**2 / (1 / size + 1 / other)).clip(max=1e6)
+    found = 1 - chndtr(region.threshold.value, region.trial.scorer.freedom, shifts)
+    return Power(found, np.zeros(len(found)), region, design.seed)
 
 
 def _exact(region: CriticalRegion, null: Array, alternatives: Array) -> Array:

@@ -99,15 +99,27 @@ def critical_region(
         >>> round(region.gamma, 6), region.outcomes()[1]
         (0.026095, array([[0, 0, 3]]))
     """
-    return region_of(
-        design_of(null, null, n, alpha, within, statistic, method, randomized, rng)[0], n
-    )
+    design = design_of(null, null, n, alpha, within, statistic, method, randomized, rng)[0]
+    return region_of(design.against(design.null, n), n)
 
 
 def region_of(design: Design, size: int) -> CriticalRegion:
     """The region of a design at one sample size."""
-    trial = design.trial(size)
-    threshold = design.method.threshold(trial, design.alpha, design.seed)
+    return region_at(design, design.trial(size))
+
+
+def region_at(design: Design, trial: Trial) -> CriticalRegion:
+    """The region of a design's level and calibration, for any trial."""
+    if design.is_at_limit(trial):
+        from scipy.special import chdtri
+
+        value, weights = (
+            chdtri(trial.scorer.freedom, design.alpha),
+            [1 - design.alpha, design.alpha],
+        )
+        threshold = Threshold(value, np.array([0, np.inf]), np.array(weights), 0, (value, value))
+    else:
+        threshold = design.method.threshold(trial, design.alpha, design.seed)
     sides = _sides(threshold.values, threshold.value, trial)
     certain, boundary = (float(threshold.weights @ side) for side in sides)
     randomized = design.randomized and boundary and threshold.is_quantile

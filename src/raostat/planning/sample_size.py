@@ -6,12 +6,13 @@ from typing import Any
 from raostat.calibration.base import Calibration
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import design_of
-from raostat.planning.power import power_of
+from raostat.planning.power import power_of, power_of_pairs
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.seeds import Seed
 from raostat.statistics.base import Statistic
 
+# Raw observations cost their number to simulate; counts do not.
 MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
 
 
@@ -26,8 +27,9 @@ class SampleSize:
 
 def sample_size(
     alternatives: Any,
-    null: Any,
+    null: Any = None,
     *,
+    versus: Any = None,
     power: float = 0.8,
     alpha: float = 0.05,
     within: Model | None = None,
@@ -39,7 +41,8 @@ def sample_size(
     """The size at which the power, averaged over the alternatives, reaches ``power``.
 
     Found by bisection, to within 1%. Unless the test is randomised, power is a sawtooth in n, so
-    a slightly larger sample can have slightly less. Other arguments are those of `power`.
+    a slightly larger sample can have slightly less. With ``versus``, it is the size of each of two
+    samples. Other arguments are those of `power`.
 
     Examples:
         >>> import raostat as rs
@@ -47,14 +50,19 @@ def sample_size(
         25
     """
     design, table = design_of(
-        alternatives, null, 1, alpha, within, statistic, method, randomized, rng
+        alternatives, null, 1, alpha, within, statistic, method, randomized, rng, versus
     )
     wanted, found = fraction(power, "The power"), {}
     counted = isinstance(design.model, CountModel)
-    most = MOST_COUNTED if counted else MOST_MEASURED
+    simulated = not counted and not design.is_at_limit(design.trial(MOST_MEASURED))
+    most = MOST_MEASURED if simulated else MOST_COUNTED
 
     def enough(size: int) -> bool:
-        found[size] = float(power_of(design, table.values, size).power.mean())
+        if versus is None:
+            powers = power_of(design, table.values, size).power
+        else:
+            powers = power_of_pairs(design, table.values, (size, size), wanted).power
+        found[size] = float(powers.mean())
         return found[size] >= wanted
 
     low = 0 if counted else table.width  # a family needs more observations than parameters

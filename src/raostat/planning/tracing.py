@@ -29,37 +29,44 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
     radii = np.full(len(paths.keys), chi_radius(paths.freedom, alpha))
     gaps, path = np.full(len(radii), np.inf), 0
     for _ in range(TESTED_PATHS):
-        found = _crossing(paths, path, radii[path], test, alpha)
+        found, ended = _crossing(paths, path, radii[path], test, alpha)
         if np.isnan(found) and np.isinf(gaps[0]):
             return np.full(len(radii), np.nan)
-        own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
-        if not np.isnan(found):
-            radii[own < gaps] = found
-        gaps = np.minimum(gaps, own)
+        if ended or np.isnan(found):  # which tells its neighbors nothing
+            radii[path], gaps[path] = found, 0
+        else:
+            own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
+            radii[own < gaps], gaps = found, np.minimum(gaps, own)
         # Next is the path least like any so far.
         if gaps[path := int(gaps.round(6).argmax())] < 1e-6:
             break
     return radii
 
 
-def _crossing(paths: Paths, path: int, start: float, test: Tester, alpha: float) -> float:
-    """Steps as if the radius had a chi distribution, and bisects where that fails."""
-    accepted, rejected, radius, last = 0.0, np.inf, start, None
+def _crossing(
+    paths: Paths, path: int, start: float, test: Tester, alpha: float
+) -> tuple[float, bool]:
+    """The radius, and whether the path ended before the test rejected.
+
+    It steps as if the radius had a chi distribution, and bisects where that fails.
+    """
+    accepted, rejected, radius, last = 0.0, np.inf, start, np.array(np.inf)
     for _ in range(MOST_TESTS):
-        null = paths.at(np.array([path]), np.array([radius]))[0]
-        if last is not None and rejected == np.inf and np.array_equal(null, last):
-            return start  # the path has ended, which tells its neighbors nothing
+        origin, null = paths.at(np.array([path, path]), np.array([0, radius]))
+        stuck = np.abs(null - last).max() <= EXACT_PRECISION * np.abs(null - origin).max()
+        if stuck and rejected == np.inf and radius > 1.1 * accepted:
+            return radius, True
         (pvalue, error), last = test(null), null
         shown = chi_radius(paths.freedom, np.clip(pvalue, alpha / 100, (1 + alpha) / 2))
         aim = radius * chi_radius(paths.freedom, alpha) / shown
         if abs(pvalue - alpha) < error:
-            return aim
+            return aim, False
         accepted, rejected = (radius, rejected) if pvalue > alpha else (accepted, radius)
         precision = SIMULATED_PRECISION if error else EXACT_PRECISION
         if rejected < accepted * (1 + precision) or accepted > FURTHEST * start:
             break
         if rejected < NEAREST * start:
-            return np.nan
+            break
         # A little beyond the aim, so that a good one closes the bracket.
         aim *= 1 + precision / 3 * np.sign(pvalue - alpha)
         if accepted and rejected < np.inf:
@@ -69,4 +76,4 @@ def _crossing(paths: Paths, path: int, start: float, test: Tester, alpha: float)
         elif not accepted and pvalue < alpha / 50:
             aim = radius / 2 if radius < start else aim
         radius = aim
-    return accepted or np.nan
+    return accepted or np.nan, False

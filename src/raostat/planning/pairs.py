@@ -1,0 +1,69 @@
+"""The power of the two-sample test, whose critical value depends on the pool."""
+
+import numpy as np
+
+from raostat.calibration.exact import QUICK_OUTCOMES
+from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.sequential import Automatic
+from raostat.calibration.trials import Plan, Trial
+from raostat.laws.counts import CountLaw
+from raostat.planning.design import Design
+from raostat.planning.regions import region_at
+from raostat.runtime.arrays import Array, safe_log
+from raostat.runtime.seeds import stream
+from raostat.statistics.base import Pooled
+
+# Pairs are drawn in batches, until the standard error is this small or there are so many.
+BATCH, MOST_PAIRS, PRECISION = 50, 2_000, 0.005
+HITS = 40  # expected at the level among a pair's draws; the test's own have under 0.01 more power
+
+
+def pair_power(
+    design: Design, first: Array, sizes: tuple[int, int], aim: float | None = None
+) -> tuple[float, float]:
+    """The power and its standard error, where the second sample is from the design's null.
+
+    It stops early once the power is plainly above or below ``aim``.
+    """
+    space, chances, known = design.model.space, [], {}
+    sources = zip((first, design.null), sizes, strict=True)
+    laws = [space.law(own, size).ranked(design.model.ranks) for own, size in sources]
+    tilt = safe_log(first) - safe_log(design.null)
+    for start in range(0, MOST_PAIRS, BATCH):
+        pairs = (law.draw(BATCH, stream(design.seed, start, arm)) for arm, law in enumerate(laws))
+        for pair in zip(*pairs, strict=True):
+            law, batch = space.split(*pair)
+            if (key := law.pool.tobytes()) in known:
+                chances.append(known[key])
+                continue
+            trial = Trial.of(design.statistic, design.model, law, Pooled(law.pool))
+            if isinstance(law, CountLaw) and law.n_outcomes <= QUICK_OUTCOMES:
+                chances.append(known.setdefault(key, _given_pool(design, trial, tilt)))
+            else:
+                chances.append(_rejects(design, trial, batch))
+        # One more pair is counted as unlike the rest, in case a few agree by chance.
+        count, mean = len(chances), float(np.mean(chances))
+        error = float(np.sqrt((np.var(chances) + 0.25 / count) / count))
+        if error < PRECISION or (aim is not None and abs(mean - aim) > 3 * error):
+            break
+    return mean, error
+
+
+def _given_pool(design: Design, trial: Trial, tilt: Array) -> float:
+    """Given the pool, splits follow Fisher's noncentral hypergeometric distribution."""
+    batch, logs = map(np.concatenate, zip(*trial.law.outcomes(), strict=True))
+    logs = logs + batch @ tilt
+    weights = np.exp(logs - logs.max())
+    return float(weights @ region_at(design, trial).rejects(batch) / weights.sum())
+
+
+def _rejects(design: Design, trial: Trial, batch: Array) -> float:
+    plan = Plan([np.zeros(1, np.intp)], lambda rows: trial, lambda rows: batch)
+    method = design.method
+    if isinstance(method, Automatic):
+        # Seven hits among the first few draws leave next to no chance of a rejection.
+        few = MonteCarlo(max(round(1 / design.alpha), 8))
+        if few.calibrate(plan, design.seed).hits[0] > 6:
+            return 0.0
+        method = MonteCarlo(round(HITS / design.alpha) - 1)
+    return float(method.calibrate(plan, design.seed).pvalue[0] <= design.alpha)
