@@ -22,7 +22,7 @@ from raostat.spaces.categories import Categories
 
 NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
 ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
-MAY_BE_TYPED = ("null", "alternatives", "region")
+MAY_BE_TYPED = ("null", "alternatives", "region", "second")
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ def power(**flags: Any) -> None:
     elif job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
         raise InputError("Give --null, with alternatives or --n or both. See raostat power --help.")
     chosen = settings(flags)
-    inputs = read_inputs(flags, "alternatives", "null", "versus", "region")
+    # Unlike a test's --versus, this one is a distribution, and may be typed.
+    second = {"second": flags["versus"], "second_where": flags["versus_where"]}
+    inputs = read_inputs(flags | second, "alternatives", "null", "second", "region")
     work = {
         "region": _confidence,
         "check_reference": _gain,
@@ -74,9 +76,9 @@ def _by_column(rows: list[dict[str, Any]]) -> Columns:
 def _power(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
     import numpy as np
 
-    pair, two = (given["alternatives"], given.get("null")), "versus" in given
+    pair, two = (given["alternatives"], given.get("null")), "second" in given
     test |= {name: flags[name] for name in ("alpha", "randomized")} | {
-        "versus": given.get("versus")
+        "versus": given.get("second")
     }
     if not flags["n"]:
         found = rs.sample_size(*pair, power=flags["target"] or 0.8, **test)

@@ -14,9 +14,10 @@ from raostat.runtime.arrays import normalised
 from raostat.runtime.parallel import serial_blas
 
 HELD_OUT = 16  # each costs a chart; they run from the middle of the table to its edge
-MARGIN = 1.5  # on the second largest of their gaps, so that one stray row does not decide
-# Noise moves the family most at its edges, where a regression has about four times its mean error.
-EDGE = 4
+MARGIN = 1.5  # on the largest of their gaps
+SPARSE_ROWS = 32  # in a larger table the second largest counts, so that one stray row does not
+# Noise moves the family most at its edges, where a regression has about five times its mean error.
+EDGE = 5
 
 
 class Tolerance(NamedTuple):
@@ -53,8 +54,9 @@ def _estimated(denoised: Denoised) -> Tolerance:
             )
             shares = normalised(denoised.roots(np.array([row])) ** 2)
             gaps.append(2 * (np.sqrt(shares) - np.sqrt(nearest_members(rest, shares)))[0])
+    rank = 1 if len(coordinates) <= SPARSE_ROWS else 2
     overall, single = (
-        MARGIN * np.sort(np.linalg.norm(gaps, norm, axis=1))[-2:][0] for norm in (2, np.inf)
+        MARGIN * np.sort(np.linalg.norm(gaps, norm, axis=1))[-rank] for norm in (2, np.inf)
     )
     # A direction is missed while its variance is under this (Baik, Ben Arous & Péché 2005).
     unseen = np.median(denoised.variances) * np.sqrt(width / len(coordinates))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import Asymptotic
 from raostat.calibration.sequential import Automatic, choose_method

@@ -23,7 +23,10 @@ MOST_PARAMETERS = 30  # Newton steps cost the square of this
 GROWTH = 1.5  # of the radius, from one node of a path to the next
 MOST_LOG = 20  # how far a path takes a parameter's logarithm, where the data set no limit
 # The guard accepts a lone count up to this many times as far out as a step along the family.
-GUARD_REACH = 1.6
+GUARD_REACH = 2
+# Tolerances by which a region may leave a manifold. The test bounds it too, so it can be generous.
+ROOM = 2
+FRACTIONS = np.linspace(0, 1, 9)  # of a step, as a category can peak on the way
 
 
 class Paths(ABC):
@@ -32,8 +35,10 @@ class Paths(ABC):
     Attributes:
         keys: One row for each path. A test stops at about the same radius where they are close.
         freedom: Of the chi-squared distribution that a radius roughly has.
+        least: The share of that distribution's radius below which one path stands for no other.
     """
 
+    least = 0.0
     keys: Array
     freedom: int
 
@@ -142,9 +147,11 @@ class Profiled(Paths):
 class NearManifold(Paths):
     """Along the learnt family, and off it by as much as a true member can be."""
 
+    least = 1.0  # a path can be cut short by a bend that its neighbors do not meet
+
     def __init__(self, model: Manifold, counts: Array) -> None:
         denoised, self.unit = model.denoised.sketch, 1 / np.sqrt(counts.sum())
-        shares, self.room = normalised(counts)[None], tolerance_of(model).single / 2
+        shares, self.room = normalised(counts)[None], ROOM * tolerance_of(model).single / 2
         self.chart = chart = chart_at_row(denoised, denoised.most_likely(shares)[0], 3 * self.unit)
         self.fit = np.sqrt(model.maximum_likelihood(shares).probabilities[0])
         self.place = 4 * (self.fit - chart.root) @ chart.tangents.T
@@ -153,16 +160,27 @@ class NearManifold(Paths):
         self.offset = (gain * (np.sqrt(shares[0]) - self.fit)).clip(-self.room, self.room)
         near = chart.roots(self.place + self.unit * np.vstack([np.eye(chart.dim), [0] * chart.dim]))
         slopes = (near[:-1] - near[-1]).T
+        self.counts = counts
+        self.span = np.linalg.qr(np.column_stack([self.fit, slopes]))[0]
         ways = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), TINY)
         self.keys, self.freedom = np.vstack([ways, -ways]), max(chart.dim, 1)
 
     def at(self, paths: Array, radii: Array) -> Array:
         (falls, columns), steps = np.divmod(paths, len(self.fit)), radii * self.unit
-        along = self.chart.roots(self.place + steps[:, None] * self.keys[paths])
-        offsets = np.tile(self.offset, (len(paths), 1))
-        offsets[range(len(paths)), columns] += (1 - 2 * falls) * GUARD_REACH * steps / 2
-        roots = self.fit + along - self.chart.roots(self.place[None])
-        roots += offsets.clip(-self.room, self.room)
+        rows, signs = np.arange(len(paths)), 1 - 2 * falls
+        moves = steps[:, None] * self.keys[paths]
+        reached = [self.chart.roots(self.place + part * moves)[rows, columns] for part in FRACTIONS]
+        moves *= FRACTIONS[(signs * np.array(reached)).argmax(axis=0), None]
+        roots = self.fit + self.chart.roots(self.place + moves) - self.chart.roots(self.place[None])
+        # Towards the category, and at right angles to the family.
+        across = (columns[:, None] == np.arange(len(self.fit))) - self.span[columns] @ self.span.T
+        lengths = np.linalg.norm(across, axis=1).clip(1e-3)
+        # A small count has a longer tail than its root suggests.
+        reach = GUARD_REACH * steps / 2 * (1 + 0.3 / np.sqrt(1 + self.counts[columns]))
+        offsets = self.offset + (signs * reach / lengths)[:, None] * across
+        # The chart itself strays from the family, the more the further it goes.
+        room = self.room + np.sqrt(self.chart.unexplained) * steps[:, None] / 2
+        roots += offsets.clip(-room, room)
         # A trace, as a null of 0 would reject a count outright, though 0 is all but reached.
         return normalised(np.maximum(roots, self.unit / 30) ** 2)
 

@@ -26,7 +26,8 @@ def chi_radius(freedom: int, pvalue: float) -> float:
 
 def traced(paths: Paths, test: Tester, alpha: float) -> Array:
     """Each path's greatest accepted radius; NaN if the test rejects even its start."""
-    radii = np.full(len(paths.keys), chi_radius(paths.freedom, alpha))
+    guess = chi_radius(paths.freedom, alpha)
+    radii = np.full(len(paths.keys), guess)
     gaps, path = np.full(len(radii), np.inf), 0
     for _ in range(TESTED_PATHS):
         found, ended = _crossing(paths, path, radii[path], test, alpha)
@@ -36,7 +37,8 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
             radii[path], gaps[path] = found, 0
         else:
             own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
-            radii[own < gaps], gaps = found, np.minimum(gaps, own)
+            radii[own < gaps], gaps = max(found, paths.least * guess), np.minimum(gaps, own)
+            radii[path] = found
         # Next is the path least like any so far.
         if gaps[path := int(gaps.round(6).argmax())] < 1e-6:
             break
