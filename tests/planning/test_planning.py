@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import raostat as rs
-from tests.common import COUNTS, GENOTYPES, NULL, outcomes
+from tests.common import GENOTYPES, NULL, outcomes, rejected
 
 HW, SPHERE = rs.hardy_weinberg(), rs.spherical()
 
@@ -55,8 +55,8 @@ def test_section_7_as_corrected(within, statistic, method, size, power):
 @pytest.mark.parametrize("null", [GENOTYPES, np.array([0.4, 0.6, 0])])
 def test_power_is_the_chance_of_a_small_pvalue(null):
     every, members = outcomes(12, 3), np.array([[0.3, 0.65, 0.05], [0, 0.2, 0.8]])
-    rejected = rs.one_sample_test(every, null, method=rs.Exact()).pvalue <= 0.05
-    expected = [stats.multinomial.pmf(every, 12, member) @ rejected for member in members]
+    small = rs.one_sample_test(every, null, method=rs.Exact()).pvalue <= 0.05
+    expected = [stats.multinomial.pmf(every, 12, member) @ small for member in members]
     assert rs.power(members, null, n=12).power == pytest.approx(expected)
     assert rs.power(
         members, null, n=12, method=rs.MonteCarlo(50_000), rng=0
@@ -74,29 +74,75 @@ def test_the_sample_size_of_a_z_test():
         rs.sample_size(NULL, NULL)
 
 
-def test_a_normal_confidence_interval():
-    x = np.random.default_rng(0).normal(5e4, 200, 16)
-    region = rs.confidence_region(x, within=rs.families.Normal(sd=200), method=rs.Asymptotic())
-    assert [end["mean"] for end in region.bounds] == pytest.approx(
-        stats.norm.interval(0.95, x.mean(), 50), abs=2
+@pytest.mark.parametrize(
+    "method",
+    [None, rs.Asymptotic(), rs.MonteCarlo(19), rs.Sequential(max_resamples=99), rs.Sequential()],
+)
+def test_power_is_the_real_tests_rate_of_rejection(method):
+    null = np.full(10, 0.1)
+    truth = null * np.linspace(0.6, 1.4, 10)
+    samples = np.random.default_rng(0).multinomial(200, truth, (60, 25))
+    tests = [rs.one_sample_test(x, null, method=method, rng=i) for i, x in enumerate(samples)]
+    found = rs.power(truth, null, n=200, method=method, rng=0)
+    assert found.power == pytest.approx(np.mean(list(map(rejected, tests))), abs=0.05)
+
+
+def test_too_few_draws_have_no_power():
+    found = rs.power([0.9, 0.1], [0.5, 0.5], n=99, method=rs.Sequential(max_resamples=9), rng=0)
+    assert (found.power, found.standard_error) == (0, 0)
+
+
+def test_the_standard_error_is_the_spread_over_seeds():
+    null = np.full(6, 1 / 6)
+    truth = null * np.linspace(0.6, 1.4, 6)
+    options = {"n": 300, "alpha": 0.001, "method": rs.MonteCarlo()}
+    found = [rs.power(truth, null, rng=seed, **options) for seed in range(100)]
+    assert np.mean([own.standard_error for own in found]) == pytest.approx(
+        np.std([own.power for own in found]), rel=0.3
     )
 
 
-def test_a_region_holds_what_the_test_accepts():
-    members = SPHERE.sample(30, rng=1)
-    region = rs.confidence_region(COUNTS, within=SPHERE, candidates=members, method=rs.Asymptotic())
-    expected = [
-        rs.one_sample_test(COUNTS, m, within=SPHERE, method=rs.Asymptotic()).pvalue for m in members
-    ]
-    assert region.pvalues == pytest.approx(expected)
+@pytest.mark.parametrize("rare", [0.0004, 0.003])
+def test_a_rounded_zero_is_read_as_the_test_reads_it(rare):
+    null, truth = [50.0, 30.0, 19.9, 0.0], [0.5, 0.3, 0.2 - rare, rare]
+    samples = np.random.default_rng(0).multinomial(1000, truth, 200)
+    real = np.mean([rejected(rs.one_sample_test(x, null, rng=0)) for x in samples])
+    assert rs.power(truth, null, n=1000, rng=0).power == pytest.approx(real, abs=0.08)
 
 
-def test_a_learnt_region_is_near_the_known_one():
-    learnt, known = (
-        rs.confidence_region(3 * COUNTS, within=within, rng=0).bounds
-        for within in (rs.learn_manifold(SPHERE.sample(200, rng=0)), SPHERE)
+def test_a_small_shift_is_planned_by_the_noncentral_limit():
+    pair, family = ({"mean": 0.02, "sd": 1}, {"mean": 0, "sd": 1}), rs.families.Normal()
+    shift = 9.6347  # at which chi-squared on two degrees of freedom has power 0.8
+    assert rs.sample_size(*pair, within=family).n == pytest.approx(shift / 0.02**2, rel=0.011)
+    assert rs.sample_size(pair[0], versus=pair[1], within=family).n == pytest.approx(
+        2 * shift / 0.02**2, rel=0.011
     )
-    assert np.array(learnt) == pytest.approx(np.array(known), abs=0.03)
+
+
+def test_two_rates():
+    first, second = [0.025, 0.975], [0.02, 0.98]
+    textbook = rs.sample_size(first, versus=second, method=rs.Asymptotic(), rng=0)
+    assert textbook.n == pytest.approx(13_809, rel=0.025)
+    # Fleiss's correction for continuity approximates the exact test.
+    assert rs.sample_size(first, versus=second, rng=0).n == pytest.approx(14_206, rel=0.025)
+    with pytest.raises(rs.InputError, match="either a null"):
+        rs.power(first, second, versus=second, n=10)
+
+
+@pytest.mark.parametrize(("width", "sizes"), [(3, (20, 40)), (10, (300, 500))])
+def test_two_sample_power_is_the_real_tests(width, sizes):
+    second = np.full(width, 1 / width)
+    first, rng = second * np.linspace(0.6, 1.4, width), np.random.default_rng(0)
+    samples = [rng.multinomial(n, p, 600) for n, p in zip(sizes, (first, second), strict=True)]
+    assert rs.power(first, versus=second, n=sizes, rng=0).power == pytest.approx(
+        rejected(rs.two_sample_test(*samples, rng=0)), abs=0.06
+    )
+
+
+def test_two_samples_of_a_family_have_the_power_of_a_z_test():
+    family = rs.families.Normal(sd=1)
+    found = rs.power({"mean": 0.5}, versus={"mean": 0}, n=60, within=family, rng=0)
+    assert found.power == pytest.approx(stats.norm.cdf(0.5 * np.sqrt(30) - 1.96), abs=0.04)
 
 
 def test_the_gain_tells_a_useful_table_from_noise():

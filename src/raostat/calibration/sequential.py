@@ -77,7 +77,7 @@ class Sequential(Calibration):
         self._first_stage(plan).fill(tails, trial, plan, seed)
 
     def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
-        draws = min(threshold_draws(self.alpha), self.max_resamples)
+        draws = min(threshold_draws(min(alpha, self.alpha)), self.max_resamples)
         return Threshold.simulated(trial, alpha, draws, seed)
 
     def refine(self, tails: Tails, plan: Plan, seed: int) -> None:

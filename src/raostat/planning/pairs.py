@@ -3,10 +3,12 @@
 import numpy as np
 
 from raostat.calibration.exact import QUICK_OUTCOMES
-from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.methods import MonteCarlo, threshold_draws
 from raostat.calibration.sequential import Automatic
 from raostat.calibration.trials import Plan, Trial
+from raostat.laws.base import Split
 from raostat.laws.counts import CountLaw
+from raostat.models.base import CountModel
 from raostat.planning.design import Design
 from raostat.planning.regions import region_at
 from raostat.runtime.arrays import Array, safe_log
@@ -25,28 +27,48 @@ def pair_power(
 
     It stops early once the power is plainly above or below ``aim``.
     """
-    space, chances, known = design.model.space, [], {}
+    space, chances, known, nulls = design.model.space, [], {}, np.empty(0)
+    borrowing = isinstance(design.method, Automatic) and not isinstance(design.model, CountModel)
     sources = zip((first, design.null), sizes, strict=True)
     laws = [space.law(own, size).ranked(design.model.ranks) for own, size in sources]
     tilt = safe_log(first) - safe_log(design.null)
     for start in range(0, MOST_PAIRS, BATCH):
         pairs = (law.draw(BATCH, stream(design.seed, start, arm)) for arm, law in enumerate(laws))
-        for pair in zip(*pairs, strict=True):
-            law, batch = space.split(*pair)
+        splits = [space.split(*pair) for pair in zip(*pairs, strict=True)]
+        if borrowing and not start:
+            nulls = _shared_nulls(design, [law for law, _ in splits])
+        for law, batch in splits:
             if (key := law.pool.tobytes()) in known:
                 chances.append(known[key])
-                continue
-            trial = Trial.of(design.statistic, design.model, law, Pooled(law.pool))
-            if isinstance(law, CountLaw) and law.n_outcomes <= QUICK_OUTCOMES:
-                chances.append(known.setdefault(key, _given_pool(design, trial, tilt)))
+            elif isinstance(law, CountLaw) and law.n_outcomes <= QUICK_OUTCOMES:
+                chances.append(
+                    known.setdefault(key, _given_pool(design, _trial(design, law), tilt))
+                )
+            elif len(nulls):
+                trial = _trial(design, law)
+                hits = len(nulls) - nulls.searchsorted(trial.floors(trial.score(batch))[0])
+                chances.append(float(hits < design.alpha * len(nulls)))
             else:
-                chances.append(_rejects(design, trial, batch))
+                chances.append(_rejects(design, _trial(design, law), batch))
         # One more pair is counted as unlike the rest, in case a few agree by chance.
         count, mean = len(chances), float(np.mean(chances))
         error = float(np.sqrt((np.var(chances) + 0.25 / count) / count))
         if error < PRECISION or (aim is not None and abs(mean - aim) > 3 * error):
             break
     return mean, error
+
+
+def _trial(design: Design, law: Split) -> Trial:
+    return Trial.of(design.statistic, design.model, law, Pooled(law.pool))
+
+
+def _shared_nulls(design: Design, laws: list[Split]) -> Array:
+    """Pools of many raw observations have all but the same null distribution: sorted draws of it."""
+    if laws[0].n_outcomes <= QUICK_OUTCOMES:
+        return np.empty(0)
+    each = threshold_draws(design.alpha) // len(laws)
+    draws = (block for law in laws for block in _trial(design, law).simulate(each, design.seed))
+    return np.sort(np.concatenate(list(draws)))
 
 
 def _given_pool(design: Design, trial: Trial, tilt: Array) -> float:

@@ -26,11 +26,11 @@ MOST_LOG = 20  # how far a path takes a parameter's logarithm, where the data se
 GUARD_REACH = 2
 # Tolerances by which a region may leave a manifold. The test bounds it too, so it can be generous.
 ROOM = 2
-FRACTIONS = np.linspace(0, 1, 9)  # of a step, as a category can peak on the way
+FRACTIONS = np.array([1, 2 / 3, 1 / 3, 0])  # of a step, as a category can peak on the way
 
 
 class Paths(ABC):
-    """Two paths for each quantity that has bounds.
+    """Paths up and down for each quantity that has bounds.
 
     Attributes:
         keys: One row for each path. A test stops at about the same radius where they are close.
@@ -163,14 +163,13 @@ class NearManifold(Paths):
         self.counts = counts
         self.span = np.linalg.qr(np.column_stack([self.fit, slopes]))[0]
         ways = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), TINY)
-        self.keys, self.freedom = np.vstack([ways, -ways]), max(chart.dim, 1)
+        self.keys = np.tile(np.vstack([ways, -ways]), (len(FRACTIONS), 1))
+        self.freedom = max(chart.dim, 1)
 
     def at(self, paths: Array, radii: Array) -> Array:
-        (falls, columns), steps = np.divmod(paths, len(self.fit)), radii * self.unit
-        rows, signs = np.arange(len(paths)), 1 - 2 * falls
-        moves = steps[:, None] * self.keys[paths]
-        reached = [self.chart.roots(self.place + part * moves)[rows, columns] for part in FRACTIONS]
-        moves *= FRACTIONS[(signs * np.array(reached)).argmax(axis=0), None]
+        parts, falls, columns = np.unravel_index(paths, (len(FRACTIONS), 2, len(self.fit)))
+        steps, signs = radii * self.unit, 1 - 2 * falls
+        moves = (FRACTIONS[parts] * steps)[:, None] * self.keys[paths]
         roots = self.fit + self.chart.roots(self.place + moves) - self.chart.roots(self.place[None])
         # Towards the category, and at right angles to the family.
         across = (columns[:, None] == np.arange(len(self.fit))) - self.span[columns] @ self.span.T

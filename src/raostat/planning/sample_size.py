@@ -52,17 +52,17 @@ def sample_size(
     design, table = design_of(
         alternatives, null, 1, alpha, within, statistic, method, randomized, rng, versus
     )
-    wanted, found = fraction(power, "The power"), {}
+    wanted, found, errors = fraction(power, "The power"), {}, {}
     counted = isinstance(design.model, CountModel)
     simulated = not counted and not design.is_at_limit(design.trial(MOST_MEASURED))
     most = MOST_MEASURED if simulated else MOST_COUNTED
 
     def enough(size: int) -> bool:
         if versus is None:
-            powers = power_of(design, table.values, size).power
+            result = power_of(design, table.values, size)
         else:
-            powers = power_of_pairs(design, table.values, (size, size), wanted).power
-        found[size] = float(powers.mean())
+            result = power_of_pairs(design, table.values, (size, size), wanted)
+        found[size], errors[size] = float(result.power.mean()), result.standard_error.mean()
         return found[size] >= wanted
 
     low = 0 if counted else table.width  # a family needs more observations than parameters
@@ -74,6 +74,8 @@ def sample_size(
             raise InputError(f"The power is only {found[high]:.3g} at the limit of n = {most:,}.")
         low, high = high, min(high * (8 if found[high] < 2 * alpha else 2), most)
     while high - low > max(1, high // 100):
+        if versus is not None and found[high] - found.get(low, 0) < 2 * min(errors.values()):
+            break  # pairs are costly to simulate, and could not tell these sizes apart
         middle = (low + high) // 2
         low, high = (low, middle) if enough(middle) else (middle, high)
     return SampleSize(high, found[high], design.seed)

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import raostat as rs
+from tests.common import COUNTS, wavy
+
+F, SPHERE = rs.families, rs.spherical()
+
+
+def covers(region, truth):
+    if not len(region.members):
+        return False
+    low, high = region.bounds
+    if isinstance(truth, dict):
+        return all(np.all((low[n] <= own) & (own <= high[n])) for n, own in truth.items())
+    return bool(((low <= truth) & (truth <= high)).all())
+
+
+def often(hits):
+    return sum(hits) >= stats.binom.ppf(1e-3, len(hits), 0.95)
+
+
+def test_a_normal_confidence_interval():
+    x = np.random.default_rng(0).normal(5e4, 200, 16)
+    region = rs.confidence_region(x, within=F.Normal(sd=200), method=rs.Asymptotic())
+    assert [end["mean"] for end in region.bounds] == pytest.approx(
+        stats.norm.interval(0.95, x.mean(), 50), abs=0.2
+    )
+
+
+def test_a_region_holds_what_the_test_accepts():
+    members, options = SPHERE.sample(30, rng=1), {"within": SPHERE, "method": rs.Asymptotic()}
+    region = rs.confidence_region(COUNTS, candidates=members, **options)
+    expected = np.array([rs.one_sample_test(COUNTS, own, **options).pvalue for own in members])
+    assert region.pvalues == pytest.approx(expected)
+    assert region.members == pytest.approx(members[expected > 0.05])
+    assert region.bounds[1] == pytest.approx(members[expected > 0.05].max(axis=0))
+
+
+@pytest.mark.parametrize("width", [30, 300, 2000])
+def test_bounds_are_quesenberry_and_hursts_in_every_category(width):
+    counts = np.random.default_rng(0).integers(5, 60, width)
+    size, quantile = counts.sum(), stats.chi2.isf(0.05, width - 1)
+    reach = np.sqrt(quantile * (quantile + 4 * counts * (1 - counts / size)))
+    expected = (quantile + 2 * counts + [-reach, reach]) / (2 * (size + quantile))
+    found = rs.confidence_region(counts, method=rs.Asymptotic()).bounds
+    assert np.array(found) == pytest.approx(expected, rel=0.005)
+
+
+def test_the_implied_last_share_has_bounds_like_the_others():
+    low, high = rs.confidence_region(
+        np.repeat([0, 1, 2], 20), within=F.Categorical(3), rng=0
+    ).bounds
+    assert (low["p"], high["p"]) == (pytest.approx(0.2, abs=0.015), pytest.approx(0.49, abs=0.015))
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "side", "edge"),
+    [(F.Binomial(10), "p", 1, 0), (F.Poisson(), "mean", 1, 0), (F.Geometric(), "p", 0, 1)],
+)
+def test_from_an_edge_the_bound_is_where_the_test_rejects(family, name, side, edge):
+    bounds = rs.confidence_region([0, 0, 0], within=family, rng=0).bounds
+    assert bounds[1 - side][name] == edge
+    nulls = [{name: edge + share * (bounds[side][name] - edge)} for share in (0.9, 1.15)]
+    inside, outside = (rs.one_sample_test([0, 0, 0], own, within=family, rng=1) for own in nulls)
+    assert outside.pvalue <= 0.05 < inside.pvalue
+
+
+def test_a_mixtures_bounds_are_those_of_a_constrained_search():
+    profiles = np.random.default_rng(0).dirichlet(np.ones(8), 4)
+    counts = np.random.default_rng(1).multinomial(300, profiles[:2].mean(axis=0))
+    model = rs.mixture(profiles)
+    floor = model.log_likelihood(counts[None], model.maximum_likelihood(counts[None]))[0]
+    floor -= stats.chi2.isf(0.05, 3) / 2
+    rules = [
+        {"type": "eq", "fun": lambda w: w.sum() - 1},
+        {"type": "ineq", "fun": lambda w: counts @ np.log(w @ profiles) - floor},
+    ]
+    options = {"x0": np.full(4, 0.25), "bounds": [(0, 1)] * 4, "constraints": rules, "tol": 1e-9}
+    expected = [
+        [sign * optimize.minimize((sign * own).dot, **options).fun for own in profiles.T]
+        for sign in (1, -1)
+    ]
+    found = rs.confidence_region(counts, within=model, method=rs.Asymptotic()).bounds
+    assert np.array(found) == pytest.approx(np.array(expected), abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("within", "truth", "size"),
+    [
+        (None, np.array([0.2, 0.8]), 25),
+        (None, wavy(np.zeros((1, 1)), 30)[0], 100),
+        (rs.hardy_weinberg(), np.array([0.0025, 0.095, 0.9025]), 20),
+    ],
+)
+def test_a_region_of_counts_covers(within, truth, size):
+    samples = np.random.default_rng(0).multinomial(size, truth, 25)
+    assert often([covers(rs.confidence_region(x, within=within, rng=0), truth) for x in samples])
+
+
+@pytest.mark.parametrize(
+    ("family", "truth"),
+    [(F.Poisson(), {"mean": 0.1}), (F.Normal(), {"mean": 1e8, "sd": 2})],
+)
+def test_a_region_of_a_family_covers(family, truth):
+    samples = [family.sample(8, truth, rng=seed) for seed in range(25)]
+    assert often([covers(rs.confidence_region(x, within=family, rng=0), truth) for x in samples])
+
+
+def test_rounding_does_not_inflate_the_spread():
+    x = stats.norm(0, 0.6).ppf((np.arange(600) + 0.5) / 600).round()
+    assert x.std() > 0.66
+    assert covers(rs.confidence_region(x, within=F.Normal(), rng=0), {"mean": 0, "sd": 0.6})
+
+
+@pytest.mark.parametrize(("rows", "total"), [(50, 100), (8, None)])
+@pytest.mark.parametrize("size", [100, 1_000, 10_000])
+def test_a_region_covers_despite_the_manifolds_own_error(rows, total, size):
+    rng, hits = np.random.default_rng(size), []
+    for _ in range(4):
+        table = wavy(rng.random((rows, 1)))
+        manifold = rs.learn_manifold(rng.multinomial(total, table) if total else table)
+        for truth in wavy(rng.random((4, 1))):
+            region = rs.confidence_region(rng.multinomial(size, truth), within=manifold, rng=0)
+            hits.append(covers(region, truth))
+            assert np.ptp(np.sqrt(region.bounds), axis=0).max() < 8 / np.sqrt(size)
+    assert often(hits)
+
+
+def test_a_learnt_region_is_near_the_known_one():
+    learnt, known = (
+        rs.confidence_region(3 * COUNTS, within=within, rng=0).bounds
+        for within in (rs.learn_manifold(SPHERE.sample(200, rng=0)), SPHERE)
+    )
+    assert np.array(learnt) == pytest.approx(np.array(known), abs=0.03)
