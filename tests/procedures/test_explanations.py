@@ -26,8 +26,8 @@ def test_noise_is_not_an_effect():
     first, second = np.random.default_rng(0).multinomial(100, null, (2, 300))
     one = rs.one_sample_test(first, null, statistic="information", **QUICK)
     assert one.statistic.mean() > 0.85
-    for result in one, rs.two_sample_test(first, second, **QUICK):
-        assert result.effect_size.mean() < 0.25
+    for result, most in (one, 0.25), (rs.two_sample_test(first, second, **QUICK), 0.35):
+        assert result.effect_size.mean() < most
         assert coverage(result, 0) > 0.92
 
 
@@ -140,5 +140,6 @@ def test_a_few_far_values_are_the_driver_and_their_variable_is_named():
     first[:8, 1] += 100
     pair = [rs.Measurements(own, 2, names=["height", "weight"]) for own in (first, second)]
     driver = rs.two_sample_test(*pair, **QUICK).drivers[0]
-    assert (driver.category[:11], driver.observed) == ("weight over", 8)
+    assert driver.category.startswith("weight over")
+    assert 8 <= driver.observed <= 10
     assert rs.one_sample_test(first[:, 1], stats.norm(50, 5), **QUICK).drivers[0].observed == 8

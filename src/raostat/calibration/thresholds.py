@@ -53,7 +53,8 @@ class Threshold:
             )
         values = np.concatenate([*trial.simulate(draws, seed), [np.inf]])
         weights = np.full(draws + 1, 1 / (draws + 1))
-        error = np.sqrt(alpha * (1 - alpha) / draws) * (alpha >= weights[0])
+        # In whole draws, as rounding down on both sides would widen the spread.
+        error = np.rint(np.sqrt(alpha * (1 - alpha) * draws)) * weights[0] * (alpha >= weights[0])
         tails = np.array([alpha, alpha + error, max(alpha - error, min(alpha, weights[0]))])
         value, low, high = _upper_quantiles(values, weights, tails)
         return cls(value, values, weights, draws, (low, high))

@@ -63,7 +63,7 @@ def _trial(design: Design, law: Split) -> Trial:
 
 
 def _shared_nulls(design: Design, laws: list[Split]) -> Array:
-    """Pools of many raw observations have all but the same null distribution: sorted draws of it."""
+    """Sorted draws of the null distribution, which pools of many observations all but share."""
     if laws[0].n_outcomes <= QUICK_OUTCOMES:
         return np.empty(0)
     each = threshold_draws(design.alpha) // len(laws)

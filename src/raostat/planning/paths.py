@@ -178,7 +178,9 @@ class NearManifold(Paths):
         reach = GUARD_REACH * steps / 2 * (1 + 0.3 / np.sqrt(1 + self.counts[columns]))
         offsets = self.offset + (signs * reach / lengths)[:, None] * across
         # The chart itself strays from the family, the more the further it goes.
-        room = self.room + np.sqrt(self.chart.unexplained) * steps[:, None] / 2
+        room = (
+            self.room + np.sqrt(self.chart.unexplained) * steps[:, None].clip(max=4 * self.unit) / 2
+        )
         roots += offsets.clip(-room, room)
         # A trace, as a null of 0 would reject a count outright, though 0 is all but reached.
         return normalised(np.maximum(roots, self.unit / 30) ** 2)
