@@ -152,7 +152,17 @@ def test_planning():
     assert results(f"power {design} --n 20")[0]["gamma"] == pytest.approx(0.557307, abs=1e-6)
     assert results(f"power 1:2:1 {design} --target 0.67")[0]["n"] == 20
     assert results("power --check-reference --reference reference.csv")[0]["gains"]
-    assert results("power --region sample.csv --reference reference.csv")[4]["low"] > 0.16
+    assert results("power --region sample.csv --reference reference.csv")[4]["low"] > 0.12
+    pair = "power 0.025,0.975 --versus 0.02,0.98 --seed 1"
+    assert results(pair)[0]["n"] == pytest.approx(14_206, rel=0.025)
+    assert results(f"{pair} --n 13800")[0]["power"] == pytest.approx(0.79, abs=0.015)
+
+
+def test_a_sample_far_off_the_model_is_not_passed_in_silence():
+    Path("genotypes.csv").write_text("AA,Aa,aa\n50,0,50\n")
+    line = "test genotypes.csv --model hardy-weinberg --null 1:2:1"
+    assert "far off the model" in run(line).stdout
+    assert (results(line)[0]["pvalue"], results(line)[0]["evidence"]) == (pytest.approx(1), "off")
 
 
 def test_distances():

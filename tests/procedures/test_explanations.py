@@ -143,3 +143,13 @@ def test_a_few_far_values_are_the_driver_and_their_variable_is_named():
     assert driver.category.startswith("weight over")
     assert 8 <= driver.observed <= 10
     assert rs.one_sample_test(first[:, 1], stats.norm(50, 5), **QUICK).drivers[0].observed == 8
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+def test_a_few_values_far_above_the_controls_are_the_driver(learnt):
+    rng = np.random.default_rng(0)
+    controls = rs.Measurements(rng.normal(rng.normal(50, 1, (40, 1)), 5, (40, 150)))
+    sample = rs.Measurements(rng.normal(50, 5, 150) + 100 * (np.arange(150) < 8))
+    within = rs.learn_manifold(controls) if learnt else None
+    driver = rs.control_test(sample, controls, within=within, rng=0).drivers[0]
+    assert (driver.category[:4], driver.observed) == ("over", 8)

@@ -12,7 +12,6 @@ from raostat.data.kinds import holds_distributions
 from raostat.data.labels import Labels, Numbered
 from raostat.data.measurements import Measurements, as_measurements
 from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.spaces.cells.edges import (
     check_variables,
@@ -30,14 +29,6 @@ class AnyDensity(Simplex):
 
     space: Cells
     default_statistic = "averaged-likelihood"
-
-    def effect_size(self, first: Array, second: Array) -> Array:
-        # Over many fine cells, the distance would mostly measure which ones happen to be empty.
-        found = []
-        for pair in np.stack(np.broadcast_arrays(first, second), axis=1):
-            groups = self.space.coarsened(pair.mean(axis=0))[0]
-            found.append(self.information_distance(*(np.bincount(groups, own) for own in pair)))
-        return np.array(found)
 
 
 def for_distances(inputs: Sequence[Any]) -> AnyDensity:

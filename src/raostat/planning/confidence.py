@@ -27,7 +27,8 @@ from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.observations import Member
 from raostat.statistics.base import Statistic
-from raostat.statistics.choice import NAMED, choose_statistic
+from raostat.statistics.choice import choose_statistic
+from raostat.statistics.classical import LikelihoodRatio
 
 MOST_OUTLINE_CELLS = 2**22
 
@@ -123,13 +124,11 @@ def confidence_region(
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
     method = choose_method(method or MonteCarlo(round(100 / alpha) - 1))
-    inversion, outline, extremes = _Inversion(model, samples, chosen, method, seed), [], []
+    inversion = _Inversion(model, samples, chosen, method, seed)
     with serial_blas():
-        if given:
-            for null in given[0].values:
-                inversion.test(null)
-        else:
-            outline, extremes = inversion.outline(alpha)
+        outline, extremes = ([], []) if given else inversion.outline(alpha)
+        for null in given[0].values if given else ():
+            inversion.test(null)
     nulls, pvalues = np.array(inversion.nulls), np.array(inversion.pvalues)
     members = np.vstack([nulls[pvalues > alpha], *outline])
     return ConfidenceRegion(nulls, pvalues, members, level, model, samples.columns, seed, extremes)
@@ -177,7 +176,7 @@ class _Inversion:
         if isinstance(model, Manifold):
             return NearManifold(model, batch[0])
         if not model.restricted:
-            term = getattr(self.statistic, "term", NAMED["likelihood-ratio"].term)  # type: ignore[attr-defined]
+            term = getattr(self.statistic, "term", LikelihoodRatio().term)
             return Unrestricted(batch[0], term, alpha)
         if isinstance(model, Family):
             model.check_spread(batch[0])
@@ -194,7 +193,7 @@ class _Inversion:
 
     def _as_counts(self) -> "_Inversion | None":
         """A multinomial family's likelihood ratio is that of its total counts, and far quicker."""
-        if not isinstance(self.model, Family) or self.statistic.name != "likelihood-ratio":
+        if not isinstance(self.model, Family) or self.statistic.name != LikelihoodRatio.name:
             return None
         fit = self.model.maximum_likelihood(self.samples.batch(np.zeros(1, np.intp)))
         if (shares := self.model.as_shares(fit)) is None:

@@ -82,5 +82,5 @@ def design_of(
     if versus is None and isinstance(model.space, Categories) and not nulls.values.all():
         stated = replace(nulls, values=nulls.values * as_table(null, name).values.sum())
     chosen = choose_statistic(statistic, model), choose_method(method)
-    settings = fraction(alpha, "alpha"), randomized, resolve_seed(rng)
-    return Design(model, nulls.values[0], *chosen, *settings, stated), others
+    alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
+    return Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated), others

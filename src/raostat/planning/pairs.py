@@ -27,7 +27,8 @@ def pair_power(
 
     It stops early once the power is plainly above or below ``aim``.
     """
-    space, chances, known, nulls = design.model.space, [], {}, np.empty(0)
+    space, chances, nulls = design.model.space, [], np.empty(0)
+    known: dict[bytes, float] = {}
     borrowing = isinstance(design.method, Automatic) and not isinstance(design.model, CountModel)
     sources = zip((first, design.null), sizes, strict=True)
     laws = [space.law(own, size).ranked(design.model.ranks) for own, size in sources]

@@ -54,7 +54,7 @@ class Unrestricted(Paths):
         self.counts, self.term, self.size = counts, term, counts.sum()
         # A null under which some empty category fills a little more often than alpha has the
         # largest critical value, and so reaches furthest.
-        trace = min(1.5 * alpha, 0.5) / max(np.count_nonzero(counts == 0), 1)
+        trace = min(1.5 * alpha, 0.5) / max(int((counts == 0).sum()), 1)
         self.weights, self.freedom = np.maximum(counts, trace), max(len(counts) - 1, 1)
         levels = np.log((counts + 0.5) / (self.size - counts + 0.5))
         # Paths that are stuck at 0 or 1 lose nothing by any radius.
@@ -87,6 +87,7 @@ class Profiled(Paths):
         self.freedom = whole_number(self.fit.size, "A region's parameters", most=MOST_PARAMETERS)
         self.best, self.centre = model.log_likelihood(batch, self.fit), model.to_free(self.fit)
         counted = isinstance(model, CountModel)
+        self.most: Any
         guess, self.most = (0.1, 0.3) if counted else model.free_scales(self.fit)
         self.limits = np.inf if counted else MOST_LOG / 2 * self.most
         self.units = natural_units(self._free_deviance, self.centre, guess, self.most)

@@ -31,7 +31,7 @@ def effect_sizes(
 
     ``sizes`` are those of the samples and, if the baseline is a fit too, of the others.
     """
-    size = 1 / sum(1 / own for own in sizes)
+    size = _effective(sizes)
     if (shares := model.as_shares(fits)) is not None:
         (first, worth), (second, _) = shares, model.as_shares(baseline)  # type: ignore[misc]
         if model.space.ordered:
@@ -46,7 +46,7 @@ def effect_sizes(
     distance, error = model.effect_size(fits, baseline), tolerance_of(model).overall
     freedom = np.maximum(model.fitted_freedom(fits, dim), 1) * np.ones(len(size))
     # As in Student's t, a few observations go to fitting the spread.
-    size = 1 / sum(1 / np.maximum(own - 2 * np.sqrt(freedom - 1), own / 4) for own in sizes)
+    size = _effective([np.maximum(own - 2 * np.sqrt(freedom - 1), own / 4) for own in sizes])
     with np.errstate(invalid="ignore"):
         value = size * distance**2
         # On an edge of the model noise adds less, so the upper limit counts on little of it.
@@ -57,6 +57,10 @@ def effect_sizes(
         found[:, 2] = np.hypot(high, error) * (1 + STRETCH)
     # A fit on an edge that is infinitely far away says nothing of how far the truth is.
     return np.where(np.isinf(distance)[:, None], [np.inf, 0, np.inf], found)
+
+
+def _effective(sizes: list[Array]) -> Array:
+    return 1 / np.sum(1 / np.array(sizes), axis=0)
 
 
 def _limits(least: Array, freedom: Array, most: Array, most_freedom: Array) -> Array:
@@ -71,7 +75,7 @@ def _between_shares(first: Array, second: Array, sizes: list[Array]) -> Array:
     Rare categories bias any such estimate, so each limit uses one that errs to its own side.
     """
     totals = [own[:, None] for own in sizes]
-    size, counts = 1 / sum(1 / own for own in sizes), np.rint(first * totals[0])
+    size, counts = _effective(sizes), np.rint(first * totals[0])
     if len(sizes) == 1:
         expected = other = second * totals[0]
         partners = [np.sqrt(expected)] * 2

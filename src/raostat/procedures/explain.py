@@ -92,7 +92,8 @@ class Explanation:
         """Whether each departure lies "along" the model or "off" it; None if that is unknown."""
         effects, off_model, mostly_off = self.reading
         known = (~np.isnan(effects[:, 0]) | off_model) & self.model.restricted
-        return np.where(known, np.where(off_model | (mostly_off & rejected), "off", "along"), None)
+        places = np.array([None, "along", "off"])
+        return places[known * (1 + (off_model | (mostly_off & rejected)))]
 
     @cached_property
     def drivers(self) -> list[tuple[Driver, ...]]:
@@ -146,21 +147,20 @@ class Explanation:
 
     def _drivers(self, model: CountModel, block: _Block) -> list[tuple[Driver, ...]]:
         rows, counts, hypothesis = block.rows, block.batches[0], self.hypothesis
-        expected, fitted = hypothesis.expected(counts, rows), counts
+        expected, fitted, drivers = hypothesis.expected(counts, rows), counts, []
+        if model.space.ordered:
+            for row, *own in zip(rows, counts, expected, strict=True):
+                ranges, labels = model.space.ranges(*own)
+                seen, usual = (np.array(own) @ ranges.T)[:, None]
+                spread = hypothesis.overdispersion(np.array([row]), ranges)
+                drivers += _ranked(seen, usual, seen, spread, labels)
+            return drivers
         if model.restricted:
             off = self.reading.off_model[rows] | self.reading.mostly_off[rows]
             fitted = counts.sum(axis=1, keepdims=True) * model.probabilities(block.points[0])
             fitted = np.where(off[:, None], counts, fitted)
-        if not model.space.ordered:
-            labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
-            return _ranked(counts, expected, fitted, hypothesis.overdispersion(rows, None), labels)
-        drivers = []
-        for row, *own in zip(rows, counts, expected, fitted, strict=True):
-            ranges, labels = model.space.ranges(own[0], own[1])
-            seen, usual, fit = (np.array(own) @ ranges.T)[:, None]
-            spread = hypothesis.overdispersion(np.array([row]), ranges)
-            drivers += _ranked(seen, usual, fit, spread, labels)
-        return drivers
+        labels = self.samples.columns or tuple(map(str, range(counts.shape[1])))
+        return _ranked(counts, expected, fitted, hypothesis.overdispersion(rows, None), labels)
 
 
 def _ranked(

@@ -97,6 +97,6 @@ def _levels(family: Family, samples: Array, fits: Array) -> Array:
     for row, fit in enumerate(fits):
         drawn = family.draw(fit, (DRAWS_EACH * min(size, 1000),), np.random.default_rng(0))
         for axis, own in enumerate(np.sort(drawn, axis=0).T):
-            below, above = (own.searchsorted(values[row, :, axis], s) for s in ("left", "right"))  # type: ignore[call-overload]
+            below, above = (own.searchsorted(values[row, :, axis], s) for s in ("left", "right"))
             levels[row, :, axis] = (below + spread[:, 0] * (above - below)) / len(own)
     return levels

@@ -30,8 +30,6 @@ from raostat.spaces.rounding.matching import recorded_alike
 RULED_OUT = "outside the null's values"
 # Distributions that are not a null are integrated finely enough for a sample of this size.
 NOMINAL_SIZE = 200
-# Along each variable, by their number: the ranges over which an effect size is taken.
-GROUPS = {1: 5, 2: 3, 3: 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,17 +139,6 @@ class Cells(SampleSpace):
         """Along each variable, the totals of a row of a table."""
         grid, axes = masses[:-1].reshape(self.shape), set(range(self.variables))
         return [grid.sum(axis=tuple(axes - {axis})) for axis in range(self.variables)]
-
-    def coarsened(self, masses: Array) -> tuple[Array, Labels]:
-        """A few broad ranges of about equal mass: each cell's range, and their labels."""
-        count, codes, kept = GROUPS[self.variables], np.zeros((), int), []
-        for margin, cuts in zip(map(normalised, self.margins(masses)), self.edges, strict=True):
-            groups = (count * (margin.cumsum() - margin / 2)).astype(int).clip(max=count - 1)
-            changes = np.diff(groups) > 0
-            changes[len(cuts) // 2] |= not changes.any()
-            kept.append(cuts[changes])
-            codes = np.add.outer(codes * (changes.sum() + 1), np.append(0, changes.cumsum()))
-        return np.append(codes, codes.max() + 1), Cells(tuple(kept)).labels
 
     def ranges(self, observed: Array, expected: Array) -> tuple[Array, Labels]:
         """Ranges that tell how one sample's counts depart from the expected, and their labels.
