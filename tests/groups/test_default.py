@@ -129,6 +129,10 @@ def test_shares_are_read_as_the_counts_behind_them():
     assert shared.statistic == pytest.approx(counted.statistic)
 
 
+def test_rows_of_one_observation():
+    assert rs.group_test(np.eye(2, dtype=int)[[0] * 5 + [1] * 5], list("aaaaabbbbb")).pvalue < 0.01
+
+
 @pytest.mark.parametrize("distance", [None, "bray-curtis", "hellinger"])
 def test_identical_rows_show_nothing(distance):
     result = rs.group_test([[3, 7, 11]] * 12, list("abc") * 4, distance=distance, rng=0)

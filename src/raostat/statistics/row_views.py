@@ -96,6 +96,7 @@ class CountViews(Views):
         counts = dense(table.values if len(kept) == table.width else table.values[:, kept])
         totals = table.sizes
         if not table.is_counts:
+            counts = counts.astype(float, copy=False)
             least = np.min(counts, axis=1, where=counts > 0, initial=np.inf).clip(max=totals)
             # A row with no zeros does not show its resolution, so it is given the finest.
             finest = (totals / least).max()

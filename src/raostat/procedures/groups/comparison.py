@@ -29,11 +29,12 @@ from raostat.statistics.row_views import CountViews, Views, measured_views
 # could pass for a difference in location, the difference in spread is plain at this level.
 PLAIN_SPREAD = 0.001
 LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
-# Totals that go with the groups even at this level are treated as if they differ.
-SUSPECT_DEPTH = 0.1
+# Where caution costs little, totals or spreads are treated as unequal from this level on.
+SUSPECT = 0.1
 SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spread over the groups
 # Past this many products for each permutation, the default is 999 permutations and not 9,999.
 COSTLY_PRODUCTS, FEWER_DRAWS = 2_000_000, 999
+FEWEST_FOR_SPREAD = 3  # two rows are always equally far from their centre
 LARGEST_LEVERAGE = 1 / 3  # of strata, past which their means would absorb the rows' spread
 
 
@@ -115,7 +116,10 @@ class Comparison:
     @cached_property
     def is_noise_unequal(self) -> bool:
         """Whether the groups' spreads, counting noise included, are far from equal."""
-        return self.design.contrasts.association(self._plain_deviations) <= PLAIN_SPREAD
+        design = self.design
+        if design.values is None and np.bincount(design.labels).max() < FEWEST_FOR_SPREAD:
+            return False
+        return design.contrasts.association(self._plain_deviations) <= PLAIN_SPREAD
 
     @property
     def is_spread_unequal(self) -> bool:
@@ -127,15 +131,15 @@ class Comparison:
     def deviations(self) -> Array:
         """Each unit's distance from its group's centre, at one depth if totals differ."""
         with serial_blas():
-            if not self.distance and self._goes_with_groups(np.log(self.views.totals)):
-                return self._deviations(self.views.equalised())
-            return self._plain_deviations
+            if self.distance or self._equalised is self.views:
+                return self._plain_deviations
+            return self._deviations(self._equalised)
 
     @cached_property
     def spread_pvalue(self) -> float:
         """That of Levene's test, studentised and by permutation. NaN for a group of under three."""
         contrasts, deviations = self.design.contrasts, self.deviations
-        if self.design.values is None and self.design.smallest < 3:
+        if self.design.values is None and self.design.smallest < FEWEST_FOR_SPREAD:
             return np.nan
         left = _without_rounding(contrasts.nuisance.residuals(deviations[:, None]), deviations)
         test = self._test(StudentisedF(gram_of(left), contrasts), contrasts)
@@ -143,14 +147,17 @@ class Comparison:
 
     @cached_property
     def feature_tests(self) -> tuple[Array, Array]:
-        """Each named feature's score, and its p-value adjusted for all of them."""
-        contrasts = self.design.contrasts
+        """Each named feature's score, and its p-value adjusted for all of them.
+
+        One rare category is far from normal, so studentising would not make up for unequal totals.
+        Nor would it for unequal spread, where a feature must differ on its plain scale as well.
+        """
+        views = self._equalised
         with serial_blas():
-            statistic = LargestScore(self._adjusted(contrasts, self.views.features))
-            scores = statistic.scores(contrasts.observed[:, None])[0]
-            plan, tails = self._test(statistic, contrasts).plan(0), Tails.unfilled(scores, scores)
-            self.calibration.fill(tails, plan.trial(plan.groups[0]), plan, self.seed)
-        return scores - 1, np.minimum(tails.pvalue, 1)
+            scores, pvalues = self._largest_scores(views.features)
+            if self.design.contrasts.association(self.deviations) <= SUSPECT:
+                pvalues = np.maximum(pvalues, self._largest_scores(views.levels)[1])
+        return scores, pvalues
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -172,6 +179,19 @@ class Comparison:
         elif self.is_noise_unequal:
             # Flattening shrinks noisier rows more, which alone would set their group apart.
             yield StudentisedF(self.variation.gram, self.contrasts)
+
+    @cached_property
+    def _equalised(self) -> Views:
+        views = self.views
+        return views.equalised() if self._goes_with_groups(np.log(views.totals)) else views
+
+    def _largest_scores(self, features: Array) -> tuple[Array, Array]:
+        contrasts = self.design.contrasts
+        statistic = LargestScore(self._adjusted(contrasts, features))
+        scores = statistic.scores(contrasts.observed[:, None])[0]
+        plan, tails = self._test(statistic, contrasts).plan(0), Tails.unfilled(scores, scores)
+        self.calibration.fill(tails, plan.trial(plan.groups[0]), plan, self.seed)
+        return scores - 1, np.minimum(tails.pvalue, 1)
 
     def _test(self, statistic: Separation, contrasts: Contrasts) -> Test:
         return Test.of(Exchangeable(contrasts, self.design.blocks), self.model, statistic)
@@ -215,7 +235,7 @@ class Comparison:
         return float(deep)
 
     def _goes_with_groups(self, values: Array) -> bool:
-        return self.design.contrasts.association(self.design.averaged(values)) <= SUSPECT_DEPTH
+        return self.design.contrasts.association(self.design.averaged(values)) <= SUSPECT
 
 
 def rows_of(samples: Samples, rows: Array) -> Samples:

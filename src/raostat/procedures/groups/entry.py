@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import too_few_permutations
 from raostat.runtime.arrays import Array, dense, row_blocks
 from raostat.runtime.errors import InputError, listed
-from raostat.runtime.limits import MAX_CELLS
+from raostat.runtime.limits import MAX_CELLS, MAX_PAIRS
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.base import Samples
 from raostat.statistics.base import Statistic
@@ -222,6 +223,11 @@ def _measured(name: str, samples: Any, model: Model | None) -> Distance:
     if model is not None and name not in ("information", "hellinger"):
         raise InputError(
             f"The {name} distance is between the rows themselves, so it takes no model."
+        )
+    if name not in FEATURES and len(samples) ** 2 > MAX_PAIRS:
+        raise InputError(
+            f"The {name} distance needs a matrix of all pairs, and the limit is {isqrt(MAX_PAIRS):,} "
+            f"rows. The default needs none, nor do {listed(FEATURES)}."
         )
     if model is not None:
         fits = _estimates(model, samples)
