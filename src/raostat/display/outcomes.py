@@ -19,6 +19,7 @@ from raostat.display.style import (
     prepared,
     short,
 )
+from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.results import TestResult
 from raostat.runtime.errors import InputError
 
@@ -59,6 +60,8 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
         >>> rs.plots.drivers(rs.one_sample_test([19, 3, 8], [1 / 3] * 3)).get_xlabel()
         'Count'
     """
+    if isinstance(result, GroupResult):
+        raise InputError("For a comparison of groups, use plots.group_drivers.")
     found = result.drivers if result.single else result.drivers[row]
     ax = prepared(ax, "What drives the result", "Count")
     places = np.arange(len(found))

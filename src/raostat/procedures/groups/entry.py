@@ -226,7 +226,7 @@ def _measured(name: str, samples: Any, model: Model | None) -> Distance:
         )
     if name not in FEATURES and len(samples) ** 2 > MAX_PAIRS:
         raise InputError(
-            f"The {name} distance needs a matrix of all pairs, and the limit is {isqrt(MAX_PAIRS):,} "
+            f"The {name} distance needs all pairs, and the limit is {isqrt(MAX_PAIRS):,} "
             f"rows. The default needs none, nor do {listed(FEATURES)}."
         )
     if model is not None:
