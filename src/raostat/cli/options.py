@@ -111,6 +111,19 @@ models = together(
     ),
     option("--profiles", metavar="FILE", help="The rows that --model mixture mixes."),
 )
+groups = together(
+    option("--groups", metavar="COLUMN", help="Do the groups of rows that this labels differ?"),
+    option("--metadata", metavar="FILE", help="The labels are in this file, matched by row name."),
+    option(
+        "--strata", metavar="COLUMNS", help="Blocks or pairs, within which groups are compared."
+    ),
+    option("--units", metavar="COLUMNS", help="The subject of each row, for repeated measures."),
+    option("--covariates", metavar="COLUMNS", help="What to adjust the groups for."),
+    option("--numeric/--no-numeric", default=None, help="Whether numbers in --groups are a trend."),
+    option(
+        "--distance", metavar="NAME|FILE", help="PERMANOVA: bray-curtis, jaccard, aitchison, ..."
+    ),
+)
 inference = together(
     option(
         "--statistic",

@@ -23,11 +23,12 @@ Columns = dict[str, Any]
 @option("--randomized", is_flag=True, help="Randomise on the boundary, to size exactly alpha.")
 @option("--check-reference", is_flag=True, help="How much does the reference gain over Pearson?")
 @option("--region", metavar="FILE|COUNTS", help="This sample's confidence region, at 1 - alpha.")
+@options.groups
 @options.models
 @options.output
 @options.inference
 @options.tables
-@options.filters("alternatives", "null", "versus", "region", "reference")
+@options.filters("alternatives", "null", "versus", "region", "reference", "metadata")
 @options.recipe
 def power(**flags: Any) -> None:
     """Plan a study against ALTERNATIVES: a file with one in each row, or values.
@@ -36,6 +37,7 @@ def power(**flags: Any) -> None:
     Power:              raostat power 0.25,0.5,0.25 --null 0.09,0.42,0.49 --n 20 --n 40
     Sample size:        raostat power 1:2:1 --null 0.09,0.42,0.49 --model hardy-weinberg
     Two samples:        raostat power 0.025,0.975 --versus 0.02,0.98
+    From a pilot:       raostat power pilot.csv --groups diet --target 0.9
     Critical region:    raostat power --null 9:3:3:1 --n 30 --randomized
     Does a table help?  raostat power --check-reference --reference past.csv --n 30
     Confidence region:  raostat power --region sample.csv --reference past.csv

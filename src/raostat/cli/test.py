@@ -38,13 +38,7 @@ ONLY_FOR = {
 @option("--null", metavar="FILE|VALUES", help="Exactly this? 0.2,0.8 or 3:1 or uniform or a file.")
 @option("--versus", metavar="FILE", help="The same distribution as this sample?")
 @option("--controls", metavar="FILE", help="Like these rows, which vary among themselves?")
-@option("--groups", metavar="COLUMN", help="Do the groups of rows that this labels differ?")
-@option("--metadata", metavar="FILE", help="The labels are in this file, matched by row name.")
-@option("--strata", metavar="COLUMNS", help="Blocks or pairs, within which groups are compared.")
-@option("--units", metavar="COLUMNS", help="The subject of each row, for repeated measures.")
-@option("--covariates", metavar="COLUMNS", help="What to adjust the groups for.")
-@option("--numeric/--no-numeric", default=None, help="Whether numbers in --groups are a trend.")
-@option("--distance", metavar="NAME|FILE", help="PERMANOVA: bray-curtis, jaccard, aitchison, ...")
+@options.groups
 @option("--independent", is_flag=True, help="With --versus: summed lines count individuals.")
 @options.models
 @options.output

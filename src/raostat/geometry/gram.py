@@ -73,9 +73,13 @@ class Matrix(Gram):
     products: Array
 
     @classmethod
-    def of_distances(cls, distances: Array, centre: Callable[[Array], Array]) -> Matrix:
-        """Gower's matrix. ``centre`` is a projection of the columns of an array."""
-        return cls(centre(centre(-0.5 * distances * distances).T).T)
+    def of_distances(cls, distances: Array, centre: Callable[[Array, Array], Array]) -> Matrix:
+        """Gower's matrix. ``centre(values, out)`` projects the columns of an array."""
+        products = np.square(distances)
+        products *= -0.5
+        for side in (products, products.T):
+            centre(side, side)
+        return cls(products)
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]

@@ -18,8 +18,8 @@ def bray_curtis(shares: Array) -> Array:
     def fill(rows: slice, out: Array) -> None:
         for start in range(rows.start, rows.stop, TILE):
             tile = np.ascontiguousarray(shares[start : min(start + TILE, rows.stop)].T)
-            found = _overlaps(starts[start:], columns, values, tile)
-            out[start - rows.start :][:TILE, start:] = np.maximum(1 - found.T, 0)
+            found = _dissimilarities(starts[start:], columns, values, tile)
+            out[start - rows.start :][:TILE, start:] = found.T
 
     matrix = pairwise(count, count, fill)
     for start in range(0, count, TILE):
@@ -31,7 +31,7 @@ def bray_curtis(shares: Array) -> Array:
 
 
 @kernel()
-def _overlaps(starts: Array, columns: Array, values: Array, tile: Array) -> Array:
+def _dissimilarities(starts: Array, columns: Array, values: Array, tile: Array) -> Array:
     """A row's zeros overlap with nothing, so only its other cells are visited."""
     sums = np.zeros((len(starts) - 1, tile.shape[1]))
     for row in range(len(sums)):
@@ -47,4 +47,6 @@ def _overlaps(starts: Array, columns: Array, values: Array, tile: Array) -> Arra
             a, p = values[last], tile[columns[last]]
             for at in range(len(own)):
                 own[at] += min(a, p[at])
+        for at in range(len(own)):
+            own[at] = max(1 - own[at], 0.0)
     return sums

@@ -28,6 +28,7 @@ from raostat.statistics.row_views import CountViews, Views, measured_views
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
 PLAIN_SPREAD = 0.001
+LEAST_SPREAD = 0.02  # a relative difference that shifts no mean visibly, in under 10,000 rows
 LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
 # Where caution costs little, totals or spreads are treated as unequal from this level on.
 SUSPECT = 0.1
@@ -119,7 +120,9 @@ class Comparison:
         design = self.design
         if design.values is None and np.bincount(design.labels).max() < FEWEST_FOR_SPREAD:
             return False
-        return design.contrasts.association(self._plain_deviations) <= PLAIN_SPREAD
+        basis, deviations = design.contrasts.observed, self._plain_deviations
+        is_material = np.ptp(basis @ deviations @ basis) > LEAST_SPREAD * deviations.mean()
+        return bool(is_material) and design.contrasts.association(deviations) <= PLAIN_SPREAD
 
     @property
     def is_spread_unequal(self) -> bool:

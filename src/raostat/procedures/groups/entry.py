@@ -157,7 +157,7 @@ def _remarks(study: Comparison) -> list[str]:
         )
     if study.is_spread_unequal:
         notes.append(
-            "Spreads differ widely, so the p-value is the largest on several "
+            "The spreads plainly differ, so the p-value is the largest on several "
             "scales: a difference in location has to show on all of them."
         )
     return notes
