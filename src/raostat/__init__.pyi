@@ -5,6 +5,7 @@ from .calibration.methods import Exact as Exact
 from .calibration.methods import MonteCarlo as MonteCarlo
 from .calibration.sequential import Sequential as Sequential
 from .data.measurements import Measurements as Measurements
+from .data.records import Records as Records
 from .data.tables import Table as Table
 from .individuals.classifier import ScoreDistanceClassifier as ScoreDistanceClassifier
 from .individuals.coordinates import ScoreCoordinates as ScoreCoordinates

@@ -73,3 +73,24 @@ class Split(Law):
     @property
     def effective_size(self) -> float:
         return self.sizes[1] * self.share
+
+
+class Tiltable(Law):
+    """Samples are sums over their observations, so a tilt's log likelihood ratio is linear in them."""
+
+    @property
+    @abstractmethod
+    def share(self) -> float:
+        """The sample's share of the population that it is taken from: 0 if that is infinite."""
+
+    @property
+    @abstractmethod
+    def centre(self) -> Array:
+        """The mean of one observation."""
+
+    @abstractmethod
+    def log_ratios(self, tilts: Array) -> Array:
+        """Slopes such that ``slopes[a] @ sample`` is the log likelihood ratio of tilt ``a``.
+
+        They may stop short of the sample's last numbers.
+        """

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from raostat.laws.base import Law, Split
+from raostat.laws.base import Split, Tiltable
 from raostat.laws.outcomes import count_outcomes, hypergeometric_outcomes, multinomial_outcomes
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
@@ -17,26 +17,16 @@ from raostat.runtime.caching import cached_property
 DECIMALS = 13
 
 
-class CountLaw(Law):
+class CountLaw(Tiltable):
     """Batches are int64, shape (count, k).
 
     Attributes:
         total: The sum of every sample.
-        share: The sample's share of the population that it is taken from: 0 if that is infinite.
         ranks: See `Law.ranked`.
     """
 
     total: int
     ranks: Array | None
-
-    @property
-    @abstractmethod
-    def share(self) -> float: ...
-
-    @property
-    @abstractmethod
-    def centre(self) -> Array:
-        """Each category's mean share of the sample."""
 
     @property
     @abstractmethod
@@ -46,10 +36,6 @@ class CountLaw(Law):
     @abstractmethod
     def cells(self, counts: Array, columns: Array) -> list[tuple[Array, Array]]:
         """Each part's counts and expected counts, given the sample's counts in some columns."""
-
-    @abstractmethod
-    def log_ratios(self, tilts: Array) -> Array:
-        """Slopes such that ``slopes[a] @ counts`` is the log likelihood ratio of tilt ``a``."""
 
     @property
     def width(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from raostat.data.kinds import is_measured_reference
+from raostat.data.records import Records
 from raostat.data.tables import as_table
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.manifold import Manifold
@@ -47,6 +48,10 @@ def learn_manifold(
     """
     recipe = Recipe(dim, graph, placement, weights)
     space: SampleSpace
+    if isinstance(reference, Records):
+        from raostat.learning.batches import BatchManifold
+
+        return BatchManifold.of(reference, recipe)
     if is_measured_reference(reference):
         from raostat.learning.densities import tabulate
 

@@ -3,14 +3,31 @@
 from typing import Any
 
 from raostat.data.kinds import declared_order, is_distribution, says_measured
+from raostat.data.records import Records
 from raostat.models.base import Model
 from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.runtime.errors import InputError
 
 
+class AnyRecords(Simplex):
+    """Any joint distribution of a frame's columns."""
+
+    default_statistic = "averaged-likelihood"
+
+
 def choose_model(within: Any, *inputs: Any) -> Model:
     """The model itself, or the unrestricted one for these inputs."""
+    if any(isinstance(own, Records) for own in inputs):
+        from raostat.spaces.records.space import RecordSpace
+
+        if within is None:
+            return AnyRecords(RecordSpace())
+        if isinstance(within, Model) and not within.space.records:
+            raise InputError(
+                f"Records cannot be tested within {within.description}: learn the manifold from "
+                "Records(past, by=...), or leave within= out."
+            )
     if within is None or isinstance(within, Ordinal):
         if any(map(says_measured, inputs)):
             from raostat.models.densities import any_density

@@ -6,6 +6,8 @@ from raostat.runtime.errors import InputError
 
 MAX_ROWS = 5_000_000
 MAX_CATEGORIES = 200_000
+MAX_COLUMNS = 4_096  # of records, whose relations take cubic time
+MAX_LABELS = 100_000  # in one column of records
 MAX_CELLS = 200_000_000  # stored cells: a sparse table's zeros are free
 MAX_FILE_BYTES = 300_000_000
 MAX_FILE_CELLS = 40_000_000  # blank ones included

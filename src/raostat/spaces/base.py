@@ -59,6 +59,7 @@ class SampleSpace(ABC):
     """Turns what users pass into checked batches. It alone knows counts from measurements."""
 
     ordered = False  # whether the categories are cells of measurements, with neighbors
+    records = False  # whether samples are frames, which only sums of scores describe
 
     @abstractmethod
     def samples(self, data: Any, name: str) -> Samples:

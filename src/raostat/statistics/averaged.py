@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from raostat.laws.base import Law
+from raostat.laws.base import Law, Tiltable
 from raostat.laws.counts import DECIMALS, CountLaw, Multinomial
 from raostat.models.base import Model, Prior, Regular, needs
 from raostat.runtime.arrays import Array, normalised, row_blocks
@@ -50,7 +50,7 @@ class AveragedLikelihood(Statistic):
     guard: bool = True
     name = "averaged-likelihood"
 
-    def alternatives(self, model: Model, law: CountLaw) -> Alternatives:
+    def alternatives(self, model: Model, law: Tiltable) -> Alternatives:
         """The model's own, then its sample space's. The guard has the weight that they leave."""
         supply = (
             model.alternatives if isinstance(model, Prior) else partial(ring_alternatives, model)
@@ -67,19 +67,19 @@ class AveragedLikelihood(Statistic):
             )
         return Alternatives(own.tilts, normalised(own.weights))
 
-    def mixture(self, model: Model, law: CountLaw) -> "Mixture":
+    def mixture(self, model: Model, law: Tiltable) -> "Mixture":
         """The alternatives, as their likelihood ratios to this law."""
         tilts, weights = self.alternatives(model, law)
         guard = guard_of(law, max(1 - weights.sum(), 1e-12)) if self.guard else None
-        if law.width < WIDE or len(weights) < 2 * RANK:
+        if law.width < WIDE or len(weights) < 2 * RANK or not isinstance(law, CountLaw):
             return Mixture(law.log_ratios(tilts), weights, guard)
         loadings, basis = _low_rank(law, tilts)
         return Mixture(loadings @ basis, weights, guard, (loadings, basis))
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        if not isinstance(law, CountLaw):
+        if not isinstance(law, Tiltable):
             return ring_scorer(needs(model, Regular, "alternatives to average over"), law, baseline)
-        return Scorer(self.mixture(model, law), is_likelihood_ratio=True)
+        return Scorer(self.mixture(model, law), is_likelihood_ratio=isinstance(law, CountLaw))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Mixture:
 
         values = np.full(len(counts), -np.inf)
         for rows in row_blocks(len(counts) if len(self.weights) else 0, len(self.weights), 2**16):
-            logs = counts[rows].astype(float).T
+            logs = counts[rows, : self.slopes.shape[1]].astype(float).T
             for factor in reversed(self.factors or (self.slopes,)):
                 logs = factor @ logs
             log_mean_exp(logs, self.weights, values[rows])

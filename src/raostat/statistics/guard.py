@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from raostat.laws.counts import CountLaw, Hypergeometric, Multinomial
-from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.laws.base import Law
+from raostat.laws.counts import Hypergeometric, Multinomial
+from raostat.laws.subsets import Subset
+from raostat.runtime.arrays import TINY, Array, normalised, safe_log
 from raostat.runtime.caching import cached_property
 from raostat.statistics.category_sum import CategorySum
 
@@ -123,13 +125,50 @@ class _BetweenSamples(Guard):
         return self._dispersed(counts, columns, DEVIATIONS**2)
 
 
+@dataclass(frozen=True, eq=False)
+class SumGuard:
+    """Normal priors on the mean of features: of one a lot, or of many a little."""
+
+    law: Subset
+    weight: float
+
+    def singles(self, sums: Array) -> Array:
+        """The log of each feature's Bayes factor times its chance, shape (count, features)."""
+        variance = DEVIATIONS**2
+        chances = safe_log(self.law.spread.singles) - np.log1p(variance) / 2
+        return self.deviances(sums) * (variance / (1 + variance) / 2) + chances
+
+    def deviances(self, sums: Array) -> Array:
+        """Squared z-scores; but those of a Poisson count as skewed, so one rare value is no proof."""
+        mean, deviation, skewness = (own[self._last] for own in self.law.moments)
+        scores = (sums[:, self._last] - mean) / deviation
+        skewness = np.where(np.abs(skewness) < 0.01, 0.01, skewness)
+        ratios = np.maximum(1 + skewness * scores, 1e-9)
+        return (ratios * np.log(ratios) - skewness * scores) * (2 / skewness**2)
+
+    @property
+    def _last(self) -> slice:
+        return slice(-len(self.law.spread.singles), None)
+
+    def __call__(self, sums: Array) -> Array:
+        shapes = self.law.spread.shapes
+        variances = shapes * DEVIATIONS * np.sqrt(2 / ((shapes**2).sum(axis=1) + TINY))[:, None]
+        mean, deviation, _ = (own[self._last] for own in self.law.moments)
+        squares = ((sums[:, self._last] - mean) / deviation) ** 2
+        many = (squares @ (variances / (1 + variances)).T - np.log1p(variances).sum(axis=1)) / 2
+        logs = np.hstack([self.singles(sums), many - np.log(len(shapes))])
+        top = logs.max(axis=1)
+        return top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * self.weight / 2)
+
+
 @singledispatch
-def guard_of(law: CountLaw, weight: float) -> Guard:
+def guard_of(law: Law, weight: float) -> Any:
     """The guard whose priors are conjugate to this law."""
     return _BetweenSamples(law, weight)
 
 
 guard_of.register(Multinomial, _AgainstNull)
+guard_of.register(Subset, SumGuard)
 
 
 def _two_way(

@@ -1,0 +1,95 @@
+"""The law of a sum of features over a random subset of a pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from raostat.laws.base import Split, Tiltable
+from raostat.laws.observations import Permutation
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+
+
+class Spread(NamedTuple):
+    """Where a departure that no model foresees may lie, among the last features.
+
+    Attributes:
+        singles: Shape (d,): the chance of each, if one alone moves.
+        shapes: Shape (count, d): their relative variances, in each way that many may move at once.
+    """
+
+    singles: Array
+    shapes: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Subset(Split, Tiltable):
+    """Two samples' blocks of individuals, of which the first sample takes as many at random.
+
+    A block is its sums of features, the first of which is 1 for each individual, and so is a
+    sample. Those that a model tilts come next, and have unit covariance.
+    """
+
+    blocks: tuple[Array, Array]
+    spread: Spread
+    contents: int
+
+    @cached_property
+    def pool(self) -> Array:  # type: ignore[override]
+        return np.concatenate(self.blocks)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(len(own) * int(own[0, 0]) for own in self.blocks)
+
+    @property
+    def total(self) -> int:  # type: ignore[override]
+        return self.sizes[0]
+
+    @property
+    def width(self) -> int:
+        return self.pool.shape[1]
+
+    @property
+    def key(self) -> int:
+        return self.contents
+
+    @cached_property
+    def centre(self) -> Array:
+        return self.pool.sum(axis=0) / sum(self.sizes)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array, Array]:
+        """The mean, standard deviation and skewness of each sum. A constant's deviation is inf."""
+        gaps, share = self.pool - self.centre * self.pool[0, 0], self.share
+        squares = np.einsum("ij,ij->j", gaps, gaps)
+        constant = squares <= 1e-18 * len(gaps) * self.pool[0, 0] ** 2 * (1 + self.centre**2)
+        deviations = np.where(constant, np.inf, np.sqrt(share * (1 - share) * squares))
+        cubes = share * (1 - share) * (1 - 2 * share) * np.einsum("ij,ij,ij->j", gaps, gaps, gaps)
+        return self.total * self.centre, deviations, cubes / deviations**3
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        from raostat.laws.subset_kernels import subset_sums
+
+        return subset_sums(self.pool, rng.random((count, len(self.blocks[0]))))
+
+    def log_ratios(self, tilts: Array) -> Array:
+        # Those of the normal limit. The count of individuals carries the constant term.
+        tilts = tilts[:, : self.width - 1]
+        constants = tilts @ self.centre[1 : 1 + tilts.shape[1]]
+        constants += (1 - self.share) * np.einsum("ij,ij->i", tilts, tilts) / 2
+        return np.column_stack([-constants, tilts])
+
+    @property
+    def n_outcomes(self) -> float:
+        return self._orders.n_outcomes
+
+    def outcomes(self) -> Iterator[tuple[Array, Array]]:
+        for orders, chances in self._orders.outcomes():
+            yield self.pool[self._orders.parts(orders)[0]].sum(axis=1), chances
+
+    @cached_property
+    def _orders(self) -> Permutation:
+        return Permutation(np.arange(len(self.pool)), len(self.blocks[0]))

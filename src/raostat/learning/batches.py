@@ -1,0 +1,143 @@
+"""The family of past batches of records: where their mean scores lie, beyond sampling noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.data.records import Records
+from raostat.data.tables import Table
+from raostat.learning.alternatives import AVERAGED_ROWS, MOST_GUARD, ring_radius
+from raostat.learning.denoised import Denoised
+from raostat.learning.manifold import Manifold
+from raostat.learning.mapping import Map, Recipe, draw_map
+from raostat.learning.neighbors import nearest
+from raostat.models.base import Model
+from raostat.models.simplex import Simplex
+from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.spaces.base import Alternatives
+from raostat.spaces.records.scoring import RIDGE, Scoring
+from raostat.spaces.records.space import RecordSpace
+
+LEAST_GUARD = 0.1  # more than for counts, as frames break in ways that their past never showed
+CHANCE = 0.01  # of taking some batch for an independent sample's own
+
+
+@dataclass(eq=False, repr=False)
+class BatchManifold(Manifold):
+    """A manifold whose reference rows are batches: each one's size, then its mean whitened scores.
+
+    Those are coordinates in the exponential family about the pooled reference, in which distance
+    is, nearby, information distance.
+
+    Attributes:
+        records: The batches themselves. A file does not hold them.
+    """
+
+    space: RecordSpace
+    records: Records | None = None
+
+    @classmethod
+    def of(cls, records: Records, recipe: Recipe) -> BatchManifold:
+        """Learnt from some batches."""
+        if len(records) < 2:
+            raise InputError("A family takes at least two batches: name them with by= (--rows).")
+        scoring, notes = Scoring.learnt({"the reference": records})
+        scoring = scoring.keeping(scoring.common)
+        codes = scoring.codes(records, "the reference")
+        variances, axes = np.linalg.eigh(scoring.covariance([codes]))
+        if not len(variances):
+            raise InputError("No column of the reference varies, so there is nothing to learn.")
+        space = RecordSpace(
+            scoring, axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9] + RIDGE)
+        )
+        means = space.coordinates(codes, records.batches, len(records)) / records.sizes[:, None]
+        values = np.column_stack([records.sizes, means])
+        return cls(Table(values, records.rows, notes=records.notes + notes), space, recipe, records)
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"the family learnt from {len(self.reference):,} reference batches"
+
+    @property
+    def ranks(self) -> None:  # type: ignore[override]
+        return None
+
+    @cached_property
+    def denoised(self) -> Denoised:
+        """Each batch's posterior mean, in the components that stand above the noise."""
+        sizes, means = self.reference.values[:, 0], self.reference.values[:, 1:]
+        # Small batches weigh less, and no large one rules.
+        weights = np.minimum(sizes, np.median(sizes))
+        noise = (weights / sizes).mean()
+        _, singular, axes = np.linalg.svd(means * np.sqrt(weights)[:, None], full_matrices=False)
+        values, aspect = singular**2 / len(means) / noise, means.shape[1] / len(means)
+        kept = max(np.count_nonzero(values > (1 + np.sqrt(aspect)) ** 2), 1)
+        # A spike s over noise 1 shows as (1 + s)(1 + aspect / s), by Baik and Silverstein.
+        gaps = np.maximum(values[:kept] - 1 - aspect, 0)
+        spikes = (gaps + np.sqrt(np.maximum(gaps**2 - 4 * aspect, 0))) / 2
+        signal = spikes * noise / weights.mean()
+        shrunk = means @ axes[:kept].T * signal / (signal + 1 / sizes[:, None])
+        # The squared cosine between each component and the true one, by Paul.
+        cosines = np.maximum(spikes**2 - aspect, 0) / (spikes**2 + aspect * spikes + TINY)
+        beyond_noise = max(values.sum() - means.shape[1], spikes.sum(), TINY)
+        missed = 1 - cosines @ spikes / beyond_noise
+        # Halved, as the map takes root densities.
+        return Denoised(shrunk / 2, axes[:kept], 1 / sizes, np.eye(kept), 0.0, float(missed))
+
+    @cached_property
+    def map(self) -> Map:
+        points = self.denoised.coordinates
+        return draw_map(points, np.arange(points.shape[1]), self.recipe)
+
+    def place(self, samples: Any) -> Array:
+        batches = self.space.samples(samples, "the sample")
+        positions = self.map.place(batches.coordinates @ self.denoised.basis.T / 2)
+        return positions[0] if batches.single else positions
+
+    def seen(self, samples: Any) -> Array:
+        """A sample that shares rows with a batch is nearer to it than sampling would leave it."""
+        from scipy.special import chdtri
+
+        sizes, means = self.reference.values[:, 0], self.reference.values[:, 1:]
+        found = nearest(samples.coordinates, means, 1)[0][:, 0]
+        squares = ((samples.coordinates - means[found]) ** 2).sum(axis=1)
+        usual = (1 / samples.sizes + 1 / sizes[found]) * chdtri(
+            max(self.space.freedom, 1), 1 - CHANCE / len(means)
+        )
+        return np.where(squares < usual, self._copies[found], -1)
+
+    def without(self, seen: Array) -> Model:
+        kept = np.flatnonzero(~np.isin(self._copies, seen))
+        if len(kept) == len(self.reference):
+            return self
+        if len(kept) < 2:
+            return Simplex(self.space)
+        return BatchManifold(self.reference.take(kept), self.space, self.recipe)
+
+    @cached_property
+    def _copies(self) -> Array:
+        norms = np.linalg.norm(self.reference.values[:, 1:], axis=1)
+        return np.unique(norms.round(9), return_inverse=True)[1]
+
+    def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
+        """The steps from the pool to each batch, as they are and as long as can just be seen."""
+        denoised, count = self.denoised, min(len(self.reference), AVERAGED_ROWS)
+        rows = self._copies.argsort()[(2 * np.arange(count) + 1) * len(self._copies) // (2 * count)]
+        pool = denoised.basis @ centre[1 : 1 + denoised.basis.shape[1]]
+        steps = (2 * denoised.coordinates[rows] - pool) / (1 - share)
+        lengths = np.linalg.norm(steps, axis=1, keepdims=True) + TINY
+        steps = np.vstack([steps, steps * ring_radius(size) / lengths])
+        if share > 0.25:  # either sample may be the one that has moved
+            steps = np.vstack([steps, -steps])
+        weight = 1 - np.clip(denoised.dropped, LEAST_GUARD, MOST_GUARD)
+        return Alternatives(steps @ denoised.basis, weight * normalised(np.ones(len(steps))))
+
+    def summary(self) -> list[tuple[str, str]]:
+        rows, columns = int(self.reference.values[:, 0].sum()), len(self.space.scoring.variables)  # type: ignore[union-attr]
+        held = f"{len(self.reference):,} batches, with {rows:,} records of {columns:,} columns"
+        return [("Reference", held), *super().summary()[2:]]

@@ -1,0 +1,149 @@
+"""Which columns of some frames are compared, and as what."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import numpy as np
+
+from raostat.data.columns import Column, as_column
+from raostat.data.records import Records
+from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError, listed
+from raostat.runtime.limits import MAX_LABELS
+
+Kind = Literal["numbers", "times", "times of day", "durations", "labels", "ordered labels"]
+
+KINDS: dict[str, Kind] = {
+    "number": "numbers",
+    "boolean": "numbers",
+    "time": "times",
+    "duration": "durations",
+}
+DATE_NAME = re.compile(r"(?i:year|quarter|month|week|(week)?day|timestamp|(.*[_ .])?date)")
+DATE_TEXT = re.compile(r"\d{4}-\d\d-\d\d")
+IDENTIFIER = re.compile(r"(?i:(.*[_ .])?(id|uuid|key)|index|row(names)?|unnamed: 0)|.*[a-z]I[dD]")
+FEW_LABELS = 20  # so few are categories, even if none repeats
+# A sample of n dates spans (n - 1) / (n + 1) of the other samples' dates if they are alike.
+LEAST_OVERLAP = 0.1
+SECONDS = 86_400
+
+
+def read_as(column: Column, kind: Kind) -> Column:
+    """A column as numbers, unless it is labels. Times are in days, and times of day in hours."""
+    if kind.endswith("labels"):
+        return column if column.levels is not None else column.coded()
+    if kind.startswith("times") and column.levels is not None:
+        column = _dated(column)
+    values = column.numbers()
+    if kind == "times of day":
+        values = np.rint(values % 1 * SECONDS) % SECONDS / 3600
+    return Column("number", values)
+
+
+def kind_of(name: str, columns: Mapping[str, Column], known: Kind | None = None) -> Kind:
+    """The type that a column has in every input in which it has values."""
+    kinds = {
+        role: KINDS.get(_dated(own).kind, "labels")
+        for role, own in columns.items()
+        if not own.missing.all()
+    }
+    if known:
+        kinds["the reference"] = known.removeprefix("ordered ").removesuffix(" of day")  # type: ignore[assignment]
+    if len(set(kinds.values())) > 1:
+        found = " but ".join(f"{kind} in {role}" for role, kind in kinds.items())
+        raise InputError(f"Column {name!r} has changed type: it holds {found}.")
+    first = next(iter(columns.values()))
+    if all(own.kind == "ordered" and own.levels == first.levels for own in columns.values()):
+        return "ordered labels"
+    return next(iter(kinds.values()), "numbers")
+
+
+def matched(inputs: Mapping[str, Records]) -> tuple[dict[str, Kind], tuple[str, ...]]:
+    """The columns to compare, by name, and notes on those that are set aside."""
+    keys = {key for own in inputs.values() for key in own.keys}
+    kinds: dict[str, Kind] = {}
+    aside: dict[str, list[str]] = {}
+    for name in sorted({name for own in inputs.values() for name in own.columns}):
+        having = {role: own for role, own in inputs.items() if name in own.columns}
+        kind = kind_of(name, {role: own.columns[name] for role, own in having.items()})
+        reason = "naming the batch" if name in keys else _reason(name, kind, [*having.values()])
+        if reason == "naming the batch" and kind == "times" and name not in keys:
+            hours = (read_as(own.columns[name], "times of day").values for own in having.values())
+            if having == inputs and any(np.fmin.reduce(x) < np.fmax.reduce(x) for x in hours):
+                kinds[name], reason = "times of day", "dates, and kept the time of day"
+        if reason:
+            aside.setdefault(reason, []).append(name)
+        elif having != inputs:
+            lacking = next(role for role in inputs if role not in having)
+            raise InputError(
+                f"Column {name!r} is in {next(iter(having))}, but absent from {lacking}. Columns "
+                "are matched by name: drop it from both to compare the rest."
+            )
+        else:
+            kinds[name] = kind
+    notes = tuple(f"Set aside {listed(names, 20)} as {why}." for why, names in aside.items())
+    if not kinds:
+        raise InputError(" ".join(("No column is left to compare.", *notes)))
+    return kinds, notes
+
+
+def _dated(column: Column) -> Column:
+    """Text as times, if it is all ISO dates, which is how text files hold them."""
+    if not column.levels or not all(map(DATE_TEXT.match, column.levels)):
+        return column
+    import pandas
+
+    times = pandas.to_datetime([*column.levels, None], format="ISO8601", utc=True, errors="coerce")
+    return Column("time", as_column(times, "the dates").values[column.values])
+
+
+def _reason(name: str, kind: Kind, inputs: list[Records]) -> str | None:
+    """Why a column says nothing of the individuals, if so."""
+    named, dated = IDENTIFIER.fullmatch(name), kind == "times" or DATE_NAME.fullmatch(name)
+    if not (named or dated or kind == "labels"):
+        return None
+    parts = list(pooled([read_as(own.columns[name], kind) for own in inputs]))
+    values = np.sort(np.concatenate(parts))
+    values = values[: values.searchsorted(np.nan)]
+    if dated and len(values) and _names_batches(parts, values, inputs):
+        return "naming the batch"
+    distinct = np.count_nonzero(values[1:] != values[:-1]) + 1
+    if kind == "labels" and distinct > MAX_LABELS:
+        return f"having over {MAX_LABELS:,} labels"
+    unique = distinct > max(len(values) / 2, FEW_LABELS)
+    if (kind == "labels" and unique) or (
+        named and distinct > FEW_LABELS and not (values % 1).any()
+    ):
+        return "identifiers or free text"
+    return None
+
+
+def pooled(columns: list[Column]) -> Iterator[Array]:
+    """Each column's numbers; or its labels' places among all the columns' labels."""
+    places = {label: at for at, label in enumerate(all_labels(columns))}
+    for own in columns:
+        if own.levels is None:
+            yield own.values
+        else:
+            yield np.array([*map(places.get, own.levels), np.nan])[own.values]
+
+
+def all_labels(columns: list[Column]) -> tuple[str, ...]:
+    """In their declared order if they share one, and otherwise sorted."""
+    orders = {own.levels or () for own in columns}
+    shared = len(orders) == 1 and all(own.kind == "ordered" for own in columns)
+    return orders.pop() if shared else tuple(sorted(set().union(*orders)))
+
+
+def _names_batches(parts: list[Array], values: Array, inputs: list[Records]) -> bool:
+    """Whether the usual sample has one date, or a span that the others' dates all but miss."""
+    overlaps = []
+    for part, own in zip(parts, inputs, strict=True):
+        low, high = np.full((2, len(own)), np.nan)
+        np.fmin.at(low, own.batches, part)
+        np.fmax.at(high, own.batches, part)
+        sizes = np.bincount(own.batches, part == part)
+        others = values.searchsorted(high, "right") - values.searchsorted(low) - sizes
+        overlaps += [*((low < high) * (others + 0.5) / (len(values) - sizes + 0.5))[sizes > 0]]
+    return bool(np.quantile(overlaps, 0.5, method="lower") < LEAST_OVERLAP)

@@ -1,0 +1,195 @@
+"""Records as a sample space: a sample is the sum of its individuals' features."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from raostat.data.labels import Labels
+from raostat.data.records import Records
+from raostat.laws.subsets import Spread, Subset
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.runtime.seeds import stream
+from raostat.spaces.base import SampleSpace
+from raostat.spaces.records.scoring import RIDGE, Features, Scoring
+
+# Large samples are permuted in blocks of rows, of which the smaller has this many or up to twice
+# as many: enough that the blocks' own variance is as good as known.
+LEAST_BLOCKS = 128
+MOST_BLOCKS = 4096  # of the larger sample. More would add under 6% to the information.
+# Each aspect's share of its column's weight, up to a factor. Labels share theirs.
+ASPECTS = {"location": 1, "label": 1, "missing": 0.5, "spread": 0.4, "relation": 0.3, "shape": 0.1}
+TAIL_WEIGHT = 0.15
+SCALE_WEIGHT = 0.1  # of all columns' spreading together, against 1 for all that one can do alone
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    """Records with their bins: the samples of this space.
+
+    Attributes:
+        records: As given.
+        features: Learnt from all the inputs of a call, blind to which sample each row is in.
+        codes: The bins of those.
+        space: With the scores of a reference, if any.
+        known: The bins of those.
+        salts: A number for each variable, from which rows are put in an order of their own.
+        notes: What was read or set aside.
+    """
+
+    records: Records
+    features: Features
+    codes: Array
+    space: RecordSpace
+    known: Array | None
+    salts: Array
+    notes: tuple[str, ...]
+    _kept: dict[tuple[int, int], tuple[Array, int]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def rows(self) -> Labels | None:
+        return self.records.rows
+
+    @property
+    def sizes(self) -> Array:
+        return self.records.sizes
+
+    @property
+    def single(self) -> bool:
+        return self.records.single
+
+    @property
+    def description(self) -> str:
+        return f"records of {len(self.codes):,} column{'s' * (len(self.codes) > 1)}"
+
+    @cached_property
+    def means(self) -> Array:
+        """Each batch's mean features."""
+        return self.features.sums(self.codes, self.records.batches, len(self)) / self.sizes[:, None]
+
+    @cached_property
+    def coordinates(self) -> Array:
+        """Each batch's mean scores in the reference's space."""
+        sums = self.space.coordinates(self.known, self.records.batches, len(self))
+        return sums / self.sizes[:, None]
+
+    def batch(self, rows: Array) -> Any:
+        """Some samples, as `RecordSpace.split` takes them."""
+        return [Batch(self, int(row)) for row in rows]
+
+    def blocks(self, row: int, size: int) -> tuple[Array, int]:
+        """One sample's sums over blocks of ``size`` rows, and a number for its contents.
+
+        The blocks are as if drawn at random, but by the rows' contents and not their order.
+        """
+        from raostat.spaces.records.kernels import row_hashes
+
+        if found := self._kept.get((row, size)):
+            return found
+        members = self.records.members[row]
+        hashes = row_hashes(self.codes.take(members, axis=1), self.salts)
+        if self.known is not None:
+            salts = np.arange(len(self.known), dtype=np.uint64) << np.uint64(8)
+            hashes += row_hashes(self.known.take(members, axis=1), salts)
+        count, key = min(len(members) // size, MOST_BLOCKS), int(hashes.sum()) >> 32
+        chosen = members[hashes.argsort()[stream(key).choice(len(members), count * size, False)]]
+        units = np.arange(count, dtype=np.int32).repeat(size)
+        parts = [np.full(count, size)]
+        if self.known is not None:
+            parts.append(self.space.coordinates(self.known.take(chosen, axis=1), units, count))
+        parts.append(self.features.sums(self.codes.take(chosen, axis=1), units, count))
+        if len(self._kept) >= 8:
+            self._kept.clear()
+        found = self._kept[row, size] = np.column_stack(parts), key
+        return found
+
+    @cached_property
+    def spread(self) -> Spread:
+        """How the guard spreads its prior over the features."""
+        owners, aspects = self.features.owners, self.features.aspects
+        weights = np.array([ASPECTS.get(own, TAIL_WEIGHT) for own in aspects]) * (owners >= 0)
+        labels = aspects == "label"
+        weights[labels] /= np.bincount(owners[labels])[owners[labels]]
+        weights /= max(weights.sum(), 1)
+        weights[aspects == "scale"] = SCALE_WEIGHT
+        # A shift like the individuals' own differences, as in the energy test; and one that is as
+        # likely in any direction, as in Hotelling's.
+        variances, shapes = self.features.variances, np.zeros((2, len(owners)))
+        shapes[:, aspects == "component"] = variances, variances / (variances + 5 * RIDGE)
+        return Spread(normalised(weights), shapes)
+
+
+class Batch(NamedTuple):
+    """One sample."""
+
+    among: Batches
+    row: int
+
+
+@dataclass(frozen=True, eq=False)
+class RecordSpace(SampleSpace):
+    """Of any columns; or of a reference's, whose common scores ``whitening`` makes orthonormal."""
+
+    scoring: Scoring | None = None
+    whitening: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    records = True
+
+    @cached_property
+    def freedom(self) -> float:
+        """The total variance of the whitened scores, which the ridge leaves a little under 1 each."""
+        return float((1 - RIDGE * (self.whitening**2).sum(axis=0)).sum())
+
+    def coordinates(self, codes: Any, units: Array, count: int) -> Array:
+        """The sums of the reference's whitened scores in each unit, about their mean there."""
+        assert self.scoring
+        sizes = np.bincount(units, minlength=count)[:, None]
+        return (self.scoring.sums(codes, units, count) - sizes * self.scoring.mean) @ self.whitening
+
+    def encode(self, given: dict[str, Any]) -> list[Batches]:
+        """Named inputs, with features from the pool of them all."""
+        wrapped = {role: x if isinstance(x, Records) else Records(x) for role, x in given.items()}
+        # One input in two roles is in the pool once.
+        inputs = {role: own for own, role in {own: role for role, own in wrapped.items()}.items()}
+        scoring, notes = Scoring.learnt(inputs)
+        scoring = scoring.keeping(scoring.varying)
+        codes = [scoring.codes(own, role) for role, own in inputs.items()]
+        features = Features.of(scoring, codes)
+        salts = np.array([zlib.crc32(own.name.encode()) for own in scoring.variables], np.uint64)
+        if all(own.numbered for own in inputs.values()):  # then only contents tell columns apart
+            salts = sum(own.sum(axis=1, dtype=np.uint64) ** 3 for own in codes)  # type: ignore[assignment]
+        found = {}
+        for (role, own), bins in zip(inputs.items(), codes, strict=True):
+            known = self.scoring and self.scoring.codes(own, role)
+            found[own] = Batches(own, features, bins, self, known, salts << 8, own.notes + notes)
+        return [found[own] for own in wrapped.values()]
+
+    def samples(self, data: Any, name: str) -> Any:
+        return self.encode({name: data})[0]
+
+    def together(self, first: Any, second: Any, names: tuple[str, str]) -> Any:
+        return tuple(self.encode(dict(zip(names, (first, second), strict=True))))
+
+    def split(self, first: Any, second: Any) -> tuple[Subset, Array]:
+        size = max(min(own.among.sizes[own.row] for own in (first, second)) // LEAST_BLOCKS, 1)
+        # The smaller sample comes first, so that it does not matter which was given first.
+        parts = (own.among.blocks(own.row, int(size)) for own in (first, second))
+        (few, key), (many, other) = sorted(parts, key=lambda own: (len(own[0]), own[1]))
+        law = Subset((few, many), first.among.spread, key ^ other)
+        return law, few.sum(axis=0)[None]
+
+    def against(self, observed: Any, null: Any) -> NoReturn:
+        self.distributions()
+
+    def distributions(self, **given: Any) -> NoReturn:
+        raise InputError(
+            "Records have no stated distribution. Compare them with a baseline's records by "
+            "two_sample_test (--versus), or with past batches by control_test (--controls)."
+        )

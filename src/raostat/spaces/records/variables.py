@@ -1,0 +1,165 @@
+"""One column as bins, and the scores of each bin.
+
+The scores span the exponential family about the column's pooled distribution: smooth functions of
+the rank, or an indicator of each label; and an indicator of a missing value.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from raostat.data.columns import Column
+from raostat.data.labels import Labels
+from raostat.runtime.arrays import Array
+from raostat.spaces.records.matching import Kind, all_labels, pooled, read_as
+
+RANKS = np.array([0.001, 0.003, 0.01, 0.02, *np.arange(1, 25) / 25, 0.98, 0.99, 0.997, 0.999])
+# The tails begin at these ranks. Each step beyond doubles the squared distance from the centre.
+TAILS, TAIL_STEPS = (0.02, 0.98), 20
+# Of the way between two values, and of a tail's step. Recorded values never fall on such an edge,
+# so rounding in a change of unit moves none across it.
+SKEW = 0.5 - 1e-3 / np.pi
+MOST_LABELS = 200  # with a bin each. The rarer share bins by their frequency, so a code is a byte.
+COMMON = 0.01  # a rarer indicator is judged alone, and plays no part in joint directions
+
+
+class Score(NamedTuple):
+    """A function of the bin.
+
+    Attributes:
+        aspect: "location", "spread", "shape", "high tail", "low tail", "label" or "missing".
+        values: Shape (bins,).
+        common: Whether enough rows move it for its relations with other scores to be known.
+    """
+
+    aspect: str
+    values: Array
+    common: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column's bins. The last is for missing values and, of labels, the one before for new ones.
+
+    Attributes:
+        name: The column's.
+        kind: How it is read.
+        edges: Between the bins of numbers; for labels, the bin of each of ``levels``.
+        levels: The labels.
+        reach: How many steps into a tail each bin lies: negative in the low tail.
+        counts: The rows in each bin.
+    """
+
+    name: str
+    kind: Kind
+    edges: Array
+    levels: Labels
+    reach: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, name: str, kind: Kind, given: list[Column]) -> Variable:
+        """From the pool of some inputs' columns, which is all that the bins depend on."""
+        columns = [read_as(own, kind) for own in given]
+        values, levels = np.concatenate(list(pooled(columns))), all_labels(columns)
+        values.sort()
+        known = values[: values.searchsorted(np.nan)]
+        if kind.endswith("labels"):
+            uses = np.diff(known.searchsorted(np.arange(len(levels) + 1)))
+            kind = kind if len(levels) <= MOST_LABELS else "labels"
+            least = np.sort([*uses, *[0] * (MOST_LABELS + 1)])[-MOST_LABELS - 1]
+            alone = (uses > max(least, 1)) | (kind == "ordered labels")
+            keys = np.where(alone, np.arange(len(uses)), -np.frexp(uses)[1])[alone | (uses > 0)]
+            levels = tuple(np.array(levels, object)[alone | (uses > 0)])
+            edges = np.unique(keys, return_inverse=True)[1]
+            counts = np.append(np.bincount(edges, uses[alone | (uses > 0)]), 0)
+            reach = np.zeros(len(counts))
+        else:
+            edges, reach = _edges(known[np.isfinite(known)] if np.isinf(known).any() else known)
+            counts = np.diff([0, *known.searchsorted(edges), len(known)])
+        return cls(name, kind, edges, levels, reach, np.append(counts, len(values) - len(known)))
+
+    @classmethod
+    def restored(cls, name: str, kind: Kind, levels: list[str], **lists: list[float]) -> Variable:
+        """From a file, with the checks that keep compiled loops inside their arrays."""
+        edges, reach, counts = (np.array(lists[key], float) for key in ("edges", "reach", "counts"))
+        fits = len(edges) + 2 == len(counts) < 128
+        if kind.endswith("labels"):
+            edges = edges.astype(np.uint8)
+            fits = len(edges) == len(levels) and edges.max(initial=0) < len(counts) <= 256
+        if not (fits and len(reach) + 1 == len(counts) and counts.min() >= 0 < counts.sum()):
+            raise ValueError
+        return cls(name, kind, edges, tuple(levels), reach, counts)
+
+    def codes(self, column: Column) -> Array:
+        """Each value's bin, as bytes."""
+        from raostat.spaces.records.kernels import find_bins
+
+        last = len(self.counts) - 1
+        if not self.counts[:-1].any():  # of a column that was empty, any value is new
+            return (last * column.missing).astype(np.uint8)
+        column = read_as(column, self.kind)
+        if column.levels is None:
+            return find_bins(np.array(column.values), self.edges)
+        bins = dict(zip(self.levels, self.edges.tolist(), strict=True))
+        found = [bins.get(label, last - 1) for label in column.levels]
+        return np.array([*found, last], np.uint8)[column.values]
+
+    def scores(self, degree: int) -> list[Score]:
+        """With up to ``degree`` smooth ones. Each has a variance of at most about 1."""
+        shares, bins = self.counts / self.counts.sum(), np.arange(len(self.counts))
+        indicated = {"labels": bins, "ordered labels": bins[-2:]}.get(self.kind, bins[-1:])
+        found = [
+            Score(
+                "missing" if at == bins[-1] else "label",
+                (bins == at) / np.sqrt(max(shares[at], COMMON)),
+                COMMON <= shares[at] < 1,
+            )
+            for at in indicated
+        ]
+        if self.kind != "labels" and shares[:-1].any():
+            aspects = ("location", "spread", "shape", "shape")
+            smooth = zip(aspects, _polynomials(shares[:-1], degree), strict=False)
+            found += [Score(aspect, np.append(own, 0)) for aspect, own in smooth]
+        if self.reach.any():
+            for aspect, reach in (("high tail", self.reach), ("low tail", -self.reach)):
+                found.append(Score(aspect, np.append(np.exp2(reach.clip(0)) - 1, 0), False))
+        return found
+
+
+def _edges(values: Array) -> tuple[Array, Array]:
+    """Of sorted finite values: edges that part no ties, then those of the tails; and the reach."""
+    values = values if len(values) else np.zeros(1)
+
+    def ranked(ranks: Array) -> Array:
+        return values[np.rint(ranks * (len(values) - 1)).astype(np.intp)]
+
+    # Both sides of a tied value are cut, so that a spike has a bin to itself.
+    starts, ends = (values.searchsorted(ranked(RANKS), side) for side in ("left", "right"))  # type: ignore[call-overload]
+    cuts = np.union1d(starts, ends[ends - starts > 1])
+    cuts = cuts[(cuts > 0) & (cuts < len(values))]
+    inner = (1 - SKEW) * values[cuts - 1] + SKEW * values[cuts]
+    low, high = ranked(np.array(TAILS))
+    with np.errstate(over="ignore"):
+        half = (high / 2 - low / 2) or (values[-1] / 2 - values[0] / 2) or abs(high) / 100 or 1
+        steps = half * (np.exp2(SKEW * np.arange(1, TAIL_STEPS + 1)) - 1)
+        below, above = np.nan_to_num([low - steps[::-1], high + steps])
+    edges = np.unique(np.concatenate([inner, below, above]))
+    floors = np.append(-np.inf, edges)
+    reach = above.searchsorted(floors, "right") + below.searchsorted(floors, "right") - TAIL_STEPS
+    return edges, reach
+
+
+def _polynomials(shares: Array, degree: int) -> Array:
+    """Orthonormal: the normal score of the mid-rank, and then powers of the mid-rank."""
+    from scipy.special import ndtri
+
+    weights = shares / shares.sum()
+    ranks = (weights.cumsum() - weights / 2).clip(RANKS[0] / 2, 1 - RANKS[0] / 2)
+    powers = (2 * ranks[:, None] - 1) ** np.arange(min(degree + 1, np.count_nonzero(weights)))
+    powers[:, 1:2] = ndtri(ranks)[:, None]
+    triangle = np.linalg.qr(powers * np.sqrt(weights)[:, None], mode="r")
+    return (powers @ np.linalg.inv(triangle) * np.sign(triangle.diagonal())).T[1:]
