@@ -76,7 +76,7 @@ class Split(Law):
 
 
 class Tiltable(Law):
-    """Samples are sums over their observations, so a tilt's log likelihood ratio is linear in them."""
+    """Samples are sums over observations, in which a tilt's log likelihood ratio is linear."""
 
     @property
     @abstractmethod

@@ -1,15 +1,18 @@
 """Learning the family behind a table."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 from raostat.data.kinds import is_measured_reference
 from raostat.data.records import Records
 from raostat.data.tables import as_table
+from raostat.learning.batches import BatchManifold
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.manifold import Manifold
 from raostat.learning.mapping import Recipe
 from raostat.learning.placement import Placement
+from raostat.learning.storage import load_parts
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.categories import Categories
@@ -32,7 +35,8 @@ def learn_manifold(
     Args:
         reference: Rows of counts or probabilities, shape (m, k), dense or sparse. For
             measurements, a list of SciPy distributions or of raw samples; wrap samples of equal
-            length in `Measurements`, or they are read as counts.
+            length in `Measurements`, or they are read as counts. For data
+            frames, `Records` of past batches.
         dim: Dimensions of the map. By default, as many as each remove 0.0025 of stress.
         graph: `Nearest` or `Radius`, on the raw rows as in the paper. By default rows are
             denoised first, and joined to about ``1.5 log2(m)`` neighbors.
@@ -49,8 +53,6 @@ def learn_manifold(
     recipe = Recipe(dim, graph, placement, weights)
     space: SampleSpace
     if isinstance(reference, Records):
-        from raostat.learning.batches import BatchManifold
-
         return BatchManifold.of(reference, recipe)
     if is_measured_reference(reference):
         from raostat.learning.densities import tabulate
@@ -69,4 +71,23 @@ def learn_manifold(
     manifold = Manifold(table, space, recipe)
     # Do now what the caller is about to need; anything else is worked out on first use.
     _ = manifold.denoised if recipe == Recipe() else manifold.map
+    return manifold
+
+
+def load_manifold(path: str | os.PathLike[str]) -> Manifold:
+    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
+
+    Examples:
+        >>> import pathlib, tempfile, raostat as rs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "family.npz")
+        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
+        ...     rs.load_manifold(path).dim
+        2
+    """
+    parts = load_parts(path)
+    manifold = (BatchManifold if parts.space.records else Manifold)(
+        parts.reference, parts.space, parts.recipe
+    )
+    manifold.denoised, manifold.map = parts.denoised, parts.map
     return manifold

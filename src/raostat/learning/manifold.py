@@ -26,7 +26,7 @@ from raostat.learning.mapping import (
     mapped_rows,
 )
 from raostat.learning.ordering import category_ranks, fingerprints
-from raostat.learning.storage import Parts, load_parts, save_parts
+from raostat.learning.storage import Parts, save_parts
 from raostat.models.base import CountModel, Model, Prior
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import TINY, Array, normalised
@@ -238,20 +238,3 @@ class Manifold(CountModel, Prior):
 
     def _repr_html_(self) -> str:
         return as_html(self.summary())
-
-
-def load_manifold(path: str | os.PathLike[str]) -> Manifold:
-    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
-
-    Examples:
-        >>> import pathlib, tempfile, raostat as rs
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path = pathlib.Path(folder, "family.npz")
-        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
-        ...     rs.load_manifold(path).dim
-        2
-    """
-    parts = load_parts(path)
-    manifold = Manifold(parts.reference, parts.space, parts.recipe)
-    manifold.denoised, manifold.map = parts.denoised, parts.map
-    return manifold

@@ -18,6 +18,8 @@ from raostat.runtime.arrays import Array
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.grid import Cells
+from raostat.spaces.records.scoring import Scoring
+from raostat.spaces.records.space import RecordSpace
 
 KIND, VERSION = "manifold", 2
 RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
@@ -51,6 +53,7 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
         "columns": table.columns,
         "notes": table.notes,
         "cells": space.header() if isinstance(space, Cells) else None,
+        "records": space.header() if isinstance(space, RecordSpace) else None,
         "recipe": [recipe.dim, _named(recipe.graph), _named(recipe.placement), recipe.weights],
         "error": denoised.error,
         "dropped": denoised.dropped,
@@ -61,6 +64,8 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
     }
     arrays = {name: getattr(denoised, own) for name, own in DENOISED_ARRAYS.items()}
     arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
+    if isinstance(space, RecordSpace):
+        arrays["whitening"] = space.whitening
     if isinstance(table.values, np.ndarray):
         arrays["values"] = table.values
     else:
@@ -83,8 +88,16 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
     rows, columns = (header[key] and tuple(map(str, header[key])) for key in ("rows", "columns"))
     if columns and header.get("numbered", columns == tuple(map(str, range(len(columns))))):
         columns = Numbered(columns)
-    table = as_table(Table(values, rows, columns, notes=tuple(header["notes"])), "the manifold")
+    table = Table(values, rows, columns, notes=tuple(header["notes"]))
     space: SampleSpace = Categories(table.width, columns)
+    if header.get("records"):
+        scoring = Scoring.from_header(header["records"])
+        space = RecordSpace(scoring := scoring.keeping(scoring.common), arrays["whitening"])
+        # Each row is a batch's size, and then its coordinates.
+        require(space.whitening.shape == (len(scoring.owners), table.width - 1))
+        require(values[:, 0].min() >= 1)
+    else:
+        table = as_table(table, "the manifold")
     if header["cells"]:
         space = Cells.from_header(header["cells"])
         require(space.width == table.width)
@@ -92,7 +105,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
     recipe = Recipe(dim, _rule(graph), _rule(placement), weights)
     coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
-    (count, width), rank = values.shape, len(basis)
+    count, width, rank = len(table), table.width - space.records, len(basis)
     require(
         (coordinates.shape, basis.shape, variances.shape, noise.shape[1:])
         == ((count, rank), (rank, width), (count,), (rank,))
@@ -112,7 +125,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
         embedding,
         vertices,
         copies,
-        mapped_rows(table, recipe, lambda: denoised)[vertices],
+        mapped_rows(table, Recipe() if space.records else recipe, lambda: denoised)[vertices],
         paths,
         graph,
         placement,

@@ -10,19 +10,13 @@ from raostat.models.simplex import Simplex
 from raostat.runtime.errors import InputError
 
 
-class AnyRecords(Simplex):
-    """Any joint distribution of a frame's columns."""
-
-    default_statistic = "averaged-likelihood"
-
-
 def choose_model(within: Any, *inputs: Any) -> Model:
     """The model itself, or the unrestricted one for these inputs."""
     if any(isinstance(own, Records) for own in inputs):
         from raostat.spaces.records.space import RecordSpace
 
         if within is None:
-            return AnyRecords(RecordSpace())
+            return Simplex(RecordSpace())
         if isinstance(within, Model) and not within.space.records:
             raise InputError(
                 f"Records cannot be tested within {within.description}: learn the manifold from "

@@ -35,6 +35,13 @@ class Driver(NamedTuple):
     expected: float
     residual: float
 
+    @property
+    def brief(self) -> str:
+        return f"{self.category} {'up' if self.residual > 0 else 'down'}"
+
+    def __str__(self) -> str:
+        return f"{self.category} ({self.observed:,} seen, {self.expected:,.1f} expected)"
+
 
 class Reading(NamedTuple):
     """Of each sample.

@@ -117,7 +117,10 @@ class TestResult:
 
     @property
     def drivers(self) -> Any:
-        """Up to five categories behind the result, strongest first, with their counts."""
+        """Up to five categories behind the result, strongest first, with their counts.
+
+        For records, every column that moved: its name, its ``change`` in words and its p-value.
+        """
         return self._shaped(
             self.explanation.drivers if self.explanation else [()] * len(self.samples)
         )
@@ -155,10 +158,7 @@ class TestResult:
             "effect_low": effects[:, 1],
             "effect_high": effects[:, 2],
             "evidence": self.evidence,
-            "drivers": [
-                ", ".join(f"{d.category} {'up' if d.residual > 0 else 'down'}" for d in own)
-                for own in drivers
-            ],
+            "drivers": [", ".join(d.brief for d in own) for own in drivers],
         }
         return {name: np.atleast_1d(column).tolist() for name, column in columns.items()}
 

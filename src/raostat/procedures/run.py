@@ -14,6 +14,7 @@ from raostat.calibration.trials import Plan, Trial, group_equal
 from raostat.hypotheses.base import Hypothesis
 from raostat.hypotheses.shared_totals import with_shared_totals
 from raostat.models.base import Model
+from raostat.procedures.columns import ColumnsExplanation
 from raostat.procedures.explain import Explanation
 from raostat.procedures.results import TestResult
 from raostat.runtime.arrays import Array
@@ -45,7 +46,7 @@ def run_test(
         statistic_name=test.statistic.name,
         seed=seed,
         notes=notes,
-        explanation=Explanation(model, hypothesis),
+        explanation=(ColumnsExplanation if model.space.records else Explanation)(model, hypothesis),
         simulate=partial(test.plan(0).null_statistics, seed=seed),
     )
 
@@ -65,7 +66,9 @@ class Test:
     def of(cls, hypothesis: Hypothesis, model: Model, statistic: Statistic) -> "Test":
         """Samples that the model was learnt from are held out of it, a fold at a time."""
         seen = np.array(hypothesis.seen(model))
-        last, folds = seen.max(axis=0), np.zeros(seen.shape[1], np.intp)
+        # A baseline that every sample shares must not put them all in one fold.
+        last = np.where(seen[0] >= 0, seen[0], seen.max(axis=0))
+        folds = np.zeros(len(last), np.intp)
         if last.max() < 0:
             return cls(hypothesis, statistic, [model], folds)
         distinct, places = np.unique(last[last >= 0], return_inverse=True)

@@ -8,6 +8,8 @@ from raostat.calibration.adjust import ADJUSTMENTS
 from raostat.procedures.effects import LEVEL
 from raostat.runtime.arrays import Array
 
+MOST_COLUMNS = 12
+
 
 def ranking(result: Any) -> Array:
     """The samples from most unusual to least: by p-value, and then by statistic."""
@@ -42,11 +44,9 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     elif result.pvalue <= alpha and result.evidence:
         lines.append(("Evidence", f"{result.evidence} the family"))
     if (result.pvalue <= alpha or result.off_model) and result.drivers:
-        parts = (
-            f"{d.category} ({d.observed:,} seen, {d.expected:,.1f} expected)"
-            for d in result.drivers[:3]
-        )
-        lines.append(("Driven by", ", ".join(parts)))
+        if result.model.space.records:
+            return lines + [("Moved", str(own)) for own in result.drivers[:MOST_COLUMNS]]
+        lines.append(("Driven by", ", ".join(map(str, result.drivers[:3]))))
     return lines
 
 

@@ -26,6 +26,10 @@ NAMED = {
 
 def choose_statistic(statistic: Any, model: Model) -> Statistic:
     """The statistic itself, the one of that name, or for "auto" the model's default."""
+    if model.space.records and not isinstance(statistic, AveragedLikelihood):
+        if statistic not in ("auto", AveragedLikelihood.name):
+            raise InputError("Records have one statistic, the averaged likelihood: leave it out.")
+        return AveragedLikelihood()
     if isinstance(statistic, Statistic):
         return statistic
     if not isinstance(statistic, str) or statistic not in ("auto", *NAMED):

@@ -139,7 +139,7 @@ class SumGuard:
         return self.deviances(sums) * (variance / (1 + variance) / 2) + chances
 
     def deviances(self, sums: Array) -> Array:
-        """Squared z-scores; but those of a Poisson count as skewed, so one rare value is no proof."""
+        """Those of Poisson counts as skewed as the sums, so that one rare value is no proof."""
         mean, deviation, skewness = (own[self._last] for own in self.law.moments)
         scores = (sums[:, self._last] - mean) / deviation
         skewness = np.where(np.abs(skewness) < 0.01, 0.01, skewness)

@@ -193,7 +193,7 @@ class Features:
 
     @cached_property
     def _regressions(self) -> tuple[Array, Array]:
-        """From linear scores to their scaled residuals, and to their fits by the other variables."""
+        """From linear scores to their scaled residuals, and to their fits by other variables."""
         owners, rows = self._linear.owners, self.scoring.variables[0].counts.sum()
         identity = np.eye(len(owners))
         precision = np.linalg.inv(self.covariance + (RIDGE + len(owners) / rows) * identity)

@@ -144,8 +144,12 @@ class RecordSpace(SampleSpace):
 
     @cached_property
     def freedom(self) -> float:
-        """The total variance of the whitened scores, which the ridge leaves a little under 1 each."""
+        """The total variance of the whitened scores, each of which the ridge leaves under 1."""
         return float((1 - RIDGE * (self.whitening**2).sum(axis=0)).sum())
+
+    def header(self) -> list[dict[str, Any]] | None:
+        """The reference's variables as JSON."""
+        return self.scoring and self.scoring.header()
 
     def coordinates(self, codes: Any, units: Array, count: int) -> Array:
         """The sums of the reference's whitened scores in each unit, about their mean there."""

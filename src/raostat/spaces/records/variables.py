@@ -14,7 +14,7 @@ import numpy as np
 from raostat.data.columns import Column
 from raostat.data.labels import Labels
 from raostat.runtime.arrays import Array
-from raostat.spaces.records.matching import Kind, all_labels, pooled, read_as
+from raostat.spaces.records.matching import SECONDS, Kind, all_labels, pooled, read_as
 
 RANKS = np.array([0.001, 0.003, 0.01, 0.02, *np.arange(1, 25) / 25, 0.98, 0.99, 0.997, 0.999])
 # The tails begin at these ranks. Each step beyond doubles the squared distance from the centre.
@@ -107,6 +107,16 @@ class Variable:
         bins = dict(zip(self.levels, self.edges.tolist(), strict=True))
         found = [bins.get(label, last - 1) for label in column.levels]
         return np.array([*found, last], np.uint8)[column.values]
+
+    def written(self, value: float) -> str:
+        """One of the column's numbers, as its user would know it."""
+        if self.kind == "ordered labels":
+            return repr(self.levels[int(value)])
+        if self.kind == "times":
+            return str(np.datetime64(round(value * SECONDS), "s")).removesuffix("T00:00:00")
+        if self.kind == "times of day":
+            return f"{int(value):02}:{int(value % 1 * 60 + 1e-6):02}"
+        return f"{float(f'{value:.4g}'):g}{' days' * (self.kind == 'durations')}"
 
     def scores(self, degree: int) -> list[Score]:
         """With up to ``degree`` smooth ones. Each has a variance of at most about 1."""

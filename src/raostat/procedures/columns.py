@@ -1,0 +1,130 @@
+"""Which columns of records have moved, and how, with the family-wise error held."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raostat.calibration.methods import simulated_pvalues
+from raostat.data.columns import Column
+from raostat.procedures.explain import Explanation, Reading
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import listed
+from raostat.runtime.parallel import serial_blas
+from raostat.runtime.seeds import stream
+from raostat.runtime.ties import count_at_least, tie_floor
+from raostat.spaces.records.matching import read_as
+from raostat.spaces.records.variables import Score, Variable
+from raostat.statistics.guard import SumGuard
+
+LEVEL = 0.05
+DRAWS, LEAST_DRAWS = 1_999, 199  # shared among a call's samples, and for each
+
+
+class Moved(NamedTuple):
+    """A column that moved. Its p-value is adjusted for all the columns."""
+
+    column: str
+    change: str
+    pvalue: float
+
+    @property
+    def brief(self) -> str:
+        return self.column
+
+    def __str__(self) -> str:
+        return f"{self.column}: {self.change}"
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnsExplanation(Explanation):
+    """Each feature's evidence is ranked among the null's greatest (Westfall and Young's max-T)."""
+
+    hypothesis: Any
+
+    @cached_property
+    def reading(self) -> Reading:
+        return Reading.empty(len(self.samples))
+
+    @cached_property
+    def drivers(self) -> list[Any]:
+        with serial_blas():
+            return [self._moved(row) for row in range(len(self.samples))]
+
+    def compared(self, row: int, variable: Variable) -> tuple[Column, Column]:
+        """One column of a sample, and of its baseline."""
+        others, partner = self.hypothesis.others.records, self.hypothesis.partners[row]
+        own = self.samples.records.column(variable.name, row)
+        theirs = others.column(variable.name, partner)
+        return read_as(own, variable.kind), read_as(theirs, variable.kind)
+
+    def evidence_of(self, row: int) -> tuple[Array, Array, Array]:
+        """For each feature, and whether it rose; and the greatest evidence in null samples."""
+        rows, hypothesis = np.array([row]), self.hypothesis
+        law, sums = hypothesis.law(rows), hypothesis.batch(rows)
+        guard, rng = SumGuard(law, 1), stream(law.key)
+        blocks = row_blocks(max((DRAWS + 1) // len(self.samples) - 1, LEAST_DRAWS), law.width)
+        tops = [guard.singles(law.draw(b.stop - b.start, rng)).max(axis=1) for b in blocks]
+        rises = self.samples.means[row] > hypothesis.others.means[hypothesis.partners[row]]
+        return guard.singles(sums)[0], rises, np.concatenate(tops)
+
+    def _moved(self, row: int) -> tuple[Moved, ...]:
+        features, (evidence, rises, tops) = self.samples.features, self.evidence_of(row)
+        pvalues = simulated_pvalues(count_at_least(tops, tie_floor(evidence)), len(tops))[0]
+        shown, aspects = (pvalues <= LEVEL) & (features.owners >= 0), features.aspects
+        # A column that moves by itself disturbs its relation with every other.
+        if (shown & (aspects != "relation")).any():
+            shown &= aspects != "relation"
+        order = np.flatnonzero(shown)[np.argsort(-evidence[shown].round(9), kind="stable")]
+        scores, found = [one for own in features.scoring.scores for one in own], []
+        for owner in dict.fromkeys(features.owners[order].tolist()):
+            own, variable = (
+                order[features.owners[order] == owner],
+                features.scoring.variables[owner],
+            )
+            # A shift is the plainest account of what moves the spread and the tails too.
+            at = next((at for at in own if aspects[at] in ("location", "missing")), own[0])
+            change = "its relation to the other columns has changed"
+            if aspects[at] != "relation":
+                change = _change(variable, scores[at], rises[at], *self.compared(row, variable))
+            found.append(Moved(variable.name, change, float(pvalues[own[0]])))
+        return tuple(found)
+
+
+def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> str:
+    """In words, with the sample's figure against the baseline's."""
+    if score.aspect in ("missing", "label"):
+        counted = [(score.values[variable.codes(own)] > 0).mean() for own in columns]
+        shares = " against ".join(f"{100 * own:.3g}%" for own in counted)
+        if score.aspect == "missing":
+            return f"missing, {shares}"
+        labels = np.array(variable.levels, object)[score.values[variable.edges] > 0]
+        if not counted[1]:
+            held = set(np.array(columns[0].levels, object)[columns[0].values[~columns[0].missing]])
+            new = [label for label in labels if label in held]
+            return f"new value{'s' * (len(new) > 1)} {listed(new, 3)}"
+        return f"{listed(labels) if len(labels) == 1 else 'rare values'} in {shares}"
+    values = [own.numbers()[~own.missing] for own in columns]
+    if not all(map(len, values)):
+        return "has values in only one of the two"
+
+    def against(*ranks: float) -> list[str]:
+        found = (np.quantile(own, ranks, method="inverted_cdf") for own in values)
+        return [" to ".join(variable.written(x) for x in own) for own in found]
+
+    if score.aspect == "location":
+        name, figures = "median", against(0.5)
+        if figures[0] == figures[1] and variable.kind == "numbers":
+            name, figures = "mean", [variable.written(own.mean()) for own in values]
+        word = f"{'higher' if rises else 'lower'}, {name}"
+    elif score.aspect.endswith("tail"):
+        high = score.aspect == "high tail"
+        word = f"{'extreme' if rises else 'fewer extreme'} values, {'up' if high else 'down'} to"
+        figures = against(float(high))
+    else:
+        word = "another shape" if score.aspect == "shape" else "wider" if rises else "narrower"
+        word, figures = f"{word}, middle 80%", against(0.1, 0.9)
+    return f"{word} {' against '.join(figures)}"
