@@ -163,6 +163,14 @@ def test_report_and_json_hold_the_pairs_and_drivers():
     assert page.count("<img") == 3 and "<b>" not in page and "&lt;b&gt;$fish$" in page
 
 
+def test_planning_from_the_command():
+    line = "power counts.csv --metadata labels.tsv --groups diet --seed 1 --format json"
+    pilot = rs.group_test(FRAME, LABELS.diet, rng=1)
+    assert json.loads(run(line).stdout)["results"][0]["n"] == rs.group_sample_size(pilot).n
+    found = json.loads(run(f"{line} --n 9 --n 12").stdout)["results"]
+    assert found[1]["power"] == pytest.approx(rs.group_power(pilot, n=12).power)
+
+
 def test_sums_of_unlike_rows_are_refused():
     wide = FRAME.assign(half=np.where(HALVES, "a", "b"))
     wide.to_csv("wide.csv")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 import raostat as rs
-from raostat.cli.inputs import file_options, read_inputs
-from raostat.cli.output import Flags, say
+from raostat.cli.inputs import at_most_one, file_options, read_inputs
+from raostat.cli.output import Flags, emit_columns, say
+from raostat.cli.running import settings, workers
 from raostat.data.labels import is_numeral
 from raostat.data.tables import Table
 from raostat.io.labels import read_metadata
@@ -42,6 +43,26 @@ def read_study(flags: Flags) -> tuple[Any, Samples, dict[str, Any]]:
     if flags["numeric"] is not None:
         labels["groups"] = _retyped(labels["groups"], flags["numeric"])
     return inputs, samples, labels | {"distance": _distance(flags["distance"])}
+
+
+def plan_from_pilot(flags: Flags) -> None:
+    """``raostat power PILOT --groups COLUMN``."""
+    at_most_one(flags, "groups", "null", "versus", "region", "check_reference")
+    if not flags["alternatives"]:
+        raise InputError("--groups needs a file of pilot data.")
+    chosen, alpha = settings(flags), flags["alpha"]
+    as_test = {"samples": flags["alternatives"], "samples_where": flags["alternatives_where"]}
+    inputs, samples, labels = read_study(flags | as_test)
+    with workers(flags):
+        pilot = rs.group_test(samples, **labels, within=inputs.model, **chosen)
+        plans = [rs.group_power(pilot, n=size, alpha=alpha) for size in flags["n"]]
+        plans = plans or [rs.group_sample_size(pilot, power=flags["target"] or 0.8, alpha=alpha)]
+    notes = (*pilot.notes, "n counts the units in all groups. The ranges have 80% confidence.")
+    say(*(note for note in notes if note not in inputs.notes), f"Seed: {pilot.seed}")
+    rows = [(plan.n, plan.power, *plan.power_interval, *plan.n_interval) for plan in plans]
+    names = ("n", "power", "power_low", "power_high", "n_low", "n_high")
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    emit_columns(flags, columns, alpha=alpha, seed=pilot.seed, notes=notes)
 
 
 def details(result: Any, alpha: float) -> dict[str, Any]:

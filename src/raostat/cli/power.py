@@ -48,6 +48,10 @@ def power(**flags: Any) -> None:
     check_targets(flags)
     job = at_most_one(flags, "alternatives", "check_reference", "region")
     at_most_one(flags | {"n": flags["n"] or None}, "n", "target", "region")
+    if flags["groups"]:
+        from raostat.cli.groups import plan_from_pilot
+
+        return plan_from_pilot(flags)
     if at_most_one(flags, "null", "versus") == "versus":
         if job != "alternatives":
             raise InputError("--versus needs the alternatives that the first sample comes from.")
