@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from raostat.runtime.arrays import Array
+from raostat.runtime.errors import InputError
 
 Labels = tuple[str, ...]
 
@@ -20,6 +21,7 @@ TOTAL = re.compile(
     re.IGNORECASE,
 )
 _NUMERAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*\Z")
+_NOISY = re.compile(r"-?\d+\.\d{0,6}(0{6}|9{6})\d+\Z")  # as arithmetic leaves 0.1 + 0.2
 _TRUTHS = {"false": "0", "true": "1"}
 
 
@@ -122,8 +124,23 @@ def respelt(labels: Sequence[str]) -> list[str]:
     return [spelling.get(label, label) for label in labels]
 
 
+def refuse_unique(data: Any, name: str, remedy: str) -> None:
+    """Refuse what may be ``numpy.unique(x, return_counts=True)``, which nothing marks as such."""
+    if type(data) is not tuple or [getattr(part, "ndim", 0) for part in data] != [1, 1]:
+        return
+    values, counts = map(np.asarray, data)
+    counted = counts.dtype == np.intp and len(values) == len(counts) > 0 and counts.min() > 0
+    if counted and values.dtype.kind in "iufbU" and (values[1:] > values[:-1]).all():
+        raise InputError(
+            f"The pair of arrays given as {name} may be values and their counts, as numpy.unique "
+            f"returns them. If so, pass {remedy}. If they are two samples, put them in a list."
+        )
+
+
 def _loose(label: str) -> str:
     key = label_key(unicodedata.normalize("NFC", label))
+    if len(key) > 15 and _NOISY.match(key):
+        key = str(round(float(key), 6))
     return _TRUTHS.get(key, key).removesuffix(".0")
 
 

@@ -62,18 +62,22 @@ def check_matchable(first: Table, second: Table, names: tuple[str, str]) -> None
                     f"The categories of {name} are {listed(labels)}, and those of {rival} are "
                     "only numbered from 0, which may be labels or positions. Label them."
                 )
-        elif _is_shuffled(labels) and not _is_flat(other):
+        elif _is_shuffled(own, labels) and not _is_flat(other):
             raise InputError(
                 f"The categories of {name} may be just in the order in which they were counted "
                 f"({listed(labels)}), and {rival} has no labels. Label it, or sort them."
             )
 
 
-def _is_shuffled(labels: Labels) -> bool:
+def _is_shuffled(table: Table, labels: Labels) -> bool:
     """Whether labels are unsorted, and were either tallied or could themselves be positions."""
-    if not isinstance(labels, Tallied) and set(labels) != set(map(str, range(len(labels)))):
-        return False
-    return list(labels) != sorted(labels, key=float if all(map(is_numeral, labels)) else str)
+    numerals = all(map(is_numeral, labels))
+    tallied = isinstance(labels, Tallied) or set(labels) == set(map(str, range(len(labels))))
+    if numerals and not tallied and len(table) == 1 and table.is_counts:
+        # A tally that was renamed, or made a dict, shows only by its order.
+        steps = np.diff(table.batch(slice(1)))
+        tallied = bool((steps <= 0).all() or (steps >= 0).all())
+    return tallied and list(labels) != sorted(labels, key=float if numerals else str)
 
 
 def _is_flat(table: Table) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from raostat.data.columns import Column, as_columns, index_labels, is_frame
-from raostat.data.labels import Labels, Numbered, as_labels, is_numeral
+from raostat.data.labels import Labels, Numbered, as_labels, is_numeral, positions, refuse_unique
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
-from raostat.runtime.errors import InputError
+from raostat.runtime.errors import InputError, listed
 
 # A frame with no more columns than this holds variables. Its rows would be too short for samples.
 NARROW = 3
@@ -114,9 +115,8 @@ def as_measurements(data: Any, variables: int, name: str, names: Labels = ()) ->
         raise InputError(
             f"Expected {variables} measured variables in {name}, not {data.variables}."
         )
-    if data.names == names or sorted(data.names) != sorted(names):
+    if (order := _order(data.names, names, name)) == list(range(variables)):
         return data
-    order = [data.names.index(own) for own in names]
     turned = data.holding([sample[:, order] for sample in data.samples])
     return Measurements(turned, names=names, resolution=[data.resolution[at] for at in order])
 
@@ -126,8 +126,24 @@ def unnamed(variables: int) -> Labels:
     return tuple(f"variable {index + 1}" for index in range(variables))
 
 
+def _order(names: Labels, wanted: Labels, place: str) -> list[int]:
+    """Where each wanted variable is: by name, or by position if no name says otherwise."""
+    plain = list(range(len(names)))
+    if names == wanted or len(names) != len(wanted):
+        return plain
+    found = positions(wanted, names).tolist()
+    if sorted(found) == plain:
+        return found
+    if any(own not in (-1, at) for at, own in enumerate(found)):
+        raise InputError(f"The variables of {place} are {listed(names)}, not {listed(wanted)}.")
+    return plain
+
+
 def _parts(data: Any, variables: int | None, name: str) -> tuple[list[Any], Labels | None, bool]:
     """The samples, their names, and whether there is just the one."""
+    refuse_unique(data, name, "numpy.repeat(values, counts)")
+    if isinstance(data, Counter) and data:
+        return [list(data.elements())], None, True
     if isinstance(data, Mapping) and data:
         return list(data.values()), as_labels(data), False
     if is_frame(data):
@@ -158,13 +174,25 @@ def _numbers(sample: Any, place: str, heads: Labels) -> Array:
     if isinstance(sample, np.ndarray) and sample.dtype.kind in "iuf":
         return sample.astype(float, copy=False)
     frame = as_columns(sample, place)
-    order = list(range(len(frame.names)))
-    if sorted(frame.names) == sorted(heads):
-        order = list(map(frame.names.index, heads))
-    columns = [frame[at] for at in order]
+    if frame.names == ("count",) and _may_be_tally(sample):
+        raise InputError(
+            f"The index of {place} may hold its values, as in value_counts(). If so, pass "
+            "numpy.repeat(sample.index, sample). If it does not, pass sample.to_numpy()."
+        )
+    columns = [frame[at] for at in _order(frame.names, heads, place)]
     values = np.column_stack([_parsed(column, place) for column in columns])
     declared = not isinstance(sample, list | tuple | np.ndarray)
     return np.ma.array(values, mask=np.isnan(values)) if declared else values
+
+
+def _may_be_tally(counts: Any) -> bool:
+    """Whether pandas' index holds values. That of a filtered column only rises, and has no name."""
+    if not hasattr(counts, "iloc") or counts.ndim > 1 or counts.dtype.kind != "i":
+        return False
+    index = counts.index
+    if index.dtype.kind not in "iuf" or type(index).__name__ == "RangeIndex" or counts.min() < 1:
+        return False
+    return index.is_unique and (counts.is_monotonic_decreasing or index.name is not None)
 
 
 def _parsed(column: Column, place: str) -> Array:

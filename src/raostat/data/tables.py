@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raostat.data.columns import as_array as as_array
-from raostat.data.labels import TOTAL, Labels
+from raostat.data.labels import TOTAL, Labels, refuse_unique
 from raostat.data.labels import as_labels as as_labels
 from raostat.data.layouts import layout_of
 from raostat.runtime.arrays import Array, dense, row_blocks
@@ -135,6 +135,7 @@ def as_table(data: Any, name: str) -> Table:
     Counts come back as int64, whatever type held them. ``name`` is what messages call the input,
     such as "the reference table".
     """
+    refuse_unique(data, name, "dict(zip(values, counts))")
     table = data if isinstance(data, Table) else Table(*layout_of(data, name))
     if not len(table) or not table.width:
         raise InputError(f"There is nothing in {name}.")

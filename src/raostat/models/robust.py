@@ -66,7 +66,7 @@ def _is_sound(family: Any, sample: Array, point: Array) -> bool:
     """Whether the density estimate behind Beran's has no gaps."""
     copies = np.unique(sample, return_counts=True)[1]
     if family.discrete:
-        return (copies < THIN).sum() <= min(FEW, len(copies) // 2)
+        return (copies < THIN).sum() <= min(FEW, len(copies) // 2, len(copies) - 2)
     drawn = family.draw(point, (DRAWS,), np.random.default_rng(0))
     return 2 * copies.max() <= len(sample) and not beyond_reach(drawn, family.values)
 
@@ -104,6 +104,11 @@ def _total(counts: Array, shares: Array, wild: Array) -> Array:
 
 def _without_wild_values(family: Family, sample: Array, point: Array) -> Array:
     kept = np.zeros(len(sample), bool)
+    if family.discrete and sample.ndim == 1:
+        # From an edge, as where nearly all counts are 0, even a 2 would be wild.
+        gaps = np.abs(sample - np.median(sample))
+        if np.ptp(family.draw(point, (DRAWS,), np.random.default_rng(0))) == 0 and gaps.any():
+            point = family.maximum_likelihood(sample[gaps <= gaps[gaps > 0].min()][None])[0]
     for _ in range(MOST_ROUNDS):
         drawn = family.draw(point, (DRAWS,), np.random.default_rng(0))
         with np.errstate(all="ignore"):

@@ -16,9 +16,9 @@ MOST_VARIABLES = 3
 CUTS = {1: 35, 2: 15, 3: 7}
 MOST_CUTS = {1: 511, 2: 31, 3: 11}
 REACH = {1: 3.5, 2: 2.6, 3: 1.8}
-# One more cut at each end marks off the extreme tail. A null of one variable has it at this score;
-# several variables, whose cells stop short, at a score that a pool can show, or 10 values in.
-FAR_SCORE, FAR_SHARE, FAR_COUNT = 4.8, 5e-4, 10
+# More cuts mark off the extreme tails. A null of one variable has them at these scores; several
+# variables, whose cells stop short, at a score that a pool can show, or 10 values in.
+FAR_SCORES, FAR_SHARE, FAR_COUNT = (4.8, 6.5), 5e-4, 10
 MOST_TAIL = 0.05  # the share of the values beyond which a tail is part of the body
 # Outliers are detached by a gap this many times the span of the values next in (Dixon's ratio).
 # In an exponential tail, five values are that far out in 1% of samples.
@@ -93,10 +93,13 @@ def edges_of_distributions(members: Sequence[Distribution], reference: bool = Fa
     fineness = _fineness(values, weights, owners) if len(members) > 1 else 1
     points, places = np.unique(values, return_inverse=True)
     cuts = _cut(points, np.bincount(places, weights), 1, fineness, reference)
-    if len(members) == 1 and not members[0].discrete:
+    least, most = members[0].bounds()
+    for score in FAR_SCORES if len(members) == 1 else ():
         with suppress(InputError):  # a numerical cdf may not be invertible so far out
-            far = members[0].quantiles(normal_cdf([-FAR_SCORE, FAR_SCORE]))
-            cuts = np.union1d(cuts, far[np.isfinite(far)])
+            low, high = members[0].quantiles(normal_cdf([-score, score]))
+            cuts = np.r_[
+                [low] * int(least < low < cuts[0]), cuts, [high] * int(cuts[-1] < high < most)
+            ]
     return (cuts,)
 
 

@@ -17,6 +17,8 @@ def null_cells(
     raw = raw.holding([null.wrapped(sample) for sample in raw.samples])
     values = np.concatenate(raw.samples)
     if null.discrete:
+        # Shares multiplied back by their totals are whole only to rounding.
+        values = np.where(np.isclose(values, whole := np.rint(values), 1e-12, 1e-9), whole, values)
         return np.where(null.mass(values) > 0, cell_of(edges, values), -1), ()
     grids = grids_of(raw, null.spreads)
     rounded = [row for row, own in enumerate(grids) if any(own)]

@@ -24,7 +24,8 @@ TAIL_SHARE = 0.06  # costs under 0.005 of power against smooth departures
 # For a tail that is a detached group. Beside a manifold it gets a small part of even this.
 DETACHED_SHARE = 0.5
 LEAST_GROUP = 1.2  # five values of two equal samples, the fewest whose split can be telling
-DEPTHS = (0.003, 0.3, 2.5)  # observations expected in a tail: for one, a few and a dozen outliers
+# Observations expected in a tail: for one impossible value, and one, a few and a dozen outliers.
+DEPTHS = (1e-9, 0.001, 0.3, 2.5)
 
 
 def plausible_tilts(cells: Any, centre: Array, size: float) -> Alternatives:
@@ -33,7 +34,7 @@ def plausible_tilts(cells: Any, centre: Array, size: float) -> Alternatives:
     tails, detached = extreme_tails(cells, centre, size)
     expected = size * tails @ centre
     # Four more observations, and four standard deviations. A group is wholly in one sample.
-    heights = np.log1p(4 * (1 + np.sqrt(expected)) / (expected + 1e-3))
+    heights = np.log1p(4 * (1 + np.sqrt(expected)) / (expected + DEPTHS[0]))
     lifts = np.maximum(heights, 3 * detached)[:, None] * tails
     shares = TAIL_SHARE / max(len(tails), 1) + DETACHED_SHARE * detached / max(detached.sum(), 1)
     smooth = np.full(len(steps), (1 - ROUGH_SHARE - shares.sum()) / len(steps))

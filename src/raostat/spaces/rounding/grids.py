@@ -44,9 +44,10 @@ class Steps(Grid):
 
 @dataclass(frozen=True)
 class Figures(Grid):
-    """Numbers with so many significant figures."""
+    """Numbers with so many significant figures, and since multiplied by ``unit``."""
 
     digits: int
+    unit: float = 1.0
 
     def round(self, values: Array) -> Array:
         units = self._units(values, 1)
@@ -59,11 +60,12 @@ class Figures(Grid):
         return recorded - below / 2, recorded + above / 2
 
     def _units(self, values: Array, factors: Array | float) -> Array:
-        sizes = np.maximum(np.abs(values * factors), TINY)
-        return 10 ** (np.floor(np.log10(sizes)) + 1 - self.digits)
+        sizes = np.maximum(np.abs(values * factors / self.unit), TINY)
+        return self.unit * 10 ** (np.floor(np.log10(sizes)) + 1 - self.digits)
 
     def __str__(self) -> str:
-        return f"to {self.digits} significant figure{'s' * (self.digits > 1)}"
+        other = " in other units" * (self.unit != 1)
+        return f"to {self.digits} significant figure{'s' * (self.digits > 1)}{other}"
 
 
 class Scale(NamedTuple):

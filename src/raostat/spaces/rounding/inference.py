@@ -1,7 +1,7 @@
 """The grid that one sample of one variable was recorded on, judged from that sample alone.
 
 Many grids hold any given values. A coarser one makes them likelier, so the likeliest is taken,
-after a penalty on every kind but even steps.
+after a penalty on every kind but even steps and significant figures.
 """
 
 from collections.abc import Iterator
@@ -83,16 +83,21 @@ def log_likelihood(grid: Grid, points: Array, counts: Array, spread: float = 0) 
     return float(counts @ (widths - np.logaddexp(0, -high) - np.logaddexp(0, low)))
 
 
-def _unshown(points: Array, size: int, spread: float) -> Steps | None:
+def _unshown(points: Array, size: int, spread: float) -> Grid | None:
     """Any one or two values lie on some grid. It is assumed only if it could well give so few."""
     step = float(np.ptp(points))
     if size == len(points) or spread <= 0 or step > COARSEST * spread:
         return None
-    # The most that so many intervals hold of a normal; with one, of steps as wide as the spread.
-    reach = NormalDist().inv_cdf(0.9) * (2 * step / spread or 1)
-    if (2 * NormalDist().cdf(reach) - 1) ** size < LEAST_CHANCE:
-        return None
-    return Steps(step or COARSEST * spread, points[0])
+    grid: Grid = Steps(step or COARSEST * spread, points[0])
+    width = 2 * step or spread  # with one value, of steps as wide as the spread
+    # To one figure, 90 and 100 stand for 85 to 150.
+    if step and (figures := _figures(points)):
+        low, high = figures.intervals(points)
+        if (high - low).sum() > (2 + SLACK) * step:
+            grid, width = figures, (high - low).sum()
+    # The most that the intervals hold of a normal.
+    share = 2 * NormalDist().cdf(NormalDist().inv_cdf(0.9) * width / spread) - 1
+    return grid if share**size >= LEAST_CHANCE else None
 
 
 def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
@@ -102,11 +107,14 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     chance = 0.1 if repeats >= 2 else 1e-3
     if steps := _steps(points, chance):
         yield steps, 0
-    # Even one figure is no coarser than the steps unless the values reach ten of them.
-    if (not steps or max(-points[0], points[-1]) > 9 * steps.step) and (
-        figures := _figures(points)
-    ):
-        yield figures, PENALTY
+    # Figures are coarser than the steps only if the largest value is a multiple of ten of them.
+    if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
+        if figures := _figures(points):
+            yield figures, 0
+        # After a change of units, the gap beside the commonest value is a power of ten of the old.
+        beside = np.diff(points[max(counts.argmax() - 1, 0) :][:3]).min()
+        if repeats > 1 and (converted := _figures(points, float(beside))):
+            yield converted, PENALTY
     # Even steps leave nothing to explain if none is skipped, or if the sample is merely sparse.
     adjacent = np.count_nonzero(np.diff(points) < 1.5 * steps.step) if steps else 0
     if repeats == 1 or adjacent >= (len(points) - 1 if repeats >= 3 else 2):
@@ -144,12 +152,13 @@ def _steps(points: Array, chance: float) -> Steps | None:
     return None
 
 
-def _figures(points: Array) -> Figures | None:
-    if abs(float(f"{points[0]:.{MOST_FIGURES}g}") - points[0]) > STORAGE_ERROR * abs(points[0]):
+def _figures(points: Array, unit: float = 1.0) -> Figures | None:
+    first = points[0] / unit
+    if abs(float(f"{first:.{MOST_FIGURES}g}") - first) > STORAGE_ERROR * abs(first):
         return None  # as nearly every exact sample is, at once
     # Values that share a large offset are all near one round number, but not rounded to it.
     allowed = np.minimum(STORAGE_ERROR * np.abs(points), SLACK * (points[1:] - points[:-1]).min())
-    grids = map(Figures, range(1, MOST_FIGURES + 1))
+    grids = (Figures(digits, unit) for digits in range(1, MOST_FIGURES + 1))
     return next((own for own in grids if (abs(own.round(points) - points) <= allowed).all()), None)
 
 
