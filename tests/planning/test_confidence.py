@@ -134,3 +134,12 @@ def test_a_learnt_region_is_near_the_known_one():
         for within in (rs.learn_manifold(SPHERE.sample(200, rng=0)), SPHERE)
     )
     assert np.array(learnt) == pytest.approx(np.array(known), abs=0.03)
+
+
+def test_a_parameter_fitted_near_infinity_has_a_lower_bound():
+    x = stats.uniform(-2, 4).ppf((np.arange(20) + 0.5) / 20)
+    low, high = rs.confidence_region(x, within=stats.t, method=rs.Asymptotic()).bounds
+    bound = stats.t.logpdf(x, *stats.t.fit(x, fdf=low["df"])).sum()
+    deviance = 2 * (stats.norm.logpdf(x, 0, x.std()).sum() - bound)
+    assert deviance == pytest.approx(stats.chi2.isf(0.05, 3), rel=0.03)
+    assert high["df"] > 1e4

@@ -135,7 +135,7 @@ def test_two_sample_power_is_the_real_tests(width, sizes):
     first, rng = second * np.linspace(0.6, 1.4, width), np.random.default_rng(0)
     samples = [rng.multinomial(n, p, 600) for n, p in zip(sizes, (first, second), strict=True)]
     assert rs.power(first, versus=second, n=sizes, rng=0).power == pytest.approx(
-        rejected(rs.two_sample_test(*samples, rng=0)), abs=0.06
+        rejected(rs.two_sample_test(*samples, method=rs.MonteCarlo(399), rng=0)), abs=0.06
     )
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.base import Calibration
-from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.methods import Asymptotic, MonteCarlo
 from raostat.calibration.sequential import choose_method
+from raostat.calibration.trials import Plan, Trial
 from raostat.data.tables import Table
 from raostat.hypotheses.simple import Simple
 from raostat.learning.manifold import Manifold
@@ -98,7 +99,8 @@ def confidence_region(
             traced to its extent in every probability or parameter. Within a learnt manifold, it
             reaches off the manifold by that one's own error.
         statistic: As in `one_sample_test`.
-        method: As in `one_sample_test`. By default, 100 simulated exceedances at the level.
+        method: As in `one_sample_test`. By default, 100 simulated exceedances at the level,
+            or chi-squared where that is nearer.
         rng: As in `one_sample_test`.
 
     Examples:
@@ -123,7 +125,7 @@ def confidence_region(
     model = model.without(model.seen(samples))
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
-    method = choose_method(method or MonteCarlo(round(100 / alpha) - 1))
+    method = choose_method(method or _SimulatedOrLimit(round(100 / alpha) - 1))
     inversion = _Inversion(model, samples, chosen, method, seed)
     with serial_blas():
         outline, extremes = ([], []) if given else inversion.outline(alpha)
@@ -132,6 +134,14 @@ def confidence_region(
     nulls, pvalues = np.array(inversion.nulls), np.array(inversion.pvalues)
     members = np.vstack([nulls[pvalues > alpha], *outline])
     return ConfidenceRegion(nulls, pvalues, members, level, model, samples.columns, seed, extremes)
+
+
+class _SimulatedOrLimit(MonteCarlo):
+    """Like the test's default, but with no exact sums or stages, which many tests cannot afford."""
+
+    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        method = Asymptotic() if trial.scorer.at_limit else MonteCarlo(self.n_resamples)
+        method.fill(tails, trial, plan, seed)
 
 
 @dataclass(eq=False)

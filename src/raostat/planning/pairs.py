@@ -8,7 +8,6 @@ from raostat.calibration.sequential import Automatic
 from raostat.calibration.trials import Plan, Trial
 from raostat.laws.base import Split
 from raostat.laws.counts import CountLaw
-from raostat.models.base import CountModel
 from raostat.planning.design import Design
 from raostat.planning.regions import region_at
 from raostat.runtime.arrays import Array, safe_log
@@ -17,6 +16,7 @@ from raostat.statistics.base import Pooled
 
 # Pairs are drawn in batches, until the standard error is this small or there are so many.
 BATCH, MOST_PAIRS, PRECISION = 50, 2_000, 0.005
+LEAST_EXPECTED = 5  # in every category, for all pools to share a null distribution
 HITS = 40  # expected at the level among a pair's draws; the test's own have under 0.01 more power
 
 
@@ -29,14 +29,13 @@ def pair_power(
     """
     space, chances, nulls = design.model.space, [], np.empty(0)
     known: dict[bytes, float] = {}
-    borrowing = isinstance(design.method, Automatic) and not isinstance(design.model, CountModel)
     sources = zip((first, design.null), sizes, strict=True)
     laws = [space.law(own, size).ranked(design.model.ranks) for own, size in sources]
     tilt = safe_log(first) - safe_log(design.null)
     for start in range(0, MOST_PAIRS, BATCH):
         pairs = (law.draw(BATCH, stream(design.seed, start, arm)) for arm, law in enumerate(laws))
         splits = [space.split(*pair) for pair in zip(*pairs, strict=True)]
-        if borrowing and not start:
+        if isinstance(design.method, Automatic) and not start:
             nulls = _shared_nulls(design, [law for law, _ in splits])
         for law, batch in splits:
             if (key := law.pool.tobytes()) in known:
@@ -65,7 +64,9 @@ def _trial(design: Design, law: Split) -> Trial:
 
 def _shared_nulls(design: Design, laws: list[Split]) -> Array:
     """Sorted draws of the null distribution, which pools of many observations all but share."""
-    if laws[0].n_outcomes <= QUICK_OUTCOMES:
+    law = laws[0]
+    sparse = isinstance(law, CountLaw) and law.centre.min() * min(law.sizes) < LEAST_EXPECTED
+    if sparse or law.n_outcomes <= QUICK_OUTCOMES:
         return np.empty(0)
     each = threshold_draws(design.alpha) // len(laws)
     draws = (block for law in laws for block in _trial(design, law).simulate(each, design.seed))

@@ -21,7 +21,7 @@ from raostat.runtime.limits import whole_number
 
 MOST_PARAMETERS = 30  # Newton steps cost the square of this
 GROWTH = 1.5  # of the radius, from one node of a path to the next
-MOST_LOG = 20  # how far a path takes a parameter's logarithm, where the data set no limit
+MOST_LOG = 30  # how far a path takes a parameter's logarithm, where the data set no limit
 # The guard accepts a lone count up to this many times as far out as a step along the family.
 GUARD_REACH = 2
 # Tolerances by which a region may leave a manifold. The test bounds it too, so it can be generous.
@@ -100,6 +100,15 @@ class Profiled(Paths):
         moving = gaps.max(axis=0) > 1e-14 * np.abs(np.tile(self.middle, 2))
         self.signs, self.columns = np.divmod(np.flatnonzero(moving), len(self.middle))
         self.free, self.radius = steps[gaps.argmax(axis=0)[moving]], radius / GROWTH
+        # A positive parameter falls by ratios, or one fitted near infinity would never get far.
+        shifted = (
+            outputs(self.fit + (1 + np.abs(self.fit)) * np.isinf(self.limits))[0]
+            if not counted
+            else np.nan
+        )
+        self.by_ratio = ((shifted == self.middle) & (self.middle > 0))[self.columns] & (
+            self.signs > 0
+        )
         self.nodes = [self.fit.repeat(len(self.free), axis=0)]
         self._extend()
         ways = (model.to_free(self.nodes[1]) - self.centre) / self.units
@@ -130,6 +139,7 @@ class Profiled(Paths):
                 ..., range(len(rows)), self.columns[rows]
             ]
             gaps = (own - self.middle[self.columns[rows]]) * (1 - 2 * self.signs[rows])
+            gaps = np.where(self.by_ratio[rows], np.log1p(gaps / own), gaps)
             stray = (((free - self.centre) / self.limits) ** 8).sum(axis=-1)
             return (self._free_deviance(free) / self.radius**2) ** 3 / 6 - np.log(gaps) + stray
 
@@ -190,6 +200,6 @@ class NearManifold(Paths):
 def _reach(square: Callable[[Array], Array], radii: Array) -> Array:
     """For each path, the last time in [0, 1) at which ``square`` is within its radius squared."""
     times = np.zeros(len(radii))
-    for step in 0.5 ** np.arange(1, 41):
+    for step in 0.5 ** np.arange(1, 51):
         times += step * (square(times + step) <= radii**2)
     return times
