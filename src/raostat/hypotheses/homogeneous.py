@@ -30,23 +30,19 @@ class Homogeneous(Hypothesis):
     others: Any
     partners: Array
     notes: tuple[str, ...]
+    swapped: bool = False  # whether ``samples`` are the user's second input
     description = "the two samples come from the same distribution"
 
     @classmethod
     def of(cls, space: SampleSpace, first: Any, second: Any) -> "Homogeneous":
         """From a user's inputs. One sample meets every row of a table, which names the results."""
-        if any(isinstance(own, Table) and own.overdispersed for own in (first, second)):
-            raise InputError(
-                "Lines that were summed into one sample differ among themselves beyond counting "
-                "noise, so any two such sums would seem to differ. To compare groups of samples, "
-                "keep the lines apart and use group_test (--groups COLUMN). If every count is an "
-                "independent individual, pass the sums as plain arrays (--independent)."
-            )
+        check_independent(first, second)
         firsts, seconds = space.together(first, second, ("the first sample", "the second sample"))
-        if len(firsts) == 1 and (len(seconds) > 1 or (firsts.single and not seconds.single)):
+        swapped = len(firsts) == 1 and (len(seconds) > 1 or (firsts.single and not seconds.single))
+        if swapped:
             firsts, seconds = seconds, firsts
         partners, notes = _partners(firsts, seconds)
-        return cls(space, firsts, seconds, partners, (*seconds.notes, *notes))
+        return cls(space, firsts, seconds, partners, (*seconds.notes, *notes), swapped)
 
     def law(self, rows: Array, index: int = 0) -> Split:
         return self._split(rows)[0]
@@ -76,6 +72,17 @@ class Homogeneous(Hypothesis):
     def _split(self, rows: Array) -> tuple[Split, Array]:
         return self.space.split(
             self.samples.batch(rows)[0], self.others.batch(self.partners[rows])[0]
+        )
+
+
+def check_independent(*inputs: Any) -> None:
+    """Refuse rows that a reader made by summing replicates."""
+    if any(isinstance(own, Table) and own.overdispersed for own in inputs):
+        raise InputError(
+            "Lines that were summed into one sample differ among themselves beyond counting "
+            "noise, so any two such sums would seem to differ. To compare groups of samples, "
+            "keep the lines apart and use group_test (--groups COLUMN). If every count is an "
+            "independent individual, pass the sums as plain arrays (--independent)."
         )
 
 

@@ -6,8 +6,8 @@ from raostat.calibration.base import Calibration
 from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
+from raostat.procedures.direction import run_directed
 from raostat.procedures.results import TestResult
-from raostat.procedures.run import run_test
 from raostat.runtime.seeds import Seed
 from raostat.statistics.base import Statistic
 
@@ -17,6 +17,7 @@ def two_sample_test(
     second: Any,
     *,
     within: Model | None = None,
+    alternative: str = "two-sided",
     statistic: str | Statistic = "auto",
     method: Calibration | None = None,
     rng: Seed = None,
@@ -32,6 +33,8 @@ def two_sample_test(
             have no row names. One sample is compared with every row of a table. To compare two
             groups of samples, use `group_test`.
         within: As in `one_sample_test`. A manifold is used around the pooled estimate.
+        alternative: "greater" if only higher values in the first sample are of interest, or
+            "less": for ordered counts, and measurements. The result then gives the shifts.
         statistic: As in `one_sample_test`.
         method: As in `one_sample_test`.
         rng: As in `one_sample_test`.
@@ -45,4 +48,5 @@ def two_sample_test(
         0.186
     """
     model = choose_model(within, first, second)
-    return run_test(Homogeneous.of(model.space, first, second), model, statistic, method, rng)
+    hypothesis = Homogeneous.of(model.space, first, second)
+    return run_directed(hypothesis, (first, second), alternative, model, statistic, method, rng)

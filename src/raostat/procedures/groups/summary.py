@@ -13,12 +13,12 @@ MOST_PAIRED_GROUPS = 12  # past these 66 tests, pairs are compared only on reque
 
 def group_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     """Pairs of a label and its text."""
-    spreads = _joined(f"{name} {spread:.2f}" for name, spread in result.spreads.items())
+    spreads = joined(f"{name} {spread:.2f}" for name, spread in result.spreads.items())
     unknown = np.isnan(result.spread_pvalue)
     effect = f"{result.effect_size:.3g} of the variation ({result.r_squared:.3g} uncorrected)"
     lines = [
         ("Data", result.contents),
-        ("Groups", _joined(f"{name} ({size:,})" for name, size in result.groups.items())),
+        ("Groups", joined(f"{name} ({size:,})" for name, size in result.groups.items())),
         ("Null", result.hypothesis),
         ("Statistic", f"{result.statistic:.4g} ({result.statistic_name})"),
         ("p-value", f"{result.pvalue:.3g} ({calibration_text(result)})"),
@@ -31,10 +31,10 @@ def group_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
             (own for own in pairs if own.pvalue_holm <= alpha), key=lambda own: own.pvalue
         )
         texts = (f"{own.first} and {own.second} (p = {own.pvalue_holm:.2g})" for own in found)
-        lines.append(("Pairs", f"{_joined(texts) or 'none alone'}, by Holm"))
+        lines.append(("Pairs", f"{joined(texts) or 'none alone'}, by Holm"))
     if drivers := result.drivers_at(alpha):
         texts = (f"{own.category} ({own.direction}, p = {own.pvalue:.2g})" for own in drivers)
-        lines.append(("Driven by", _joined(texts, 3)))
+        lines.append(("Driven by", joined(texts, 3)))
     return lines + [("Note", note) for note in result.notes]
 
 
@@ -75,6 +75,7 @@ def too_few_permutations(least: float, alpha: float, design: Any) -> str:
     )
 
 
-def _joined(texts: Iterable[str], most: int = SHOWN_ITEMS) -> str:
+def joined(texts: Iterable[str], most: int = SHOWN_ITEMS) -> str:
+    """The first few, and how many more."""
     items = list(texts)
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")

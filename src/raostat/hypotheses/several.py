@@ -1,0 +1,109 @@
+"""Within each stratum, several groups share a distribution."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from raostat.data.factors import Factor
+from raostat.data.tables import Table
+from raostat.hypotheses.base import Hypothesis
+from raostat.laws.base import Law
+from raostat.laws.contingency import Contingency, Regrouping
+from raostat.models.base import Model
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.spaces.base import SampleSpace
+from raostat.spaces.rounding.imputation import in_order
+from raostat.statistics.base import Pooled
+
+
+@dataclass(eq=False)
+class Several(Hypothesis):
+    """Each row of ``table`` is one group in one stratum. A sample is a subset of the groups.
+
+    Attributes:
+        subsets: The groups' codes, shape (samples, groups in each).
+    """
+
+    space: SampleSpace
+    table: Any
+    groups: Factor
+    strata: Array
+    subsets: Array
+
+    def __post_init__(self) -> None:
+        levels, self.stratified = self.groups.levels, bool(self.strata.any())
+        names = tuple(
+            " vs ".join(levels[code] for code in own) if len(own) <= 4 else f"{len(own)} groups"
+            for own in self.subsets.tolist()
+        )
+        sizes = np.bincount(self.groups.codes, self.table.sizes).astype(np.int64)
+        self.samples = Table(sizes[self.subsets], names, None, len(names) == 1, self.table.notes)
+        self.description = f"the {len(levels):,} groups come from the same distribution"
+        self.description += " within each stratum" * self.stratified
+
+    @classmethod
+    def of(cls, space: SampleSpace, table: Any, groups: Factor, strata: Array) -> "Several":
+        """All the groups at once."""
+        count = len(groups.levels)
+        if count < 2:
+            raise InputError(
+                "There is only one sample, and nothing to compare it with. Give a table with a "
+                "row for each group, or a null to one_sample_test (--null, --versus, --controls)."
+            )
+        cells = strata * count + groups.codes
+        if len(set(cells.tolist())) < len(cells):
+            name = groups.levels[np.sort(cells)[1:][np.diff(np.sort(cells)) == 0][0] % count]
+            raise InputError(
+                f"The group {name!r} has several rows{' in one stratum' * bool(strata.any())}. "
+                "Those are replicates, which vary among themselves: use group_test (--groups). "
+                "If every count is an independent individual, add the rows up."
+            )
+        if strata.any() and np.bincount(strata).max() < 2:
+            raise InputError("No stratum has two groups in it, so there is nothing to compare.")
+        return cls(space, table, groups, strata, np.arange(count)[None])
+
+    def pairs(self) -> "Several":
+        """The same for each pair of groups."""
+        every = combinations(range(len(self.groups.levels)), 2)
+        return replace(self, subsets=np.array(list(every)))
+
+    def law(self, rows: Array, index: int = 0) -> Law:
+        return self._shared(rows)[0]
+
+    def baseline(self, rows: Array) -> Pooled:
+        law: Any = self.law(rows)
+        return Pooled(law.pool, len(law.sizes))
+
+    def batch(self, rows: Array) -> Array:
+        return self._shared(rows)[1]
+
+    def seen(self, model: Model) -> list[Array]:
+        return [np.full(len(self.subsets), own) for own in set(model.seen(self.table).tolist())]
+
+    @cached_property
+    def counts(self) -> Array:
+        """Shape (strata, groups, k)."""
+        counts = np.zeros((self.strata.max() + 1, len(self.groups.levels), self.table.width), int)
+        counts[self.strata, self.groups.codes] = self.table.batch(slice(None))
+        return counts
+
+    def _shared(self, rows: Array) -> tuple[Law, Array]:
+        """The law of sharing a subset's observations out afresh, and how they were shared."""
+        subset = self.subsets[rows[0]]
+        if not isinstance(self.table, Table):
+            own = np.flatnonzero(np.isin(self.groups.codes, subset))
+            pool = np.concatenate([in_order(self.table.samples[row]) for row in own])
+            strata = np.unique(self.strata[own], return_inverse=True)[1]
+            codes = (np.arange(len(own)), strata)
+            labels, strata = (np.repeat(each, self.table.sizes[own]) for each in codes)
+            return Regrouping(labels, strata, pool), labels[None]
+        counts = self.counts[:, subset]
+        if len(subset) == 2 and not self.stratified:
+            return self.space.split(*counts[0])
+        counts = counts[counts.any(axis=(1, 2))]
+        law = Contingency(counts.sum(axis=2), counts.sum(axis=1))
+        return law, counts.sum(axis=0).reshape(1, -1)

@@ -1,0 +1,206 @@
+"""Do several samples share a distribution?"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.adjust import adjusted
+from raostat.calibration.base import Calibration
+from raostat.calibration.sequential import Automatic
+from raostat.calibration.trials import group_equal
+from raostat.data.factors import Factor, as_factor, look_alikes
+from raostat.data.labels import factorised
+from raostat.data.measurements import Measurements
+from raostat.data.tables import Table
+from raostat.hypotheses.homogeneous import Homogeneous, check_independent
+from raostat.hypotheses.several import Several
+from raostat.laws.contingency import Contingency
+from raostat.models.base import Model
+from raostat.models.choice import choose_model
+from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation
+from raostat.procedures.groups.result import Pair
+from raostat.procedures.groups.summary import joined
+from raostat.procedures.results import TestResult
+from raostat.procedures.run import run_test
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
+from raostat.runtime.seeds import Seed
+from raostat.spaces.rounding.matching import recorded_alike
+from raostat.statistics.base import Statistic
+from raostat.statistics.choice import choose_statistic
+from raostat.statistics.several import AmongGroups, confounding
+
+MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KSampleResult(TestResult):
+    """The result of `k_sample_test`. Pairs are compared when first asked for."""
+
+    study: Several
+    settings: tuple[Statistic, Calibration | None]
+
+    @cached_property
+    def pairwise(self) -> tuple[Pair, ...]:
+        """Every pair of groups, tested on its own rows, with Holm's adjustment."""
+        pairs, (statistic, method) = self.study.pairs(), self.settings
+        tests: TestResult = self
+        if len(pairs.subsets) > 1:
+            method = method or Automatic(adjust="holm")
+            tests = run_test(pairs, self.model, statistic, method, self.seed)
+        statistics, pvalues = np.atleast_1d(tests.statistic, tests.pvalue)
+        effects = np.full(len(pvalues), np.nan)
+        if self._table is not None:
+            first, second = pairs.subsets.T
+            effects[:] = replace(tests, explanation=self._explained(first, self._table, second)).effect_size
+        names = np.array(pairs.groups.levels, object)[pairs.subsets].tolist()
+        numbers = np.c_[statistics, pvalues, adjusted(pvalues, "holm"), effects].tolist()
+        return tuple(Pair(*pair, *own) for pair, own in zip(names, numbers, strict=True))
+
+    def differing(self, alpha: float = 0.05) -> tuple[str, ...]:
+        """The groups that differ from most of the others, with family-wise error ``alpha``."""
+        pairs = self.pairwise if self.pvalue <= alpha else ()
+        found = [name for pair in pairs if pair.pvalue_holm <= alpha for name in pair[:2]]
+        levels = self.study.groups.levels
+        return tuple(name for name in levels if 2 * found.count(name) >= len(levels))
+
+    def shown_pairs(self, alpha: float) -> list[Pair]:
+        """By p-value, if the groups differ and their pairs are few enough to run unasked."""
+        shown = self.pvalue <= alpha and 2 < len(self.study.groups.levels) <= MOST_PAIRED_GROUPS
+        return sorted(self.pairwise if shown else (), key=lambda pair: pair.pvalue)
+
+    @property
+    def drivers(self) -> tuple[Driver, ...]:
+        """The cells that are furthest from their expected counts, as "group: category"."""
+        if self._table is None:
+            return ()
+        levels, table = self.study.groups.levels, self._table
+        rows = np.arange(len(levels))
+        each = self._explained(rows, table.sum(axis=0) - table, rows).drivers
+        found = [
+            cell._replace(category=f"{name}: {cell.category}")
+            for name, cells in zip(levels, each, strict=True)
+            for cell in cells
+        ]
+        return tuple(sorted(found, key=lambda cell: -abs(cell.residual))[:MOST_DRIVERS])
+
+    def lines(self, alpha: float = 0.05, adjust: str = "holm") -> list[tuple[str, str]]:
+        lines = super().lines(alpha, adjust)
+        if pairs := self.shown_pairs(alpha):
+            found = (own for own in pairs if own.pvalue_holm <= alpha)
+            texts = (f"{own.first} and {own.second} (p = {own.pvalue_holm:.2g})" for own in found)
+            lines.append(("Pairs", f"{joined(texts) or 'none alone'}, by Holm"))
+            if differing := self.differing(alpha):
+                lines.append(("Unlike most", joined(differing)))
+        return sorted(lines, key=lambda line: line[0] == "Note")
+
+    @cached_property
+    def _table(self) -> Array | None:
+        """The groups' counts, less what the strata alone put there."""
+        if not isinstance(self.study.table, Table):
+            return None
+        counts = self.study.counts
+        shift = confounding(self.model, Contingency(counts.sum(axis=2), counts.sum(axis=1)))
+        return (counts.sum(axis=0) - shift.reshape(counts.shape[1:])).clip(0)
+
+    def _explained(self, rows: Array, others: Array, partners: Array) -> Explanation:
+        own, columns = np.asarray(self._table)[rows], self.study.table.columns
+        tables = Table(own, None, columns), Table(others, None, columns)
+        return Explanation(self.model, Homogeneous(self.model.space, *tables, partners, ()))
+
+
+def k_sample_test(
+    table: Any,
+    groups: Any = None,
+    strata: Any = None,
+    *,
+    within: Model | None = None,
+    statistic: str | Statistic = "auto",
+    method: Calibration | None = None,
+    rng: Seed = None,
+) -> KSampleResult:
+    """Test that several samples come from the same, unknown, distribution.
+
+    Observations are the units: the p-value is ``P(T >= observed)`` over all ways of sharing each
+    stratum's observations out among its rows. If rows are replicates, use `group_test`.
+
+    Args:
+        table: Counts, one sample per row, shape (r, k); or `Measurements`.
+        groups: A label for each row, in the forms of `group_test`. By default, the rows' names.
+            With one sample of measurements, a label for each observation.
+        strata: Likewise. Groups are compared within strata, and the evidence is combined: for
+            counts with no model, by Cochran, Mantel and Haenszel's statistic.
+        within: As in `one_sample_test`.
+        statistic: As in `one_sample_test`. "probability" is Fisher's test.
+        method: As in `one_sample_test`.
+        rng: As in `one_sample_test`.
+
+    Examples:
+        >>> import raostat as rs
+        >>> table = {"a": {"x": 9, "y": 1}, "b": {"x": 10, "y": 2}, "c": {"x": 1, "y": 9}}
+        >>> result = rs.k_sample_test(table)
+        >>> round(result.pvalue, 5), result.method, result.differing()
+        (9e-05, 'exact', ('c',))
+    """
+    check_independent(table)
+    if isinstance(table, Measurements):
+        if table.single and groups is not None:
+            table, groups, strata = _by_labels(table, groups, strata)
+        pool = Measurements(np.concatenate(table.samples), table.variables, names=table.names)
+        table = recorded_alike(table, pool)[0]
+        if strata is not None and within is None:
+            table = _aligned(table, as_factor(strata, table.rows, len(table), "the strata"))
+    model = choose_model(within, table)
+    samples = model.space.samples(table, "the table")
+    rows, count = samples.rows, len(samples)
+    if groups is None:
+        codes, levels = factorised(rows or list(map(str, range(count))))
+        factor = Factor(codes, tuple(levels))
+        if strata is not None and len(levels) == count:
+            raise InputError("With strata, give groups too, to say which rows are the same group.")
+    else:
+        factor = as_factor(groups, rows, count, "the groups")
+    blocks = np.zeros(count, np.intp)
+    if strata is not None:
+        blocks = as_factor(strata, rows, count, "the strata").codes
+    study = Several.of(model.space, samples, factor, blocks)
+    study.notes = () if groups is None else look_alikes(factor, "the groups")
+    cells = len(factor.levels) * getattr(samples, "width", 0)
+    chosen = AmongGroups.of(choose_statistic(statistic, model), model, study.stratified, cells)
+    result = replace(
+        run_test(study, model, chosen, method, rng),
+        contents=f"{count:,} samples of {model.space.contents(samples)}"
+        + f", in {blocks.max() + 1:,} strata" * study.stratified,
+        explanation=None,
+    )
+    return KSampleResult(**vars(result), study=study, settings=(chosen, method))
+
+
+def _by_labels(raw: Measurements, groups: Any, strata: Any) -> tuple[Measurements, Any, Any]:
+    """A row for each group and stratum, and the rows' labels."""
+    values = raw.samples[0]
+    labels = [[0] * len(values) if strata is None else strata, groups]
+    blocks, own = (as_factor(each, None, len(values), "the labels") for each in labels)
+    cells = group_equal(own.codes, blocks.codes)
+    table = Measurements(
+        [values[cell] for cell in cells],
+        raw.variables,
+        resolution=raw.resolution,
+        names=raw.names,
+        notes=raw.notes,
+    )
+    first = [cell[0] for cell in cells]
+    names = np.array(own.levels, object)[own.codes[first]]
+    return table, names, None if strata is None else blocks.codes[first]
+
+
+def _aligned(raw: Measurements, strata: Factor) -> Measurements:
+    """Less each stratum's median, so that all share the cells (Hodges and Lehmann 1962)."""
+    medians = [
+        np.median(np.concatenate([raw.samples[row] for row in rows]), axis=0)
+        for rows in group_equal(strata.codes)
+    ]
+    pairs = zip(raw.samples, strata.codes, strict=True)
+    return raw.holding([sample - medians[code] for sample, code in pairs])

@@ -1,0 +1,102 @@
+"""Any statistic, carried over to a table of several groups that may be summed over strata."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raostat.laws.base import Law
+from raostat.laws.contingency import Contingency
+from raostat.laws.counts import Hypergeometric
+from raostat.models.base import Model
+from raostat.models.ordinal import Ordinal
+from raostat.models.simplex import Simplex
+from raostat.runtime.arrays import Array
+from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.base import Baseline, Scorer, Statistic
+
+MOST_CELLS = 1000  # whose covariance is inverted, in about a second with the default draws
+
+
+@dataclass(frozen=True)
+class AmongGroups(Statistic):
+    """Over strata, Pearson's statistic becomes Cochran, Mantel and Haenszel's.
+
+    Any other is that of the summed table, less what the strata alone would put there.
+    """
+
+    statistic: Statistic
+    name: str
+    stratified: bool
+
+    @classmethod
+    def of(cls, statistic: Statistic, model: Model, stratified: bool, cells: int) -> "AmongGroups":
+        """For a summed table of so many cells."""
+        quadratic = isinstance(model, Simplex) and statistic.name in ("pearson", "score", "wald")
+        if stratified and quadratic and cells <= MOST_CELLS:
+            statistic = MantelHaenszel()
+        return cls(statistic, statistic.name, stratified)
+
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        if not isinstance(law, Contingency) or isinstance(self.statistic, MantelHaenszel):
+            scorer = self.statistic.bind(model, law, baseline)
+            raw = self.stratified and not isinstance(law, Contingency)
+            return replace(scorer, freedom=None) if raw else scorer
+        if not self.stratified:
+            return self._summed(model, law, baseline)
+        summed = Contingency(np.array([law.sizes]), law.pool[None], law.ranks)
+        scorer, shift = self._summed(model, summed, baseline), confounding(model, law)
+        return Scorer(
+            lambda batch: scorer.evaluate((batch - shift).clip(0, summed.most)),
+            scorer.reported,
+            tolerance=scorer.tolerance,
+        )
+
+    def _summed(self, model: Model, law: Contingency, baseline: Baseline) -> Scorer:
+        if not isinstance(self.statistic, AveragedLikelihood):
+            return self.statistic.bind(model, law, baseline)
+        # Each group departs from the rest, in a way of its own, or else does not.
+        splits = {size: Hypergeometric(law.pool, size, law.ranks) for size in law.sizes}
+        ratios = {size: self.statistic.mixture(model, own) for size, own in splits.items()}
+
+        def evaluate(batch: Array) -> Array:
+            parts = zip(law.parts(batch), law.sizes, strict=True)
+            logs = [np.logaddexp(ratios[size](part), ODDS) for part, size in parts]
+            return np.sum(logs, axis=0) - len(logs) * np.logaddexp(0, ODDS)
+
+        return Scorer(evaluate)
+
+
+ODDS = -2.0
+
+
+class MantelHaenszel(Statistic):
+    """The statistic of general association (Landis, Heyman and Koch 1978), uncorrected."""
+
+    name = "cochran-mantel-haenszel"
+
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        assert isinstance(law, Contingency)
+        sizes, covariance = law.totals.sum(axis=1), np.zeros((law.width, law.width))
+        for size, *margins in zip(sizes.astype(float), law.totals, law.pools, strict=True):
+            rows, columns = (np.diag(own) - np.outer(own / size, own) for own in margins)
+            covariance += np.kron(rows, columns) / max(size - 1, 1)
+        scales = np.maximum(covariance.diagonal(), 1e-9) ** -0.5
+        values, axes = np.linalg.eigh(covariance * scales * scales[:, None])
+        kept = values > 1e-9
+        whitening = scales[:, None] * axes[:, kept] / np.sqrt(values[kept])
+
+        def evaluate(batch: Array) -> Array:
+            scores = (batch - law.total * law.centre) @ whitening
+            return np.einsum("ij,ij->i", scores, scores)
+
+        return Scorer(evaluate, freedom=int(kept.sum()))
+
+
+def confounding(model: Model, law: Contingency) -> Array:
+    """The whole counts that the strata alone add to each cell of the summed table."""
+    excess = law.total * law.centre - np.outer(law.sizes, law.pool / law.total).ravel()
+    # Rounding running sums keeps the rows' totals, and any smooth score of ordered categories.
+    in_order = model.space.ordered or isinstance(model, Ordinal)
+    order = np.arange(len(law.pool)) if in_order else law.order
+    sums = np.rint(excess.reshape(len(law.sizes), -1)[:, order].cumsum(axis=1)).astype(np.int64)
+    return np.diff(sums, prepend=0)[:, order.argsort()].ravel()
