@@ -54,7 +54,7 @@ class KSampleResult(TestResult):
         effects = np.full(len(pvalues), np.nan)
         if self._table is not None:
             first, second = pairs.subsets.T
-            effects[:] = replace(tests, explanation=self._explained(first, self._table, second)).effect_size
+            effects = self._explained(first, self._table, second).reading.effects[:, 0]
         names = np.array(pairs.groups.levels, object)[pairs.subsets].tolist()
         numbers = np.c_[statistics, pvalues, adjusted(pvalues, "holm"), effects].tolist()
         return tuple(Pair(*pair, *own) for pair, own in zip(names, numbers, strict=True))
