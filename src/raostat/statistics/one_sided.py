@@ -51,8 +51,9 @@ class OneSided(Statistic):
     def _tails(self, centre: Array, size: float) -> Alternatives:
         """More measurements beyond each of the outer cuts."""
         beyond = centre[:: -self.sign].cumsum()[:: -self.sign]
-        shares = beyond[(centre > 0) & (beyond <= WIDEST_TAIL), None]
-        # Two more observations, and three standard deviations.
+        shares = beyond[(centre > 0) & (beyond <= WIDEST_TAIL)].repeat(2)[:, None]
+        # Two more observations and three standard deviations; and a gross excess.
         heights = np.log1p((2 + 3 * np.sqrt(size * shares)) / (size * shares + 1e-3))
+        heights[::2] *= 2.5
         weights = np.full(len(shares), TAIL_SHARE / max(len(shares), 1))
         return Alternatives(heights * (beyond <= shares), weights)

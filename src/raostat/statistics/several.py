@@ -54,19 +54,15 @@ class AmongGroups(Statistic):
     def _summed(self, model: Model, law: Contingency, baseline: Baseline) -> Scorer:
         if not isinstance(self.statistic, AveragedLikelihood):
             return self.statistic.bind(model, law, baseline)
-        # Each group departs from the rest, in a way of its own, or else does not.
+        # Each group is as likely as not to depart from the rest, in a way of its own.
         splits = {size: Hypergeometric(law.pool, size, law.ranks) for size in law.sizes}
         ratios = {size: self.statistic.mixture(model, own) for size, own in splits.items()}
 
         def evaluate(batch: Array) -> Array:
             parts = zip(law.parts(batch), law.sizes, strict=True)
-            logs = [np.logaddexp(ratios[size](part), ODDS) for part, size in parts]
-            return np.sum(logs, axis=0) - len(logs) * np.logaddexp(0, ODDS)
+            return np.sum([np.logaddexp(ratios[n](part), 0) - np.log(2) for part, n in parts], 0)
 
         return Scorer(evaluate)
-
-
-ODDS = -2.0
 
 
 class MantelHaenszel(Statistic):
