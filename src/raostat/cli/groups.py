@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,21 @@ def plan_from_pilot(flags: Flags) -> None:
     names = ("n", "power", "power_low", "power_high", "n_low", "n_high")
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
     emit_columns(flags, columns, alpha=alpha, seed=pilot.seed, notes=notes)
+
+
+def read_rows(flags: Flags) -> tuple[Any, list[Any]]:
+    """The inputs, and the table, groups and strata for `k_sample_test`."""
+    if not flags["strata"]:
+        inputs = read_inputs(flags, "samples")
+        samples, labels = inputs.given["samples"], {}
+    elif flags["rows"]:
+        roles = {"groups": flags["rows"], "rows": f"{flags['rows']},{flags['strata']}"}
+        inputs, samples, labels = read_study(flags | roles)
+    else:
+        raise InputError("With --strata, name the column of the groups too: --rows COLUMN.")
+    if flags["independent"] and isinstance(samples, Table):
+        samples = replace(samples, overdispersed=False)
+    return inputs, [samples, labels.get("groups"), labels.get("strata")]
 
 
 def details(result: Any, alpha: float) -> dict[str, Any]:

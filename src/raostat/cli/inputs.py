@@ -52,6 +52,8 @@ def file_options(flags: Flags, known: type = FileOptions) -> dict[str, Any]:
 def read_inputs(flags: Flags, *roles: str) -> Inputs:
     """The roles' files, read together with the reference, and the model that the flags name."""
     at_most_one(flags, "reference", "manifold", "model")
+    if flags.get("levels") and flags.get("model") != "ordered":
+        at_most_one(flags, "levels", "reference", "manifold", "model", "value")
     if (flags.get("model") == "mixture") != bool(flags.get("profiles")):
         raise InputError("--model mixture and --profiles go together.")
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
@@ -128,6 +130,8 @@ def _model(flags: Flags, given: dict[str, Any]) -> Any:
         if flags.get(flag) is not None:
             raise InputError(f"--{flag} shapes the learning of a --reference, and there is none.")
     name = flags.get("model")
+    if (levels := flags.get("levels")) or name == "ordered":
+        return rs.ordered([level.strip() for level in levels.split(",")] if levels else None)
     if name is None or name in FAMILIES:
         return name and family_named(name)
     if name == "mixture":

@@ -20,7 +20,7 @@ STATISTICS = (
     "probability",
     "score",
 )
-SUBMODELS = ("hardy-weinberg", "spherical", "mixture")
+SUBMODELS = ("ordered", "hardy-weinberg", "spherical", "mixture")
 FAMILIES = (
     "normal",
     "lognormal",
@@ -110,6 +110,7 @@ models = together(
         f"Measurements: {', '.join(FAMILIES)}.",
     ),
     option("--profiles", metavar="FILE", help="The rows that --model mixture mixes."),
+    option("--levels", metavar="A,B,C", help="The order for --model ordered, which it implies."),
 )
 groups = together(
     option("--groups", metavar="COLUMN", help="Do the groups of rows that this labels differ?"),

@@ -23,13 +23,15 @@ TESTS = {
     "versus": "two_sample_test",
     "controls": "control_test",
     "groups": "group_test",
+    "rows": "k_sample_test",  # with nothing to compare with, the rows are compared
 }
 # The questions that each of these flags belongs to.
 ONLY_FOR = {
     **dict.fromkeys(
         ("metadata", "strata", "units", "covariates", "numeric", "distance"), ("groups",)
     ),
-    "independent": ("versus",),
+    "independent": ("versus", "rows"),
+    "alternative": ("null", "versus"),
 }
 
 
@@ -39,7 +41,12 @@ ONLY_FOR = {
 @option("--versus", metavar="FILE", help="The same distribution as this sample?")
 @option("--controls", metavar="FILE", help="Like these rows, which vary among themselves?")
 @options.groups
-@option("--independent", is_flag=True, help="With --versus: summed lines count individuals.")
+@option("--independent", is_flag=True, help="Lines that are summed count individuals.")
+@option(
+    "--alternative",
+    type=click.Choice(["two-sided", "greater", "less"]),
+    help="Only higher values in SAMPLES count, or only lower: for ordered counts or measurements.",
+)
 @options.models
 @options.output
 @option("--report", metavar="FILE.html", help="Also write a page to send to a colleague.")
@@ -52,11 +59,15 @@ ONLY_FOR = {
 def test(**flags: Any) -> None:
     """Test each row of SAMPLES, a CSV, TSV, xlsx or Parquet file, or - for standard input.
 
+    With nothing to compare with, the rows are compared with each other.
+
     \b
     Examples:
       raostat test peas.csv --null 9:3:3:1
       raostat test sample.csv --null baseline.csv --reference past.csv --report out.html
       raostat test north.csv --versus south.csv
+      raostat test trial.csv --rows arm --strata clinic --model ordered
+      raostat test new.csv --versus old.csv --value ms --alternative greater --fail-on-reject
       raostat test taxa.tsv --metadata samples.tsv --groups diet --units subject
       raostat test hours.csv --controls hours.csv --rows day --category hour --count rides \\
           --samples-where holiday=1 --controls-where holiday=0
@@ -67,6 +78,7 @@ def test(**flags: Any) -> None:
     question = _question(flags)
     check_targets(flags)
     chosen = settings(flags)
+    chosen |= {"alternative": flags["alternative"]} if flags["alternative"] else {}
     inputs, run = _prepared(flags, question)
     with workers(flags):
         result = run(within=inputs.model, **chosen)
@@ -82,11 +94,9 @@ def test(**flags: Any) -> None:
 def _question(flags: Flags) -> str:
     from raostat.cli.inputs import at_most_one
 
-    question = at_most_one(flags, *TESTS)
-    if question is None:
-        raise InputError("Say what to compare with: --null, --versus, --controls or --groups.")
+    question = at_most_one(flags | {"rows": None}, *TESTS) or "rows"
     for flag, questions in ONLY_FOR.items():
-        if flags[flag] and question not in questions:
+        if flags[flag] and question not in questions and (flag, question) != ("strata", "rows"):
             raise InputError(f"--{flag} goes with --{' or --'.join(questions)}.")
     if flags["metadata_where"] and not flags["metadata"]:
         raise InputError("--metadata-where goes with --metadata.")
@@ -98,6 +108,11 @@ def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
     from raostat.cli.inputs import read_inputs
 
     run = getattr(rs, TESTS[question])
+    if question == "rows":
+        from raostat.cli.groups import read_rows
+
+        inputs, arguments = read_rows(flags)
+        return inputs, partial(run, *arguments)
     if question == "groups":
         from raostat.cli.groups import read_study
 
@@ -119,6 +134,7 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
     parts = [printable(verdict(result, *aim)), lines]
     if len(result.samples) > 1:
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{aim[1]}", "effect_size", "drivers"]
+        names[-2:-2] = [name for name in columns if name.endswith("_shift")]
         names[-1:-1] = ["evidence"] * ("off" in columns["evidence"])
         top = ranking(result)[:SHOWN_ROWS]
         parts.append(as_aligned(names, ([columns[name][row] for name in names] for row in top)))
@@ -129,6 +145,9 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
         from raostat.cli.groups import details
 
         more = details(result, flags["alpha"])
+    if hasattr(result, "differing"):
+        pairs = [pair._asdict() for pair in result.shown_pairs(aim[0])]
+        more = {"pairwise": pairs, "differing": result.differing(aim[0]) if pairs else None}
     emit_columns(
         flags,
         columns,

@@ -29,7 +29,11 @@ class Numbered(tuple[str, ...]):
     """The 0, 1, 2... that pandas gives to what has no labels. They may name nothing."""
 
 
-class Tallied(tuple[str, ...]):
+class Unsorted(tuple[str, ...]):
+    """Labels as they were first met, so that their order is not that of a scale."""
+
+
+class Tallied(Unsorted):
     """Labels in the order in which counting left them, which means nothing."""
 
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from raostat.display import outcomes
 from raostat.display.maps import MOST_POINTS
-from raostat.display.report import Report
+from raostat.display.report import Report, pair_tables
 from raostat.display.style import (
     BLUE,
     GREEN,
@@ -125,9 +125,7 @@ class GroupReport(Report):
             (name, size, result.spreads[name]) for name, size in result.groups.items()
         ]
         yield "Groups", ["Group", "Rows", "Relative spread"], _texts(rows)
-        if pairs := shown_pairs(result):
-            headings = ["Group", "Against", "Statistic", "p-value", "Holm's p", "Effect size"]
-            yield "Pairs of groups", headings, _texts(pairs)
+        yield from pair_tables(shown_pairs(result))
         if drivers := result.drivers_at(self.alpha):
             names = list(result.groups)[:NAMED_GROUPS]
             rows = [(*own[:3], *map(own.means.get, names)) for own in drivers[:LISTED_DRIVERS]]

@@ -21,6 +21,7 @@ from raostat.display.verdict import verdict
 from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
+from raostat.procedures.k_sample import KSampleResult
 from raostat.procedures.results import TestResult
 from raostat.procedures.summary import ranking
 from raostat.runtime.errors import InputError
@@ -94,7 +95,8 @@ class Report:
 
     def _tables(self) -> Iterator[tuple[str, list[str], list[list[str]]]]:
         """Further tables: the title, headings and rows of each."""
-        return iter(())
+        if isinstance(self.result, KSampleResult):
+            yield from pair_tables(self.result.shown_pairs(self.alpha))
 
     def _figures(self) -> Iterator[tuple[Callable[..., Any], str]]:
         result, row = self.result, int(ranking(self.result)[0])
@@ -127,6 +129,13 @@ class Report:
                 partial(maps.stress_by_dimension, manifold),
                 "Lower stress is a more faithful map.",
             )
+
+
+def pair_tables(pairs: Any) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+    """The table of some pairs of groups, if there are any."""
+    if pairs:
+        headings = ["Group", "Against", "Statistic", "p-value", "Holm's p", "Effect size"]
+        yield "Pairs of groups", headings, [list(map(cell_text, pair)) for pair in pairs]
 
 
 def _picture(draw: Callable[..., Any]) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from raostat.data.dispersion import is_overdispersed
-from raostat.data.labels import factorised
+from raostat.data.labels import Unsorted, factorised
 from raostat.data.tables import Table
 from raostat.io import words
 from raostat.io.frame import Frame, without
@@ -100,7 +100,8 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
         + (", one event a line" if count is None else f", the values in {frame.titles([count])}")
     )
     frame.keys, named = keys, tuple(names) if keys else None
-    return Table(values, named, tuple(labels), len(names) == 1, overdispersed=overdispersed)
+    kind = tuple if count is not None and len(rows) == len(names) * len(labels) else Unsorted
+    return Table(values, named, kind(labels), len(names) == 1, overdispersed=overdispersed)
 
 
 def _hides_replicates(

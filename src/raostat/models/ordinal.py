@@ -10,7 +10,7 @@ import numpy as np
 from raostat.data.labels import (
     Labels,
     Numbered,
-    Tallied,
+    Unsorted,
     as_labels,
     is_numeral,
     positions,
@@ -87,7 +87,7 @@ def _evident_order(named: list[Labels], by_value: bool) -> Labels:
     every = reduce(union, named)
     if by_value and all(map(is_numeral, every)):
         return tuple(sorted(every, key=float))
-    listings = [own for own in named if not isinstance(own, Tallied)]
+    listings = [own for own in named if not isinstance(own, Unsorted)]
     fullest = max(listings, key=len, default=())
     if len(fullest) < len(every) or any(
         (np.diff(positions(x, fullest)) < 0).any() for x in listings
