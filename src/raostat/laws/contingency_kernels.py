@@ -8,7 +8,7 @@ from raostat.laws.sampling import _LOW, _STEP, _32, _mixed
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
-SHUFFLES_PER_CELL = 11  # that take as long as one hypergeometric draw
+SHUFFLES_PER_CELL = 14  # that take as long as one hypergeometric draw
 LANES = 128  # tables drawn side by side, so that no step waits for the one before
 # The width of Stadlober's (1989) hat is SLOPE * sqrt(variance + 1/2) + MARGIN.
 SLOPE, MARGIN = 2 * math.sqrt(2 / math.e), 3 - 2 * math.sqrt(3 / math.e)
@@ -27,29 +27,33 @@ def add_tables(
             for start in range(0, len(out), LANES):
                 state = _by_cells(state, sizes, pool, logs, places, out[start : start + LANES])
     # The last group has what the others leave.
-    for column in range(pools.shape[1]):
-        whole = pools[:, column].sum()
-        for row in range(len(out)):
-            left = whole
-            for group in range(len(places) - 1):
-                left -= out[row, places[group, column]]
-            out[row, places[-1, column]] = left
+    last, left = places[-1].min(), np.empty(pools.shape[1], np.int64)
+    pool = pools.sum(axis=0)[places[0].argsort()]
+    for row in out:
+        for column in range(len(pool)):
+            left[column] = pool[column]
+        for start in range(0, len(row), len(pool)):
+            for column in range(len(pool)):
+                left[column] -= row[np.uint64(start + column)]
+        for column in range(len(pool)):
+            row[last + np.uint64(column)] = left[column]
 
 
 @kernel()
 def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out: Array) -> int:
-    urn, one = np.repeat(places[0] - places[0].min(), pool), np.uint64(1)
-    starts = places[:, 0] - urn.dtype.type(places[0, 0] - places[0].min())
-    for row in range(len(out)):
-        left = np.uint64(len(urn))
-        for group in range(len(sizes) - 1):
-            start = starts[group]
-            for _ in range(sizes[group]):
-                state += _STEP
-                at = (_mixed(state) >> _32) * left >> _32
-                left -= one
-                urn[at], urn[left] = urn[left], (column := urn[at])
-                out[row, start + column] += 1
+    """Groups take their observations in turn from a shuffled urn of categories."""
+    urn = np.repeat(places[0] - places[0].min(), pool).astype(np.uint32)
+    starts = np.repeat(places[:-1, 0] - (places[0, 0] - places[0].min()), sizes[:-1])
+    picks = np.empty(len(starts), np.uint32)
+    for row in out:
+        for turn in range(len(picks)):  # apart from the next loop, so that it is vectorised
+            bits = _mixed(state + np.uint64(turn + 1) * _STEP) >> _32
+            picks[turn] = np.uint64(turn) + (bits * np.uint32(len(urn) - turn) >> _32)
+        state += np.uint64(len(picks)) * _STEP
+        for turn in range(len(picks)):
+            at = picks[turn]
+            urn[at], urn[turn] = urn[turn], (column := urn[at])
+            row[starts[turn] + column] += 1
     return state
 
 
@@ -60,8 +64,9 @@ def _by_cells(
     """Each cell is hypergeometric given those before it, and is drawn by ratio of uniforms."""
     lanes = len(out)
     left, pending = np.repeat(pool, lanes).reshape(-1, lanes), np.empty(lanes, np.uintp)
-    wanted, later, drawn = np.empty((3, lanes), np.int64)
-    centres, widths, peaks = np.empty((3, lanes))
+    whole_numbers, reals = np.empty((3, lanes), np.int64), np.empty((5, lanes))
+    wanted, later, drawn = whole_numbers[0], whole_numbers[1], whole_numbers[2]
+    centres, widths, peaks, heights, ratios = reals[0], reals[1], reals[2], reals[3], reals[4]
     for group in range(len(sizes) - 1):
         wanted[:], later[:] = sizes[group], sizes[group:].sum()
         for column in range(len(pool)):
@@ -81,10 +86,13 @@ def _by_cells(
             while waiting:
                 tried, waiting = waiting, 0
                 for slot in range(tried):
-                    state += _STEP
-                    at, bits = pending[slot], _mixed(state)
-                    u, v = (np.int64(bits >> _32) + 0.5) / 2**32, np.int64(bits & _LOW) / 2**32
-                    x = int(centres[at] + widths[at] * (v - 0.5) / u + 1) - 1
+                    bits = _mixed(state + np.uint64(slot + 1) * _STEP)
+                    heights[slot] = u = (np.int64(bits >> _32) + 0.5) / 2**32
+                    ratios[slot] = (np.int64(bits & _LOW) / 2**32 - 0.5) / u
+                state += np.uint64(tried) * _STEP
+                for slot in range(tried):
+                    at, u = pending[slot], heights[slot]
+                    x = int(centres[at] + widths[at] * ratios[slot] + 1) - 1
                     drawn[at] = count = max(min(x, wanted[at], own[at]), wanted[at] - later[at], 0)
                     gap = peaks[at] - _rarity(logs, count, wanted[at], own[at], later[at])
                     # 2 log u lies between these, which mostly settle it.
