@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from raostat.models.base import Model
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
+from raostat.runtime.limits import check_shape
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.rounding.imputation import in_order
 from raostat.statistics.base import Pooled
@@ -87,7 +89,9 @@ class Several(Hypothesis):
     @cached_property
     def counts(self) -> Array:
         """Shape (strata, groups, k)."""
-        counts = np.zeros((self.strata.max() + 1, len(self.groups.levels), self.table.width), int)
+        shape = int(self.strata.max()) + 1, len(self.groups.levels), self.table.width
+        check_shape(len(self.table), shape[2], prod(shape), "the table of groups by strata")
+        counts = np.zeros(shape, np.int64)
         counts[self.strata, self.groups.codes] = self.table.batch(slice(None))
         return counts
 

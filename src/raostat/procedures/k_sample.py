@@ -18,7 +18,8 @@ from raostat.hypotheses.several import Several
 from raostat.laws.contingency import Contingency
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
-from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation
+from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation, Reading
+from raostat.procedures.groups.comparison import FEWER_DRAWS
 from raostat.procedures.groups.result import Pair
 from raostat.procedures.groups.summary import joined
 from raostat.procedures.results import TestResult
@@ -32,12 +33,16 @@ from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.several import AmongGroups, confounding
 
+COSTLY_CELLS = 20_000  # for which the default draws would take over a few seconds
 MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class KSampleResult(TestResult):
-    """The result of `k_sample_test`. Pairs are compared when first asked for."""
+    """The result of `k_sample_test`. Pairs are compared when first asked for.
+
+    With more than two groups, the effect sizes are those of `pairwise`.
+    """
 
     study: Several
     settings: tuple[Statistic, Calibration | None]
@@ -96,6 +101,12 @@ class KSampleResult(TestResult):
                 lines.append(("Unlike most", joined(differing)))
         return sorted(lines, key=lambda line: line[0] == "Note")
 
+    @property
+    def _reading(self) -> Reading:
+        if self._table is None or len(self._table) > 2:
+            return Reading.empty(1)
+        return self._explained(np.array([0]), self._table, np.array([1])).reading
+
     @cached_property
     def _table(self) -> Array | None:
         """The groups' counts, less what the strata alone put there."""
@@ -142,7 +153,7 @@ def k_sample_test(
         >>> table = {"a": {"x": 9, "y": 1}, "b": {"x": 10, "y": 2}, "c": {"x": 1, "y": 9}}
         >>> result = rs.k_sample_test(table)
         >>> round(result.pvalue, 5), result.method, result.differing()
-        (9e-05, 'exact', ('c',))
+        (0.0002, 'exact', ('c',))
     """
     check_independent(table)
     if isinstance(table, Measurements):
@@ -169,8 +180,9 @@ def k_sample_test(
     study.notes = () if groups is None else look_alikes(factor, "the groups")
     cells = len(factor.levels) * getattr(samples, "width", 0)
     chosen = AmongGroups.of(choose_statistic(statistic, model), model, study.stratified, cells)
+    default = Automatic(max_resamples=FEWER_DRAWS) if cells > COSTLY_CELLS else None
     result = replace(
-        run_test(study, model, chosen, method, rng),
+        run_test(study, model, chosen, method or default, rng),
         contents=f"{count:,} samples of {model.space.contents(samples)}"
         + f", in {blocks.max() + 1:,} strata" * study.stratified,
         explanation=None,

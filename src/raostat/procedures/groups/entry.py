@@ -19,6 +19,7 @@ from raostat.hypotheses.design import Design
 from raostat.models.base import CountModel, Model, Regular, needs
 from raostat.models.choice import choose_model
 from raostat.models.distances import pairwise_distances
+from raostat.models.ordinal import Ordinal
 from raostat.procedures.groups.comparison import Comparison, Distance
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import too_few_permutations
@@ -95,6 +96,9 @@ def group_test(
         measured = Distance("given distances", _aligned(matrix, names, rows, count), True)
     elif distance:
         measured = _measured(distance, samples, within and model)
+    elif isinstance(model, Ordinal):
+        shares = model.space.distributions(table=samples)[0].values
+        fits = shares @ model.space.scores(shares.mean(axis=0))
     elif within is not None:
         fits = _fitted_view(model, samples)
     return result_of(Comparison(samples, fits, measured, design, model, method, resolve_seed(rng)))
