@@ -106,7 +106,7 @@ def test_json_is_strict_for_an_impossible_sample():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("test peas.csv", "--null, --versus, --controls"),
+        ("test sample.csv", "--null, --versus, --controls"),
         ("test peas.csv --null 9,3,3,1", "sums to 16"),
         ("test absent.csv --null 1:1", "Cannot read absent.csv"),
         ("test peas.csv --null absent.csv", "neither a file nor values"),

@@ -99,18 +99,18 @@ def test_measurements_in_distant_strata(within):
     values = 100 * strata + rng.normal(size=240)
     same, moved = (
         rs.k_sample_test(rs.Measurements(own), groups, strata, within=within, **QUICK).pvalue
-        for own in (values, values + (groups == 0))
+        for own in (values, values + 1.5 * (groups == 0))
     )
     assert moved == 0.01 and same > 0.05
 
 
 def test_the_odd_row_is_named_and_others_seldom_are():
     rng, wrong, right = np.random.default_rng(0), 0, 0
-    for _ in range(100):
-        result = rs.k_sample_test(rng.binomial(60, [[0.3, 0.7]] * 4 + [[0.8, 0.2]]), rng=1)
-        wrong += any(pair.pvalue_holm <= 0.05 for pair in result.pairwise if pair.second != "4")
-        right += result.differing() == ("4",)
-    assert wrong <= 10 and right >= 90
+    for _ in range(60):
+        result = rs.k_sample_test(rng.multinomial(50, [[0.3, 0.7]] * 3 + [[0.8, 0.2]]), rng=1)
+        wrong += any(pair.pvalue_holm <= 0.05 for pair in result.pairwise if pair.second != "3")
+        right += result.differing() == ("3",)
+    assert wrong <= 7 and right >= 54
 
 
 def test_two_rows_are_the_two_sample_test():

@@ -68,9 +68,10 @@ def plan_from_pilot(flags: Flags) -> None:
 
 def read_rows(flags: Flags) -> tuple[Any, list[Any]]:
     """The inputs, and the table, groups and strata for `k_sample_test`."""
+    labels: dict[str, Any] = {}
     if not flags["strata"]:
         inputs = read_inputs(flags, "samples")
-        samples, labels = inputs.given["samples"], {}
+        samples = inputs.given["samples"]
     elif flags["rows"]:
         roles = {"groups": flags["rows"], "rows": f"{flags['rows']},{flags['strata']}"}
         inputs, samples, labels = read_study(flags | roles)

@@ -247,7 +247,8 @@ def _sum_repeats(
             frame.body[at],
             keys[0],
             f"repeats the row name {names[at]!r}. Set the `rows` option to the columns that name "
-            f"a sample, which sums repeats, or to none. {_LONG}",
+            f"a sample, which sums repeats, or to none. Replicates need group_test (--groups). "
+            f"{_LONG}",
         )
     summed = np.zeros((len(distinct), values.shape[1]))
     np.add.at(summed, codes, values)

@@ -164,6 +164,8 @@ def k_sample_test(
         if strata is not None and within is None:
             table = _aligned(table, as_factor(strata, table.rows, len(table), "the strata"))
     model = choose_model(within, table)
+    if model.space.records:
+        raise InputError("Records are compared by two_sample_test or control_test.")
     samples = model.space.samples(table, "the table")
     rows, count = samples.rows, len(samples)
     if groups is None:

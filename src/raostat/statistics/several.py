@@ -1,11 +1,11 @@
 """Any statistic, carried over to a table of several groups that may be summed over strata."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from raostat.laws.base import Law
-from raostat.laws.contingency import Contingency
+from raostat.laws.contingency import Contingency, Regrouping
 from raostat.laws.counts import Hypergeometric
 from raostat.models.base import Model
 from raostat.models.ordinal import Ordinal
@@ -21,7 +21,8 @@ MOST_CELLS = 1000  # whose covariance is inverted, in about a second with the de
 class AmongGroups(Statistic):
     """Over strata, Pearson's statistic becomes Cochran, Mantel and Haenszel's.
 
-    Any other is that of the summed table, less what the strata alone would put there.
+    Any other is that of the summed table, less what the strata alone would put there. Raw
+    observations have no such table, so a family adds up the evidence of each stratum.
     """
 
     statistic: Statistic
@@ -37,10 +38,18 @@ class AmongGroups(Statistic):
         return cls(statistic, statistic.name, stratified)
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        if isinstance(law, Regrouping) and self.stratified:
+            # Every row is measured from the whole pool, which adds what lies between the strata.
+            laws = law, Regrouping(law.strata, law.strata, law.pool)
+            rows, strata = (self.statistic.bind(model, own, baseline) for own in laws)
+            between = strata.evaluate(law.strata[None])
+            return Scorer(
+                rows.evaluate,
+                lambda values: rows.reported((values - between).clip(0)),
+                tolerance=rows.tolerance,
+            )
         if not isinstance(law, Contingency) or isinstance(self.statistic, MantelHaenszel):
-            scorer = self.statistic.bind(model, law, baseline)
-            raw = self.stratified and not isinstance(law, Contingency)
-            return replace(scorer, freedom=None) if raw else scorer
+            return self.statistic.bind(model, law, baseline)
         if not self.stratified:
             return self._summed(model, law, baseline)
         summed = Contingency(np.array([law.sizes]), law.pool[None], law.ranks)
