@@ -19,6 +19,7 @@ import numpy as np
 from raostat.data.kinds import is_measured_reference
 from raostat.data.measurements import Measurements
 from raostat.data.tables import as_table
+from raostat.monitoring.innovations import CLIP
 from raostat.monitoring.results import Changes, leading
 from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.errors import InputError
@@ -30,7 +31,6 @@ from raostat.statistics.row_views import CountViews, measured_views
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24
 SHUFFLES, SHUFFLED_CELLS = (99, 999), 4_000_000  # the fewest and most, and the work between them
-CLIP = 4.0  # standard deviations from a running median, past which a row is an outlier
 # Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
 INTERVAL = 7.35
 

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from raostat.laws.counts import Multinomial
 from raostat.learning.alternatives import NONCENTRALITY
+from raostat.monitoring.innovations import Filter, resampled
 from raostat.monitoring.ladder import RUNGS, STEPS, STREAMS, Ladder
-from raostat.runtime.arrays import TINY, Array, row_blocks
+from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
-
-CLIP = 4.0  # standard deviations: the controls cannot say how rare anything further out is
-ONE_COUNT = 2.5  # the most that a single observation may move a coordinate
-MOST_AUTOCORRELATION = 0.9
-FOLDS = 5
 
 
 class Aim(NamedTuple):
@@ -93,53 +89,39 @@ class NullChart:
 
 @dataclass(eq=False)
 class ControlChart:
-    """Any features of batches, made into independent standard normal vectors as far as can be.
+    """Any features of batches that vary, which a `Filter` makes nearly standard normal.
 
-    A batch's departure from its stratum's mean is scaled for its size, freed of what the batch
-    before predicts, whitened and clipped. The mean goes on learning from the stream, which makes
-    recursive residuals (Hawkins's self-starting chart), so that its error cannot add up. What is
-    still not normal is left to a threshold from resampled controls.
+    Their mean goes on learning from the stream, which makes recursive residuals (Hawkins's
+    self-starting chart), so that its error cannot add up. What is still not normal is left to a
+    threshold from resampled controls.
 
     Attributes:
         means: Shape (strata, k): of one observation.
         variances: Shape (k,): of a typical control's totals, per observation.
         basis: Shape (k, d), from those to the features; empty if they are the features.
-        between: Each feature's variance between batches.
-        within: And between the observations of a batch.
         sizes: Smaller batches than the first are pooled; none counts for more than the second.
-        memory: Each feature's autocorrelation.
-        scales: The spread of its innovations.
-        axes: The principal axes of the scaled innovations.
-        gains: By how much whitening changes each axis; and last, the factor for them all.
-        reach: The longest whitened control.
-        origin: Shape (strata, d + 1): the total of the whitened controls, and their number.
+        origin: Shape (strata, d + 1): the total of the filtered controls, and their number.
         level: The log threshold at the simulated run length.
         slope: Its rise with the log run length, which is 1 if the features are normal.
         learnt: `origin` with the stream since the last alarm.
-        previous: The last scaled departure, if there was one.
+        previous: The last two scaled departures.
         pending: The pooled departures, their size, their hazard and their number.
-        latest: The evidence and the start, as they stand while batches are pooled.
+        latest: The evidence and the start, which stand while batches are pooled.
     """
 
     ladder: Ladder
+    filter: Filter
     means: Array
     variances: Array
     basis: Array
-    between: Array
-    within: Array
     sizes: Array
-    memory: Array
-    scales: Array
-    axes: Array
-    gains: Array
-    reach: float = np.inf
-    origin: Array = field(default_factory=lambda: np.empty(0))
-    level: float = 0.0
-    slope: float = 1.0
-    learnt: Array = field(default_factory=lambda: np.empty(0))
-    previous: Array = field(default_factory=lambda: np.empty(0))
-    pending: Array = field(default_factory=lambda: np.empty(0))
-    latest: Array = field(default_factory=lambda: np.zeros(2))
+    origin: Array
+    level: float
+    slope: float
+    learnt: Any = None
+    previous: Any = None
+    pending: Any = None
+    latest: Any = None
 
     @classmethod
     def of(
@@ -154,51 +136,24 @@ class ControlChart:
     ) -> ControlChart:
         """From the controls' totals, in time order, and the likely shifts of their mean."""
         members, typical = np.eye(strata.max() + 1)[strata], np.median(sizes)
-        weights = members * np.minimum(sizes, typical)[:, None]
-        means = weights.T @ (rows / sizes[:, None]) / weights.sum(axis=0)[:, None]
-        counts = members.sum(axis=0)
-        gaps = (rows / sizes[:, None] - means[strata]) * np.sqrt(counts / (counts - 1))[
-            strata, None
-        ]
+        shares, weights = rows / sizes[:, None], members.T * np.minimum(sizes, typical)
+        means, counts = normalised(weights) @ shares, members.sum(axis=0)[strata, None]
+        gaps = (shares - means[strata]) * np.sqrt(counts / (counts - 1))
         variances = (sizes[:, None] * gaps**2).mean(axis=0)
         gaps, tilts = (own @ basis if len(basis) else own for own in (gaps, shifts.tilts))
-        between = (gaps**2 - within / sizes[:, None]).mean(axis=0).clip(0)
-        scaled = gaps / np.sqrt(between + within / sizes[:, None])
-        memory, errors = _autocorrelations(scaled)
-        innovations = scaled[1:] - memory * scaled[:-1]
-        unit = np.sqrt(between + within / typical)
-        scales = np.maximum(np.sqrt((innovations**2).mean(axis=0)), 1 / typical / unit / ONE_COUNT)
-        innovations = (innovations / scales).clip(-CLIP, CLIP)
-        # Whitening flatters the rows that it was fitted to, so each fold is whitened by the rest.
-        held = np.vstack(
-            [
-                _whitened(innovations[fold], *_whitening(np.delete(innovations, fold, axis=0)))
-                for fold in np.array_split(np.arange(len(innovations)), FOLDS)
-            ]
-        )
-        axes, gains = _whitening(innovations)
-        gains[-1] = np.sqrt((innovations**2).sum() / max((held**2).sum(), TINY)) or 1
-        held *= gains[-1]
-        tilts = _whitened(tilts * (1 - memory) / unit / scales, axes, gains)
-        tilts *= np.sqrt(NONCENTRALITY / RUNGS[0] / ((tilts**2).sum(axis=1, keepdims=True) + TINY))
+        fitted, held = Filter.fit(gaps, sizes, within)
+        tilts = fitted.shifts(tilts, typical) * np.sqrt(NONCENTRALITY / RUNGS[0])
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
+        origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])
+        streams = resampled(held, fitted.scaled(gaps, sizes), aim.steps, stream(aim.seed, 0))
+        tail = _tail(ladder.maxima(islice(streams, STREAMS), 1))
         bounds = np.array([np.quantile(sizes, 0.05) / 2, sizes.max()])
-        chart = cls(
-            ladder, means, variances, basis, between, within, bounds, memory, scales, axes, gains
-        )
-        chart.reach = max(float(np.linalg.norm(held, axis=1).max()), CLIP)
-        fitted = np.column_stack([chart._whiten(innovations), np.ones(len(innovations))])
-        chart.origin = members[1:].T @ fitted
-        streams = _resampled(held, scaled, errors, aim.steps, stream(aim.seed, 0))
-        maxima = ladder.maxima(streams, 1)
-        chart.level, chart.slope = _tail(maxima, aim)
-        chart.reset()
-        return chart
+        return cls(ladder, fitted, means, variances, basis, bounds, origin, *tail)
 
     def reset(self) -> None:
         self.ladder.reset()
-        self.learnt, self.previous, self.latest = self.origin.copy(), np.empty(0), np.zeros(2)
-        self.pending = np.zeros(self.means.shape[1] + 3)
+        self.learnt, self.previous = self.origin.copy(), np.zeros_like(self.filter.memory)
+        self.pending, self.latest = np.zeros(self.means.shape[1] + 3), np.zeros(2)
 
     def advance(
         self, rows: Array, sizes: Array, strata: Array, clock: int, aim: Aim
@@ -206,92 +161,25 @@ class ControlChart:
         """Each batch's evidence, and the likeliest start of a change."""
         found = np.empty((len(rows), 2))
         for row, hazard in enumerate(aim.hazards(clock, len(rows))):
-            self.pending += np.append(
-                rows[row] - sizes[row] * self.means[strata[row]], [sizes[row], hazard, 1]
-            )
-            size, hazard, pooled = self.pending[-3:]
-            if size >= self.sizes[0]:
-                residual = self._residual(self.pending[:-3] / size, size, strata[row])
-                inflow = (
-                    aim.threshold
-                    * (aim.steps * min(hazard, 0.5)) ** self.slope
-                    / np.exp(self.level)
-                )
-                start = clock + row + 1 - int(pooled)
-                step = self.ladder.advance(
-                    residual[None], np.ones(1), np.array([inflow]), start, aim.threshold
-                )
-                self.latest, self.pending[:] = np.concatenate(step), 0
+            gap = rows[row] - sizes[row] * self.means[strata[row]]
+            self.pending += np.append(gap, [sizes[row], hazard, 1])
+            if self.pending[-3] >= self.sizes[0]:
+                self._step(self.learnt[strata[row]], clock + row + 1, aim)
             found[row] = self.latest
             if self.latest[0] >= aim.threshold:
                 self.learnt, self.latest = self.origin.copy(), np.array([0.0, clock + row + 1])
         return found[:, 0], found[:, 1].astype(np.int64)
 
-    def _residual(self, gap: Array, size: float, stratum: int) -> Array:
-        gap = gap @ self.basis if len(self.basis) else gap
-        scaled = gap / np.sqrt(self.between + self.within / min(size, self.sizes[1]))
-        if len(self.previous):
-            innovation = scaled - self.memory * self.previous
-        else:
-            innovation = scaled * np.sqrt(1 - self.memory**2)
-        # An outlier predicts no more than an extreme control would.
-        limits = CLIP * self.scales / (1 - self.memory)
-        self.previous = scaled.clip(-limits, limits)
-        whitened, learnt = (
-            self._whiten((innovation / self.scales).clip(-CLIP, CLIP)),
-            self.learnt[stratum],
-        )
-        residual = (whitened - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
-        learnt += np.append(whitened, 1)
-        return residual
-
-    def _whiten(self, innovations: Array) -> Array:
-        whitened = _whitened(innovations, self.axes, self.gains)
-        return whitened / np.maximum(
-            np.linalg.norm(whitened, axis=-1, keepdims=True) / self.reach, 1
-        )
-
-
-def _lag_one(series: Array) -> Array:
-    return (series[1:] * series[:-1]).sum(axis=0) / ((series**2).sum(axis=0) + TINY)
-
-
-def _autocorrelations(scaled: Array) -> tuple[Array, Array]:
-    """Each feature's, by empirical Bayes; and the standard error of its log long-run spread."""
-    count, found = len(scaled), _lag_one(scaled)
-    found += (1 + 3 * found) / count  # Kendall's correction
-    varying = found[np.ptp(scaled, axis=0) > 0] if np.ptp(scaled, axis=0).any() else np.zeros(1)
-    mean = varying.mean()
-    noise = max(1 - mean**2, 0.1) / count
-    kept = 1 - noise / max(varying.var(), noise)
-    found = (mean + kept * (found - mean)).clip(0, MOST_AUTOCORRELATION)
-    error = noise * max(kept, 1 / max(len(varying) - 1, 1)) / (1 - found) ** 2
-    return found, np.sqrt(error + 0.5 / count)
-
-
-def _whitening(rows: Array) -> tuple[Array, Array]:
-    """Axes and gains. Axes that few rows cannot tell from noise are all scaled alike."""
-    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
-    ratio = rows.shape[1] / len(rows)
-    floor = (1 + np.sqrt(ratio)) ** 2 * ratio / (1 + ratio)  # rises to Marchenko and Pastur's edge
-    kept = lengths**2 > floor * len(rows)
-    return axes[kept], np.append(np.sqrt(floor * len(rows)) / lengths[kept] - 1, 1)
-
-
-def _whitened(rows: Array, axes: Array, gains: Array) -> Array:
-    return gains[-1] * (rows + (rows @ axes.T * gains[:-1]) @ axes)
-
-
-def _resampled(
-    held: Array, scaled: Array, errors: Array, steps: int, rng: np.random.Generator
-) -> Iterator[Array]:
-    """Streams of the controls, in blocks if they are autocorrelated, each with its own errors."""
-    leading = np.linalg.svd(scaled, full_matrices=False)[0][:, :3]
-    block = 1 + int(16 * max(_lag_one(leading).max() - len(held) ** -0.5, 0))
-    held, times = held - held.mean(axis=0), np.arange(steps)
-    for _ in range(STREAMS):
-        places = rng.integers(len(held), size=steps)[times // block] + times % block
-        yield held[places % len(held)] * np.exp(errors * rng.standard_normal(len(errors)))
+    def _step(self, learnt: Array, count: int, aim: Aim) -> None:
+        """Take in what is pending, which ends a stream of ``count``."""
+        gap, (size, hazard, pooled) = self.pending[None, :-3], self.pending[-3:, None]
+        gap = (gap @ self.basis if len(self.basis) else gap) / size
+        result = self.filter.series(gap, np.minimum(size, self.sizes[1]), self.previous)
+        residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
+        learnt += np.append(result, 1)
+        inflow = aim.threshold * (aim.steps * hazard.clip(max=0.5)) ** self.slope / np.exp(self.level)
+        step = self.ladder.advance(residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold)
+        self.latest, self.pending[:] = np.concatenate(step), 0
 
 
 def _level(maxima: Array) -> float:
@@ -299,8 +187,7 @@ def _level(maxima: Array) -> float:
     return float(np.quantile(maxima, np.exp(-1)))
 
 
-def _tail(maxima: Array, aim: Aim) -> tuple[float, float]:
-    """That threshold and its slope, from the line through two quantiles of a Gumbel law."""
-    rare = 0.1
-    slope = (np.quantile(maxima, np.exp(-rare)) - _level(maxima)) / -np.log(rare)
-    return _level(maxima), max(float(slope), 1.0)
+def _tail(maxima: Array) -> tuple[float, float]:
+    """That threshold, and the scale of the maxima's Gumbel law, by probability-weighted moments."""
+    ranks = np.linspace(-1, 1, len(maxima))
+    return _level(maxima), max(float((np.sort(maxima) * ranks).mean() / np.log(2)), 1.0)

@@ -17,6 +17,7 @@ from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.monitoring.batches import Baseline, Rounding, of_controls, of_null, with_new
 from raostat.monitoring.charts import Aim, ControlChart, NullChart
+from raostat.monitoring.innovations import Filter
 from raostat.monitoring.ladder import Ladder
 from raostat.monitoring.results import Status, Window
 from raostat.runtime.archives import load_archive, save_archive
@@ -34,7 +35,7 @@ KIND, VERSION = "monitor", 1
 DEFAULT_RUN_LENGTH = 1000
 LEAST_CONTROLS, LEAST_IN_STRATUM = 10, 3
 DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
-PARTS = {own.__name__: own for own in (NullChart, ControlChart, Ladder, Rounding, Window)}
+PARTS = {own.__name__: own for own in (NullChart, ControlChart, Filter, Ladder, Rounding, Window)}
 
 
 class Monitor:

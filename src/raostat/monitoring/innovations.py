@@ -1,0 +1,143 @@
+"""From the departures of batches to vectors that are as nearly independent and standard as can be.
+
+A departure is scaled for its batch's size, freed of what the two batches before it predict,
+clipped and whitened.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raostat.runtime.arrays import TINY, Array
+
+CLIP = 4.0  # standard deviations: the controls cannot say how rare anything further out is
+ONE_COUNT = 2.5  # the most that a single observation may move a feature, in those units
+MOST_AUTOCORRELATION = 0.9
+FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """Fitted to controls.
+
+    Attributes:
+        between: Each feature's variance between batches.
+        within: And between the observations of a batch.
+        memory: Shape (2, d): its autoregression on the last batch but one, and on the last.
+        scales: The spread of its innovations.
+        axes: The principal axes of the scaled innovations.
+        gains: By how much whitening changes each axis.
+        factor: Restores the innovations' mean square.
+        reach: The greatest length of a result.
+    """
+
+    between: Array
+    within: Array
+    memory: Array
+    scales: Array
+    axes: Array
+    gains: Array
+    factor: float = 1.0
+    reach: float = np.inf
+
+    @classmethod
+    def fit(cls, gaps: Array, sizes: Array, within: Array) -> tuple[Filter, Array]:
+        """The filter of gaps in time order, and each one's result when it is held out."""
+        held, whole = np.empty_like(gaps), cls._of(gaps, sizes, within)
+        for fold in np.array_split(np.arange(len(gaps)), FOLDS):
+            rest = cls._of(np.delete(gaps, fold, axis=0), np.delete(sizes, fold), within)
+            held[fold] = rest.series(gaps, sizes)[fold]
+        plain = replace(whole, gains=0 * whole.gains).series(gaps, sizes)
+        factor = float(np.linalg.norm(plain) / (np.linalg.norm(held) + TINY)) or 1.0
+        reach = max(factor * float(np.linalg.norm(held, axis=1).max()), CLIP)
+        return replace(whole, factor=factor, reach=reach), factor * held
+
+    @classmethod
+    def _of(cls, gaps: Array, sizes: Array, within: Array) -> Filter:
+        between, typical = (gaps**2 - within / sizes[:, None]).mean(axis=0).clip(0), np.median(sizes)
+        scaled = gaps / np.sqrt(between + within / sizes[:, None])
+        memory = _autoregression(scaled)[0]
+        innovations = _innovations(scaled, memory, np.zeros_like(memory))
+        least = 1 / typical / np.sqrt(between + within / typical) / ONE_COUNT
+        scales = np.maximum(np.sqrt((innovations**2).mean(axis=0)), least)
+        _, lengths, axes = np.linalg.svd((innovations / scales).clip(-CLIP, CLIP), False)
+        # Axes that so few rows cannot tell from noise are left alone. In many dimensions this
+        # floor comes to Marchenko and Pastur's edge.
+        ratio = gaps.shape[1] / len(gaps)
+        floor = (1 + np.sqrt(ratio)) * np.sqrt(len(gaps) * ratio / (1 + ratio))
+        kept = lengths > floor
+        return cls(between, within, memory, scales, axes[kept], floor / lengths[kept] - 1)
+
+    def scaled(self, gaps: Array, sizes: Array) -> Array:
+        """Departures of shape (count, d), each with about the same variance."""
+        return gaps / np.sqrt(self.between + self.within / sizes[:, None])
+
+    def series(self, gaps: Array, sizes: Array, previous: Array | None = None) -> Array:
+        """Of consecutive batches. ``previous`` holds the two before them, and is moved on."""
+        previous = np.zeros_like(self.memory) if previous is None else previous
+        # An outlier predicts no more than an extreme control would.
+        limits = CLIP * self.scales / (1 - self.memory.sum(axis=0))
+        scaled = self.scaled(gaps, sizes).clip(-limits, limits)
+        found = self.whitened((_innovations(scaled, self.memory, previous) / self.scales).clip(-CLIP, CLIP))
+        previous[:] = np.vstack([previous, scaled])[-2:]
+        return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True) / self.reach, 1)
+
+    def whitened(self, rows: Array) -> Array:
+        """Scaled innovations, with their correlations removed."""
+        return self.factor * (rows + (rows @ self.axes.T * self.gains) @ self.axes)
+
+    def shifts(self, gaps: Array, size: float) -> Array:
+        """The directions in which lasting departures move the results."""
+        moved = self.scaled(gaps, np.array([size])) * (1 - self.memory.sum(axis=0))
+        moved = self.whitened(moved / self.scales)
+        return moved / (np.linalg.norm(moved, axis=1, keepdims=True) + TINY)
+
+
+def resampled(held: Array, scaled: Array, steps: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Streams of held-out controls, each with errors such as the filter's own.
+
+    They are shuffled, since one that was drawn twice would look like a lasting change; and in
+    blocks, if the leading components are autocorrelated. Signs, drawn for short runs so that
+    skewness survives, undo the shuffle's fixed sum.
+    """
+    count, leading = len(held), np.linalg.svd(scaled, full_matrices=False)[0][:, :3]
+    block = 1 + int(24 * max(_correlation(leading, 1).max() - 2 * count**-0.5, 0))
+    block, (shared, own) = min(block, count // 2), _autoregression(scaled)[1:]
+    held, times = held - held.mean(axis=0), np.arange(steps)
+    while True:
+        starts = np.resize(rng.permutation(count // block), steps) * block + rng.integers(count)
+        signs = rng.choice([-1, 1], (steps, 1))[times // (block * -(-4 // block))]
+        errors = shared * rng.standard_normal() + own * rng.standard_normal(len(own))
+        yield signs * held[(starts[times // block] + times % block) % count] * np.exp(errors)
+
+
+def _innovations(scaled: Array, memory: Array, previous: Array) -> Array:
+    past = np.vstack([previous, scaled])
+    return scaled - memory[0] * past[:-2] - memory[1] * past[1:-1]
+
+
+def _correlation(series: Array, lag: int) -> Array:
+    return (series[lag:] * series[:-lag]).sum(axis=0) / ((series**2).sum(axis=0) + TINY)
+
+
+def _autoregression(scaled: Array) -> tuple[Array, Array, Array]:
+    """`Filter.memory`, by empirical Bayes; and two standard errors of the log long-run spread:
+    the one that the features share, and each one's own."""
+    count, varying = len(scaled), np.ptp(scaled, axis=0) > 0
+    varying |= not varying.any()
+    one, two = (_correlation(scaled, lag) for lag in (1, 2))
+    one, two = (own + (1 + 3 * one) / count for own in (one, two))  # Kendall's correction
+    mean = one[varying].mean().clip(0, MOST_AUTOCORRELATION)
+    noise = (1 - mean**2) / count
+    kept = 1 - noise / max(one[varying].var(), noise)
+    first = (mean + kept * (one - mean)).clip(0, MOST_AUTOCORRELATION)
+    # Counting noise on top of a slow drift shows as a partial autocorrelation at the second lag.
+    second = np.clip((two - one**2)[varying].mean() / (1 - mean**2), 0, first / 2)
+    memory = np.array([second, first * (1 - second)])
+    units = scaled[:, varying] / (np.linalg.norm(scaled[:, varying], axis=0) + TINY)
+    overlap = (np.linalg.svd(units, compute_uv=False) ** 4).sum() / varying.sum() ** 2
+    error = np.sqrt(noise) / (1 - first) * np.sqrt(1 + 2 * first)
+    return memory, error * np.sqrt(overlap), error * np.sqrt(kept)
