@@ -16,6 +16,9 @@ from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
 
+# Controls that led to one false alarm lead to more, which first passages do not show.
+MARGIN = 1.25
+
 
 class Aim(NamedTuple):
     """How often a false alarm may come: one of ``run_length`` and ``alpha`` is 0."""
@@ -177,8 +180,12 @@ class ControlChart:
         result = self.filter.series(gap, np.minimum(size, self.sizes[1]), self.previous)
         residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
         learnt += np.append(result, 1)
-        inflow = aim.threshold * (aim.steps * hazard.clip(max=0.5)) ** self.slope / np.exp(self.level)
-        step = self.ladder.advance(residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold)
+        inflow = (
+            aim.threshold * (aim.steps * hazard.clip(max=0.5)) ** self.slope / np.exp(self.level)
+        )
+        step = self.ladder.advance(
+            residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold
+        )
         self.latest, self.pending[:] = np.concatenate(step), 0
 
 
@@ -190,4 +197,5 @@ def _level(maxima: Array) -> float:
 def _tail(maxima: Array) -> tuple[float, float]:
     """That threshold, and the scale of the maxima's Gumbel law, by probability-weighted moments."""
     ranks = np.linspace(-1, 1, len(maxima))
-    return _level(maxima), max(float((np.sort(maxima) * ranks).mean() / np.log(2)), 1.0)
+    level = _level(maxima) + float(np.log(MARGIN))
+    return level, max(float((np.sort(maxima) * ranks).mean() / np.log(2)), 1.0)

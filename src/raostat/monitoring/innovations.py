@@ -57,7 +57,10 @@ class Filter:
 
     @classmethod
     def _of(cls, gaps: Array, sizes: Array, within: Array) -> Filter:
-        between, typical = (gaps**2 - within / sizes[:, None]).mean(axis=0).clip(0), np.median(sizes)
+        between, typical = (
+            (gaps**2 - within / sizes[:, None]).mean(axis=0).clip(0),
+            np.median(sizes),
+        )
         scaled = gaps / np.sqrt(between + within / sizes[:, None])
         memory = _autoregression(scaled)[0]
         innovations = _innovations(scaled, memory, np.zeros_like(memory))
@@ -81,7 +84,9 @@ class Filter:
         # An outlier predicts no more than an extreme control would.
         limits = CLIP * self.scales / (1 - self.memory.sum(axis=0))
         scaled = self.scaled(gaps, sizes).clip(-limits, limits)
-        found = self.whitened((_innovations(scaled, self.memory, previous) / self.scales).clip(-CLIP, CLIP))
+        found = self.whitened(
+            (_innovations(scaled, self.memory, previous) / self.scales).clip(-CLIP, CLIP)
+        )
         previous[:] = np.vstack([previous, scaled])[-2:]
         return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True) / self.reach, 1)
 
@@ -97,21 +102,20 @@ class Filter:
 
 
 def resampled(held: Array, scaled: Array, steps: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Streams of held-out controls, each with errors such as the filter's own.
+    """Bootstrap streams of held-out controls, each with errors such as the filter's own.
 
-    They are shuffled, since one that was drawn twice would look like a lasting change; and in
-    blocks, if the leading components are autocorrelated. Signs, drawn for short runs so that
-    skewness survives, undo the shuffle's fixed sum.
+    They are drawn in blocks if the leading components are autocorrelated. A control that is drawn
+    twice stands for the coincidences that so few cannot show, and errs on the safe side.
     """
     count, leading = len(held), np.linalg.svd(scaled, full_matrices=False)[0][:, :3]
     block = 1 + int(24 * max(_correlation(leading, 1).max() - 2 * count**-0.5, 0))
     block, (shared, own) = min(block, count // 2), _autoregression(scaled)[1:]
     held, times = held - held.mean(axis=0), np.arange(steps)
     while True:
-        starts = np.resize(rng.permutation(count // block), steps) * block + rng.integers(count)
-        signs = rng.choice([-1, 1], (steps, 1))[times // (block * -(-4 // block))]
-        errors = shared * rng.standard_normal() + own * rng.standard_normal(len(own))
-        yield signs * held[(starts[times // block] + times % block) % count] * np.exp(errors)
+        places = rng.integers(count, size=steps)[times // block] + times % block
+        # The few streams whose spread is most understated raise most of the false alarms.
+        errors = shared * (0.5 + rng.standard_normal()) + own * rng.standard_normal(len(own))
+        yield held[places % count] * np.exp(errors)
 
 
 def _innovations(scaled: Array, memory: Array, previous: Array) -> Array:
