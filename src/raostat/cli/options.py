@@ -19,6 +19,7 @@ STATISTICS = (
     "pearson",
     "probability",
     "score",
+    "score-ratio",
 )
 SUBMODELS = ("ordered", "hardy-weinberg", "spherical", "mixture")
 FAMILIES = (

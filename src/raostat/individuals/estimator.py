@@ -1,14 +1,17 @@
 """The minimum expected squared distance estimator (Miñarro & Oller, section 4.1)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from raostat.individuals.restriction import REACH, OfFamily, Restriction, restriction_of
+from raostat.individuals.distance import as_family
+from raostat.models.nesting import Nesting
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.statistics.score_ratio import REACH, least_norm
 
 STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
 
@@ -40,7 +43,7 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     Args:
         sample: Observations, shape (n,) or (n, variables); for a submodel, counts.
         within: A family; or a submodel, as a restriction of the multinomial family.
-        restriction: Parameters to hold fixed, while S is still that of the whole family.
+        restriction: Parameters to fix or tie, as in `one_sample_test`. S is still the family's.
 
     Examples:
         >>> import raostat as rs
@@ -48,20 +51,27 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
         >>> fit.unique, sorted(round(point["location"], 3) + 0.0 for point in fit.solutions)
         (False, [-2.828, 0.0, 2.828])
     """
-    if isinstance(within, Submodel) and restriction is None:
-        within, restriction = None, within
-    problem = restriction_of(within, {} if restriction is None else restriction)
-    samples = problem.samples(np.atleast_1d(sample) if np.isscalar(sample) else sample)
+    counted = isinstance(within, Submodel) and restriction is None
+    model = within if counted else as_family(within)
+    if not isinstance(restriction, Mapping | None):
+        raise InputError("A restriction is a dict that fixes or ties some parameters.")
+    given = np.atleast_1d(sample) if np.isscalar(sample) else sample
+    samples = model.space.samples(given, "the sample")
     if len(samples) > 1:
         raise InputError(f"score_estimate takes one sample, not {len(samples):,}.")
     batch = samples.batch(np.zeros(1, np.intp))
+    problem = (
+        Nesting.of_counts(model, None)
+        if counted
+        else Nesting.of_family(restriction or {}, model, batch)
+    )
     starts = _starts(problem, batch)
     copies = np.broadcast_to(batch, (len(starts), *batch.shape[1:]))
-    points, norms = problem.least_norm(copies, starts)
-    likelihoods = problem.own.log_likelihood(copies, points)
-    if isinstance(problem, OfFamily):
+    points, norms = least_norm(problem, copies, starts)
+    likelihoods = problem.null.log_likelihood(copies, points)
+    if not counted:
         # A search that ends against the limit of its reach was on its way to infinity.
-        floors = problem.own.log_likelihood(copies, starts) - 0.9 * REACH * batch.shape[1]
+        floors = problem.null.log_likelihood(copies, starts) - 0.9 * REACH * batch.shape[1]
         norms[~(likelihoods > floors)] = np.inf
     if np.isinf(norms.min()):
         raise ConvergenceError("The expected distance only falls towards the edge of the family.")
@@ -77,9 +87,9 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     )
 
 
-def _starts(problem: Restriction, batch: Array) -> Array:
+def _starts(problem: Nesting, batch: Array) -> Array:
     """The most likely point, and others spread over the sample's range."""
-    model: Any = problem.own
+    model: Any = problem.null
     if isinstance(model, Submodel):
         return np.vstack(
             [model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))]
@@ -103,9 +113,9 @@ def _starts(problem: Restriction, batch: Array) -> Array:
     return np.vstack([model.maximum_likelihood(batch), others])
 
 
-def _distinct(problem: Restriction, points: Array) -> list[Any]:
+def _distinct(problem: Nesting, points: Array) -> list[Any]:
     kept = []
     while len(points):
-        kept.append(problem.own.parameters(points[0]))
-        points = points[1:][problem.own.hellinger_distance(points, points[:1])[1:] > 1e-3]
+        kept.append(problem.null.parameters(points[0]))
+        points = points[1:][problem.null.hellinger_distance(points, points[:1])[1:] > 1e-3]
     return kept

@@ -34,21 +34,7 @@ def run_test(
     # Any other statistic is cheap to make ready for each total, and users may check its value.
     if isinstance(calibration, Sequential) and isinstance(test.statistic, AveragedLikelihood):
         test = replace(test, hypothesis=with_shared_totals(hypothesis, seed))
-    tails = test.tails(calibration, seed)
-    notes = (*test.hypothesis.notes, *test.notes, *tails.notes)
-    if tails.impossible.any():
-        notes += hypothesis.impossible_notes(np.flatnonzero(tails.impossible))
-    return TestResult.of(
-        tails,
-        hypothesis.samples,
-        hypothesis=hypothesis.description,
-        model=model,
-        statistic_name=test.statistic.name,
-        seed=seed,
-        notes=notes,
-        explanation=(ColumnsExplanation if model.space.records else Explanation)(model, hypothesis),
-        simulate=partial(test.plan(0).null_statistics, seed=seed),
-    )
+    return test.result(test.tails(calibration, seed), seed, hypothesis, model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +85,25 @@ class Test:
                 other = method.calibrate(self.plan(index), seed)
                 tails.pvalue = np.maximum(tails.pvalue, other.pvalue)
         return tails
+
+    def result(self, tails: Tails, seed: int, asked: Hypothesis, model: Model) -> TestResult:
+        """What users see: of the hypothesis and the model as they gave them."""
+        notes = (*self.hypothesis.notes, *self.notes, *tails.notes)
+        if tails.impossible.any():
+            notes += asked.impossible_notes(np.flatnonzero(tails.impossible))
+        explain = ColumnsExplanation if model.space.records else Explanation
+        ungrouped = Plan([], partial(self._trial, 0), self.hypothesis.batch)
+        return TestResult.of(
+            tails,
+            asked.samples,
+            hypothesis=asked.description,
+            model=model,
+            statistic_name=self.statistic.name,
+            seed=seed,
+            notes=notes,
+            explanation=explain(model, asked),
+            simulate=partial(ungrouped.null_statistics, seed=seed),
+        )
 
     def _trial(self, index: int, rows: Array) -> Trial:
         law, baseline = self.hypothesis.law(rows, index), self.hypothesis.baseline(rows)

@@ -74,6 +74,16 @@ class Genotypes(Categories):
         return [arranged(name, table) for name, table in tables.items()]
 
 
+def count_alleles(table: Table, name: str) -> int:
+    """Those that the labels name, or without labels as many as give that number of genotypes."""
+    if pairs := _pairs(table, name):
+        return len({allele for pair in pairs for allele in pair})
+    alleles = isqrt(2 * table.width)
+    if alleles * (alleles + 1) != 2 * table.width:
+        raise InputError(f"Genotypes number 3, 6, 10 and so on, but {name} has {table.width}.")
+    return alleles
+
+
 def _pairs(table: Table, name: str) -> list[Pair] | None:
     """The alleles in each label, unless the labels are not genotypes."""
     labels = [label.strip() for label in table.columns or ()]

@@ -32,9 +32,13 @@ def choose_statistic(statistic: Any, model: Model) -> Statistic:
         return AveragedLikelihood()
     if isinstance(statistic, Statistic):
         return statistic
+    if statistic == "score-ratio":  # which needs the families, and so SciPy
+        from raostat.statistics.score_ratio import ScoreRatio
+
+        return ScoreRatio()
     if not isinstance(statistic, str) or statistic not in ("auto", *NAMED):
         raise InputError(
             f"There is no statistic {statistic!r}. Choose from {listed(['auto', *NAMED], 20)}, "
-            "or CressieRead(power)."
+            "'score-ratio' or CressieRead(power)."
         )
     return NAMED[model.default_statistic if statistic == "auto" else statistic]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from raostat.data.tables import Table, as_counts
 from raostat.geometry.sphere import arc_length, great_circle, hellinger
 from raostat.models.submodels.domains import Box, Shares
 from raostat.models.submodels.submodel import Submodel
@@ -12,7 +13,7 @@ from raostat.runtime.arrays import Array, completed, normalised
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import whole_number
 from raostat.runtime.ties import RELATIVE_TOLERANCE
-from raostat.spaces.genotypes import Genotypes
+from raostat.spaces.genotypes import Genotypes, count_alleles
 
 
 def hardy_weinberg(alleles: int = 2, *, categories: Sequence[Any] | None = None) -> Submodel:
@@ -27,7 +28,7 @@ def hardy_weinberg(alleles: int = 2, *, categories: Sequence[Any] | None = None)
         >>> rs.hardy_weinberg().probabilities([0.3])
         array([0.09, 0.42, 0.49])
     """
-    return _HardyWeinberg(whole_number(alleles, "The number of alleles", 2, 200), categories)
+    return HardyWeinberg(whole_number(alleles, "The number of alleles", 2, 200), categories)
 
 
 def spherical(
@@ -77,7 +78,9 @@ class _ScaledSimplex(Submodel):
         return self._points(great_circle(self._shares(start)[0], self._shares(end)[0], times))
 
 
-class _HardyWeinberg(_ScaledSimplex):
+class HardyWeinberg(_ScaledSimplex):
+    """What `hardy_weinberg` returns."""
+
     stretch = np.sqrt(2)
     # A last frequency of 0 is stored as 1 - (the rest), whose rounding shows in its square root.
     tie_tolerance = 1e-7
@@ -90,6 +93,13 @@ class _HardyWeinberg(_ScaledSimplex):
         self._describe(description, len(self.first), categories)
         if categories is None:
             self.space = Genotypes(self.width)
+
+    def suited_to(self, observed: Any) -> tuple[Submodel, Table]:
+        """The model of as many alleles as some genotypes show, and those genotypes."""
+        table = as_counts(observed, "the sample")
+        if self.dim > 1 or not isinstance(self.space, Genotypes):
+            return self, table
+        return hardy_weinberg(max(count_alleles(table, "the sample"), 2)), table
 
     def _members(self, points: Array) -> Array:
         shares = self._shares(points)

@@ -1,0 +1,104 @@
+"""Does a sample come from some member of a model?"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from raostat.calibration.genotypes import exact_two_alleles
+from raostat.calibration.methods import Exact
+from raostat.calibration.sequential import Automatic, choose_method
+from raostat.hypotheses.composite import Composite
+from raostat.hypotheses.equilibrium import Equilibrium
+from raostat.hypotheses.shaped import Shaped, goodness_of_fit
+from raostat.models.base import Model
+from raostat.models.choice import choose_model
+from raostat.models.families.family import Family
+from raostat.models.nesting import Nesting
+from raostat.models.submodels.builtin import HardyWeinberg
+from raostat.models.submodels.submodel import Submodel
+from raostat.procedures.fit_results import FitResult
+from raostat.procedures.run import Test, run_test
+from raostat.runtime.errors import InputError
+from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.statistics.refitted import Deviance, Improbability, misfit
+from raostat.statistics.shape import InformationMatrix, Shape
+
+
+def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any, rng: Seed) -> Any:
+    """`one_sample_test`, where the null is a model or a dict that restricts a family."""
+    if not isinstance(null, Mapping):
+        null = _as_model(null)
+    if isinstance(null, Submodel):
+        return FitResult.from_test(_of_counts(observed, null, within, statistic, method, rng))
+    if within is not None:
+        if not isinstance(whole := choose_model(within), Family):
+            raise InputError(
+                "With a family as the null, within= is a larger family that contains it. Leave it "
+                "out to ask whether the family fits at all."
+            )
+        hypothesis = Composite.of_family(observed, null, whole)
+        return FitResult.from_test(run_test(hypothesis, whole, statistic, method, rng))
+    hypothesis = goodness_of_fit(observed, null)
+    own = Shape() if isinstance(hypothesis, Shaped) else InformationMatrix()
+    if statistic not in ("auto", own.name):
+        raise InputError(
+            f"Against any distribution, the fit of a family has one statistic, {own.name!r}. "
+            "The others compare two families: pass the larger as within=."
+        )
+    return FitResult.from_test(run_test(hypothesis, hypothesis.nesting.whole, own, method, rng))
+
+
+def _as_model(null: Any) -> Family | Submodel:
+    if isinstance(null, type):
+        raise InputError(f"The null is a model, not a class: write {null.__name__}().")
+    if isinstance(model := choose_model(null), Family | Submodel):
+        return model
+    raise InputError(
+        "A learnt manifold cannot be the null: it is only an estimate, so a large sample would "
+        "always depart from it. To ask whether a sample is like the rows that it was learnt from, "
+        "use control_test(sample, reference)."
+    )
+
+
+def _of_counts(
+    observed: Any, null: Submodel, within: Any, statistic: Any, method: Any, rng: Seed
+) -> Any:
+    if isinstance(null, HardyWeinberg) and within is None:
+        null, observed = null.suited_to(observed)
+    nesting = Nesting.of_counts(null, within)
+    samples, whole = nesting.whole.space.samples(observed, "the sample"), nesting.whole
+    if within is not None and not within.space.labels:  # only the null may know the categories
+        samples = null.space.samples(observed, "the sample")
+    # The score ratio is the paper's test, which does not condition on the alleles.
+    conditional = isinstance(null, HardyWeinberg) and statistic != "score-ratio"
+    hypothesis = (Equilibrium if conditional else Composite)(samples, nesting)
+    automatic = isinstance(choose_method(method), Automatic)
+    if conditional and within is None and statistic in ("auto", "probability"):
+        statistic = Improbability()
+        if null.dim == 1 and (automatic or isinstance(method, Exact)):
+            test = Test(hypothesis, statistic, [whole], np.zeros(len(samples), np.intp))
+            tails = exact_two_alleles(samples.batch(slice(None)))
+            return test.result(tails, resolve_seed(rng), hypothesis, whole)
+    elif statistic in ("probability", "averaged-likelihood"):
+        raise InputError(f"The {statistic} statistic needs a stated null: try 'likelihood-ratio'.")
+    elif statistic == "auto":
+        statistic = Deviance(bounded=automatic)
+    result = run_test(hypothesis, whole, statistic, method, rng)
+    if within is None:
+        return result
+    notes = _misfit_notes(hypothesis, whole, isinstance(statistic, Deviance))
+    return replace(result, notes=(*result.notes, *notes))
+
+
+def _misfit_notes(hypothesis: Composite, whole: Model, allowed_for: bool) -> tuple[str, ...]:
+    count = np.count_nonzero(hypothesis.each(lambda batch, rows: misfit(whole, batch)[1]))
+    which = "The sample" if hypothesis.samples.single else f"{count:,} of the samples"
+    consequence = (
+        "Only a gain in fit beyond the remaining misfit was counted as evidence."
+        if allowed_for
+        else "A small p-value may show only that, unless the statistic is left as 'auto'."
+    )
+    advice = "To compare with real samples that are known to follow the null, use control_test."
+    return (f"{which} did not fit the larger model either. {consequence} {advice}",) * bool(count)

@@ -1,0 +1,112 @@
+"""Does a sample have the shape of a family's members? The default statistics of that question."""
+
+import numpy as np
+
+from raostat.laws.base import Law
+from raostat.laws.bootstrap import Ranks, Residuals
+from raostat.models.base import Model
+from raostat.runtime.arrays import Array, row_blocks
+from raostat.statistics.base import Baseline, Scorer, Statistic
+from raostat.statistics.refitted import Refitted
+
+PILOT_DRAWS = 4000  # with half as many, their noise costs up to 0.01 of power
+DEGREE, DECAY = 6, 0.4  # of the smooth departures, and of their prior variance with each degree
+TAPER = 3  # normal scores are taken as they are to about here, and count for less beyond
+KNOTS = np.array([-2.2, -1.2, 0, 1.2, 2.2])  # normal scores at which the pilot's quantiles are kept
+SHRINKAGE = 0.8  # departures have a prior deviation of 2, where tests begin to show them
+# The first component, the second, both, a departure anywhere, and one in the tails.
+PRIOR = np.array([0.25, 0.1, 0.2, 0.2, 0.25])
+
+
+class Shape(Statistic):
+    """The log of a likelihood ratio averaged over five kinds of departure from the fit.
+
+    Smooth changes of the quantile function have two leading components that the fit cannot absorb
+    (Durbin, Knott and Taylor 1975): skewness and kurtosis for a normal, but spread first for an
+    exponential. For all the rest there is the likelihood ratio of each order statistic, summed
+    evenly as by Anderson and Darling, and with weight on the tails as in Zhang's (2002) Z_A.
+
+    A pilot simulation, which never sees the data, finds the components and makes each measure a
+    normal score. Small samples need that: their null laws are far from symmetric.
+    """
+
+    name = "averaged-likelihood"
+
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        from scipy.special import logsumexp, ndtr
+
+        assert isinstance(law, Residuals)
+        rng, ranks = np.random.default_rng(0), law.ranks
+        blocks = row_blocks(PILOT_DRAWS, law.width)
+        pilot = np.vstack([law.draw(block.stop - block.start, rng) for block in blocks])
+        smooth = _smooth_departures(ranks)
+        components = smooth @ np.linalg.eigh(np.cov(pilot @ smooth, rowvar=False))[1][:, :-3:-1]
+        quantiles = np.quantile(_measures(pilot, components, ranks), ndtr(KNOTS), axis=0)
+        quantiles += 1e-3 * KNOTS[:, None]  # those of counts can coincide
+
+        def evaluate(residuals: Array) -> Array:
+            scores = _normal_scores(_measures(residuals, components, ranks), quantiles)
+            scores[:, 2:] = np.maximum(scores[:, 2:], 0)
+            logs = (SHRINKAGE * scores**2 + np.log(1 - SHRINKAGE)) / 2
+            # A prior on one side of 0 has twice the density there.
+            kinds = np.column_stack([logs[:, :2], logs[:, :2].sum(axis=1), logs[:, 2:] + np.log(2)])
+            return logsumexp(kinds + np.log(PRIOR), axis=1)
+
+        return Scorer(evaluate, tolerance=1e-7)
+
+
+class InformationMatrix(Statistic):
+    """White's (1982) test, for vectors: is the covariance of the scores the Fisher information?
+
+    It is ``n |mean(s s') - I|²`` for whitened scores. In a multivariate normal family those are the
+    third and fourth moments of Mardia's tests.
+    """
+
+    name = "information-matrix"
+
+    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+        assert isinstance(baseline, Refitted)
+        family, size = baseline.nesting.null, law.sizes[0]
+
+        def block(batch: Array) -> Array:
+            fits = family.maximum_likelihood(batch)
+            scores, information = family.scores(batch, fits), family.fisher_information(fits)
+            gaps = np.linalg.solve(information, scores.mT @ scores / size - information)
+            return size * np.einsum("cij,cji->c", gaps, gaps)
+
+        def evaluate(batch: Array) -> Array:
+            width = family.size(batch.shape[-1])
+            parts = row_blocks(len(batch), width * (size + width))
+            with np.errstate(all="ignore"):
+                return np.concatenate([block(batch[rows]) for rows in parts])
+
+        return Scorer(evaluate, tolerance=1e-7)
+
+
+def _smooth_departures(ranks: Ranks) -> Array:
+    """Weights on the residuals, shape (ranks, degrees), that would be uncorrelated with no fit."""
+    from scipy.special import ndtr
+
+    degree = min(DEGREE, len(ranks.places) - 1)
+    basis = np.polynomial.legendre.legvander(2 * ndtr(ranks.expected / TAPER) - 1, degree)
+    basis *= ranks.weights[:, None]
+    whitening = np.linalg.inv(np.linalg.cholesky(basis.T @ ranks.covariance @ basis))
+    return basis @ whitening.T * DECAY ** (np.arange(degree + 1) / 2)
+
+
+def _measures(residuals: Array, components: Array, ranks: Ranks) -> Array:
+    """The two components, and the logs of the two sums: shape (count, 4)."""
+    from scipy.special import ndtr
+
+    seen, fitted = (ranks.places + 0.5) / ranks.size, ndtr(residuals.clip(-8, 8))
+    ratios = seen * np.log(seen / fitted) + (1 - seen) * np.log((1 - seen) / (1 - fitted))
+    sums = ratios @ np.column_stack([ranks.weights, ranks.weights / (seen * (1 - seen))])
+    return np.hstack([residuals @ components, np.log(np.maximum(sums, 1e-15))])
+
+
+def _normal_scores(values: Array, quantiles: Array) -> Array:
+    """Linear between the knots, and beyond them."""
+    pieces = (values[:, None] > quantiles[1:-1]).sum(axis=1)
+    slopes = np.diff(KNOTS)[:, None] / np.diff(quantiles, axis=0)
+    columns = np.arange(values.shape[1])
+    return KNOTS[pieces] + (values - quantiles[pieces, columns]) * slopes[pieces, columns]
