@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import raostat as rs
+from raostat.cli.nulls import benford, mixtures, null_name
 from raostat.cli.options import FAMILIES
 from raostat.cli.output import Flags, say
 from raostat.data.tables import Table
@@ -54,13 +55,15 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     at_most_one(flags, "reference", "manifold", "model")
     if flags.get("levels") and flags.get("model") != "ordered":
         at_most_one(flags, "levels", "reference", "manifold", "model", "value")
-    if (flags.get("model") == "mixture") != bool(flags.get("profiles")):
-        raise InputError("--model mixture and --profiles go together.")
+    name = null_name(flags) if "null" in roles else None
+    if ("mixture" in (flags.get("model"), name)) != bool(flags.get("profiles")):
+        raise InputError("--profiles goes with --model mixture or --null mixture, which need it.")
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
     named = {role: flags[role] for role in (*roles, "reference", "profiles") if flags.get(role)}
-    measured = bool(
-        flags["value"] or flags.get("model") in FAMILIES or (saved and saved.space.ordered)
-    )
+    family = flags.get("model") in FAMILIES or name in FAMILIES
+    measured = bool(flags["value"] or family or (saved and saved.space.ordered))
+    if name:
+        del named["null"]
     if flags.get("resolution") and not measured:
         raise InputError("--resolution is for measurements: give --value too.")
     typed = {
@@ -95,7 +98,18 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
             raise InputError("--null uniform needs another input to say what the categories are.")
         other = given.get("reference", other)
         given["null"] = Table(np.full((1, other.width), 1 / other.width), None, other.columns, True)
-    return Inputs(given, saved or _model(flags, given), notes)
+    if name == "mixture":
+        at_most_one(flags, "null", "reference", "manifold", "model")
+        given["null"], larger = mixtures(given["profiles"], flags)
+        return Inputs(given, larger, notes)
+    if name == "benford":
+        samples, given["null"] = benford(given.get("samples"))
+        given |= {"samples": samples} if samples else {}
+    model = saved or _model(flags, given)
+    if name and name != "benford":
+        models: Any = {"hardy-weinberg": rs.hardy_weinberg, "spherical": rs.spherical}
+        given["null"] = models[name]() if name in models else family_named(name)
+    return Inputs(given, model, notes)
 
 
 def learnt(reference: Any, flags: Flags) -> Any:
@@ -174,6 +188,7 @@ def _typed(text: str, role: str, flags: Flags, measured: bool) -> Any:
     if entries is None or len(entries) < 2:
         raise InputError(
             f"{text!r} is neither a file nor values such as 0.2,0.8 or 3:1 or red=0.2,blue=0.8."
+            + " Nulls with names include benford, hardy-weinberg and lognormal." * (role == "null")
         )
     labels, numbers = zip(*entries, strict=True)
     values = np.array(numbers)
@@ -218,6 +233,8 @@ def _distribution(text: str, role: str, by_parameters: bool) -> Any:
             f"For measurements, the {role} is a SciPy distribution, such as 'norm(10, 2)' or "
             f"'gamma(2, scale=3)', not {text!r}. To compare with a file, use --versus."
         )
+    if call and call[2] is None and source.name != "uniform" and role == "null":
+        return source  # with no brackets it is the whole family, as in the library
     others = ["loc", "scale"] if isinstance(source, scipy.stats.rv_continuous) else ["loc"]
     usage = ", ".join([*filter(None, [source.shapes]), *(f"{own}=..." for own in others)])
     try:

@@ -32,12 +32,20 @@ ONLY_FOR = {
     ),
     "independent": ("versus", "rows"),
     "alternative": ("null", "versus"),
+    **dict.fromkeys(("mix", "added"), ("null",)),
 }
 
 
 @click.command(short_help="Test samples against a null, a sample, controls or each other.")
 @click.argument("samples")
-@option("--null", metavar="FILE|VALUES", help="Exactly this? 0.2,0.8 or 3:1 or uniform or a file.")
+@option(
+    "--null",
+    metavar="FILE|VALUES|NAME",
+    help="Exactly this? 0.2,0.8 or 3:1, uniform, benford or a file. Or some member of a model, "
+    "named as for --model?",
+)
+@option("--mix", metavar="NAMES", help="The --profiles that --null mixture mixes. [default: all]")
+@option("--added", metavar="NAMES", help="Are these profiles present too?")
 @option("--versus", metavar="FILE", help="The same distribution as this sample?")
 @option("--controls", metavar="FILE", help="Like these rows, which vary among themselves?")
 @options.groups
@@ -65,6 +73,8 @@ def test(**flags: Any) -> None:
     Examples:
       raostat test peas.csv --null 9:3:3:1
       raostat test sample.csv --null baseline.csv --reference past.csv --report out.html
+      raostat test snps.csv --null hardy-weinberg
+      raostat test waits.csv --value minutes --null lognormal
       raostat test north.csv --versus south.csv
       raostat test trial.csv --rows arm --strata clinic --model ordered
       raostat test new.csv --versus old.csv --value ms --alternative greater --fail-on-reject
@@ -136,6 +146,7 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{aim[1]}", "effect_size", "drivers"]
         names[-2:-2] = [name for name in columns if name.endswith("_shift")]
         names[-1:-1] = ["evidence"] * ("off" in columns["evidence"])
+        names[-1:] = ["departure"] if any(columns.get("departure", ())) else names[-1:]
         top = ranking(result)[:SHOWN_ROWS]
         parts.append(as_aligned(names, ([columns[name][row] for name in names] for row in top)))
     if len(result.samples) > SHOWN_ROWS:

@@ -63,14 +63,17 @@ class Report:
         columns = result.columns() | {
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
+        headings = HEADINGS | {
+            name: name.title() for name in ("departure", "fit") if name in columns
+        }
         order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
         return pages.get_template("report.html").render(
             verdict=verdict(result, self.alpha, self.adjust),
             summary=[line for line in result.lines(self.alpha, self.adjust) if line[0] != "Note"],
             figures=[(_picture(draw), caption) for draw, caption in self._figures()],
-            headings=HEADINGS.values(),
+            headings=headings.values(),
             rows=[
-                [(columns[n][row], cell_text(columns[n][row])) for n in HEADINGS] for row in order
+                [(columns[n][row], cell_text(columns[n][row])) for n in headings] for row in order
             ],
             tables=list(self._tables()),
             total=len(result.samples),

@@ -19,9 +19,9 @@ from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.statistics.refitted import Refitted
 
-# By a null's number of parameters: the standard errors to each side of the fit at which it is
-# calibrated too. In one dimension a tail of counts is jagged; in many, the errors average out.
-REACHES = {1: (1, 2), 2: (2,)}
+# Standard errors to each side of the fit at which a null of one or two parameters is calibrated
+# too; with more, their errors average out. A tail of counts is jagged in a lone parameter.
+REACHES, JAGGED_REACHES = (2,), (0.7, 1.4, 2.1, 3, 4)
 # Expected counts, and observations, from which the member no longer matters to the level.
 ENOUGH_EXPECTED, ENOUGH_OBSERVATIONS = 10, 100
 
@@ -106,13 +106,15 @@ class Composite(Hypothesis):
     @cached_property
     def _reaches(self) -> tuple[float, ...]:
         null, sizes = self.nesting.null, self.samples.sizes
-        if isinstance(self.samples, Measurements):
+        if measured := isinstance(self.samples, Measurements):
             settled = sizes.min() >= ENOUGH_OBSERVATIONS
         else:
             least = (sizes[:, None] * null.probabilities(self.fits)).min()
             settled = isinstance(null, Mixture) or least >= ENOUGH_EXPECTED
         dim = self.nesting.sizes(self.samples.batch(np.zeros(1, np.intp)))[1]
-        return () if settled else REACHES.get(dim, ())
+        if settled or dim > 2:
+            return ()
+        return REACHES if measured or dim == 2 else JAGGED_REACHES
 
 
 def read_observations(observed: Any, family: Family) -> Measurements:

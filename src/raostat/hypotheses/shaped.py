@@ -45,7 +45,7 @@ class Unshaped(Composite):
 
     @cached_property
     def members(self) -> Array:
-        """Without their units, and rounded by under a standard error, so that samples share draws."""
+        """Without units, and rounded by under a standard error, so that samples share draws."""
         nesting, fits = self.nesting, self.fits
         if nesting.is_pivotal:
             return super().members
