@@ -125,13 +125,13 @@ class BatchManifold(Manifold):
         return np.unique(norms.round(9), return_inverse=True)[1]
 
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
-        """The steps from the pool to each batch, as they are and as long as can just be seen."""
+        """The steps from the pool to each batch, as they are and cut to what can just be seen."""
         denoised, count = self.denoised, min(len(self.reference), AVERAGED_ROWS)
         rows = self._copies.argsort()[(2 * np.arange(count) + 1) * len(self._copies) // (2 * count)]
         pool = denoised.basis @ centre[1 : 1 + denoised.basis.shape[1]]
         steps = (2 * denoised.coordinates[rows] - pool) / (1 - share)
         lengths = np.linalg.norm(steps, axis=1, keepdims=True) + TINY
-        steps = np.vstack([steps, steps * ring_radius(size) / lengths])
+        steps = np.vstack([steps, steps * np.minimum(ring_radius(size) / lengths, 1)])
         if share > 0.25:  # either sample may be the one that has moved
             steps = np.vstack([steps, -steps])
         weight = 1 - np.clip(denoised.dropped, LEAST_GUARD, MOST_GUARD)

@@ -67,9 +67,10 @@ class ColumnsExplanation(Explanation):
         law, sums = hypothesis.law(rows), hypothesis.batch(rows)
         guard, rng = SumGuard(law, 1), stream(law.key)
         blocks = row_blocks(max((DRAWS + 1) // len(self.samples) - 1, LEAST_DRAWS), law.width)
-        tops = [guard.singles(law.draw(b.stop - b.start, rng)).max(axis=1) for b in blocks]
+        draws = (law.draw(block.stop - block.start, rng) for block in blocks)
+        tops = [guard.singles(guard.deviances(own)).max(axis=1) for own in draws]
         rises = self.samples.means[row] > hypothesis.others.means[hypothesis.partners[row]]
-        return guard.singles(sums)[0], rises, np.concatenate(tops)
+        return guard.singles(guard.deviances(sums))[0], rises, np.concatenate(tops)
 
     def _moved(self, row: int) -> tuple[Moved, ...]:
         features, (evidence, rises, tops) = self.samples.features, self.evidence_of(row)

@@ -132,11 +132,11 @@ class SumGuard:
     law: Subset
     weight: float
 
-    def singles(self, sums: Array) -> Array:
+    def singles(self, deviances: Array) -> Array:
         """The log of each feature's Bayes factor times its chance, shape (count, features)."""
         variance = DEVIATIONS**2
         chances = safe_log(self.law.spread.singles) - np.log1p(variance) / 2
-        return self.deviances(sums) * (variance / (1 + variance) / 2) + chances
+        return deviances * (variance / (1 + variance) / 2) + chances
 
     def deviances(self, sums: Array) -> Array:
         """Those of Poisson counts as skewed as the sums, so that one rare value is no proof."""
@@ -153,10 +153,9 @@ class SumGuard:
     def __call__(self, sums: Array) -> Array:
         shapes = self.law.spread.shapes
         variances = shapes * DEVIATIONS * np.sqrt(2 / ((shapes**2).sum(axis=1) + TINY))[:, None]
-        mean, deviation, _ = (own[self._last] for own in self.law.moments)
-        squares = ((sums[:, self._last] - mean) / deviation) ** 2
+        squares = self.deviances(sums)
         many = (squares @ (variances / (1 + variances)).T - np.log1p(variances).sum(axis=1)) / 2
-        logs = np.hstack([self.singles(sums), many - np.log(len(shapes))])
+        logs = np.hstack([self.singles(squares), many - np.log(len(shapes))])
         top = logs.max(axis=1)
         return top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * self.weight / 2)
 

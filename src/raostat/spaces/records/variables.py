@@ -22,6 +22,7 @@ TAILS, TAIL_STEPS = (0.02, 0.98), 20
 # Of the way between two values, and of a tail's step. Recorded values never fall on such an edge,
 # so rounding in a change of unit moves none across it.
 SKEW = 0.5 - 1e-3 / np.pi
+TRIM = 0.03  # bounds the normal score at 1.9, and costs normal data under 1% of efficiency
 MOST_LABELS = 200  # with a bin each. The rarer share bins by their frequency, so a code is a byte.
 COMMON = 0.01  # a rarer indicator is judged alone, and plays no part in joint directions
 
@@ -168,8 +169,8 @@ def _polynomials(shares: Array, degree: int) -> Array:
     from scipy.special import ndtri
 
     weights = shares / shares.sum()
-    ranks = (weights.cumsum() - weights / 2).clip(RANKS[0] / 2, 1 - RANKS[0] / 2)
+    ranks = weights.cumsum() - weights / 2
     powers = (2 * ranks[:, None] - 1) ** np.arange(min(degree + 1, np.count_nonzero(weights)))
-    powers[:, 1:2] = ndtri(ranks)[:, None]
+    powers[:, 1:2] = ndtri(TRIM + (1 - 2 * TRIM) * ranks)[:, None]
     triangle = np.linalg.qr(powers * np.sqrt(weights)[:, None], mode="r")
     return (powers @ np.linalg.inv(triangle) * np.sign(triangle.diagonal())).T[1:]
