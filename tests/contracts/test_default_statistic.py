@@ -87,8 +87,10 @@ def manifolds():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_manifold_adds_power(manifolds, question, model, world, place, size):
+    # Among controls, a large screen of cases would teach itself their direction.
+    rows = 5 if question == "control" else 100
     directed, plain = (
-        rejected(screen(question, world, place, 100, size, draws=199, within=manifold))
+        rejected(screen(question, world, place, rows, size, draws=199, within=manifold))
         for manifold in (manifolds[model], None)
     )
     assert directed > plain + 0.15

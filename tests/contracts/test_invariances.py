@@ -25,9 +25,6 @@ ROWS, REFERENCE_ROWS = 5, 30
 
 # What fails today, by patterns of the cases' ids.
 FAULTS = {
-    "categories-control-*": "Thinnings follow the order of the categories",
-    "near-surface-control-*": "The rows that are averaged are chosen by position",
-    "screen-of-counts-control-*": "A sample's thinnings are seeded by its position",
 }
 
 seeds = st.integers(0, 2**32 - 1)

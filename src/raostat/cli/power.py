@@ -21,14 +21,15 @@ Columns = dict[str, Any]
 @option("--n", "-n", type=int, multiple=True, help="A sample size; repeat it for a curve.")
 @option("--target", type=options.PROBABILITY, metavar="POWER", help="Without --n. [default: 0.8]")
 @option("--randomized", is_flag=True, help="Randomise on the boundary, to size exactly alpha.")
-@option("--check-reference", is_flag=True, help="How much does the reference gain over Pearson?")
+@option("--check-reference", is_flag=True, help="How much power does the reference add?")
+@option("--controls", metavar="FILE", help="With --check-reference: in the test against these.")
 @option("--region", metavar="FILE|COUNTS", help="This sample's confidence region, at 1 - alpha.")
 @options.groups
 @options.models
 @options.output
 @options.inference
 @options.tables
-@options.filters("alternatives", "null", "versus", "region", "reference", "metadata")
+@options.filters("alternatives", "null", "versus", "region", "controls", "reference", "metadata")
 @options.recipe
 def power(**flags: Any) -> None:
     """Plan a study against ALTERNATIVES: a file with one in each row, or values.
@@ -42,6 +43,7 @@ def power(**flags: Any) -> None:
     Does a table help?  raostat power --check-reference --reference past.csv --n 30
     Confidence region:  raostat power --region sample.csv --reference past.csv
     """
+    from raostat.cli.controls import read_with_units
     from raostat.cli.inputs import at_most_one, read_inputs
     from raostat.cli.running import settings, workers
 
@@ -57,10 +59,16 @@ def power(**flags: Any) -> None:
             raise InputError("--versus needs the alternatives that the first sample comes from.")
     elif job in (None, "alternatives") and not (flags["null"] and (job or flags["n"])):
         raise InputError("Give --null, with alternatives or --n or both. See raostat power --help.")
+    if flags["controls"] and job != "check_reference":
+        raise InputError("--controls goes with --check-reference.")
     chosen = settings(flags)
-    # Unlike a test's --versus, this one is a distribution, and may be typed.
-    second = {"second": flags["versus"], "second_where": flags["versus_where"]}
-    inputs = read_inputs(flags | second, "alternatives", "null", "second", "region")
+    if at_most_one(flags, "null", "controls") == "controls":
+        inputs, units = read_with_units(flags, "controls")
+        inputs.given["units"] = units and units[::-1]
+    else:
+        # Unlike a test's --versus, this one is a distribution, and may be typed.
+        second = {"second": flags["versus"], "second_where": flags["versus_where"]}
+        inputs = read_inputs(flags | second, "alternatives", "null", "second", "region")
     work = {
         "region": _confidence,
         "check_reference": _gain,
@@ -122,10 +130,10 @@ def _critical(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | N
 def _gain(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
     if not isinstance(test["within"], rs.Manifold):
         raise InputError("--check-reference needs --reference or --manifold.")
+    against = {name: given.get(name) for name in ("null", "controls", "units")}
+    against |= {name: test[name] for name in ("statistic", "rng")}
     found = [
-        rs.reference_gain(
-            test["within"], given.get("null"), n=size, alpha=flags["alpha"], rng=test["rng"]
-        )
+        rs.reference_gain(test["within"], n=size, alpha=flags["alpha"], **against)
         for size in flags["n"] or [None]
     ]
     rows = [asdict(gain) | {"gains": gain.gains} for gain in found]

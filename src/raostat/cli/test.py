@@ -27,9 +27,8 @@ TESTS = {
 }
 # The questions that each of these flags belongs to.
 ONLY_FOR = {
-    **dict.fromkeys(
-        ("metadata", "strata", "units", "covariates", "numeric", "distance"), ("groups",)
-    ),
+    **dict.fromkeys(("strata", "covariates", "numeric", "distance", "metadata_where"), ("groups",)),
+    **dict.fromkeys(("metadata", "units"), ("groups", "controls")),
     "independent": ("versus", "rows"),
     "alternative": ("null", "versus"),
     **dict.fromkeys(("mix", "added"), ("null",)),
@@ -107,7 +106,7 @@ def _question(flags: Flags) -> str:
     question = at_most_one(flags | {"rows": None}, *TESTS) or "rows"
     for flag, questions in ONLY_FOR.items():
         if flags[flag] and question not in questions and (flag, question) != ("strata", "rows"):
-            raise InputError(f"--{flag} goes with --{' or --'.join(questions)}.")
+            raise InputError(f"--{flag.replace('_', '-')} goes with --{' or --'.join(questions)}.")
     if flags["metadata_where"] and not flags["metadata"]:
         raise InputError("--metadata-where goes with --metadata.")
     return question
@@ -128,6 +127,12 @@ def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
 
         inputs, samples, labels = read_study(flags)
         return inputs, partial(run, samples, **labels)
+    if question == "controls":
+        from raostat.cli.controls import read_with_units
+
+        inputs, units = read_with_units(flags, "samples", question)
+        inputs.given["units"] = units and (units[2], units[1])  # for the report's gain
+        return inputs, partial(run, inputs.given["samples"], inputs.given[question], units=units)
     inputs = read_inputs(flags, "samples", question)
     pair = [inputs.given["samples"], inputs.given[question]]
     if flags["independent"] and not flags["value"]:
@@ -179,6 +184,7 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
 
 
 def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, ...]) -> None:
+    from raostat.cli.running import settings
     from raostat.display.groups import GroupReport
     from raostat.display.report import Report
 
@@ -192,8 +198,10 @@ def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, 
                 words += [flag.opts[0], str(own)]
     aim, repeat = (flags["alpha"], flags["adjust"]), {"Command": shlex.join(words)}
     page = GroupReport if flags["groups"] else Report
+    against = {name: given[name] for name in ("versus", "controls", "units") if name in given}
+    against["statistic"] = settings(flags)["statistic"]
     write(
         flags["report"],
-        page(result, given["samples"], given.get("null"), *aim, notes, repeat).html(),
+        page(result, given["samples"], given.get("null"), *aim, notes, repeat, against).html(),
     )
     say(f"Wrote {flags['report']}.")

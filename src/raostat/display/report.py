@@ -5,7 +5,7 @@ import io
 import platform
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -52,6 +52,7 @@ class Report:
     adjust: str
     notes: tuple[str, ...]
     settings: Mapping[str, str]
+    question: Mapping[str, Any] = field(default_factory=dict)  # more for `reference_gain`
 
     def html(self) -> str:
         """The page."""
@@ -90,9 +91,8 @@ class Report:
     def _gain(self, manifold: Manifold) -> str:
         size = int(np.median(self.result.size))
         try:
-            return repr(
-                reference_gain(manifold, self.null, n=size, alpha=self.alpha, rng=self.result.seed)
-            )
+            options = {"alpha": self.alpha, "rng": self.result.seed, **self.question}
+            return repr(reference_gain(manifold, self.null, n=size, **options))
         except InputError as error:
             return str(error)
 

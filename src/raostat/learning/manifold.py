@@ -155,10 +155,14 @@ class Manifold(CountModel, Prior):
     def without(self, seen: Array) -> Model:
         if not (seen >= 0).any():
             return self
-        kept = np.flatnonzero(~np.isin(self._copies, seen))
+        kept = self.unseen(seen)
         if len(kept) < 2:
             return Simplex(self.space)
         return Manifold(self.reference.take(kept), self.space, self.recipe)
+
+    def unseen(self, seen: Array) -> Array:
+        """The reference rows that `without` keeps."""
+        return np.flatnonzero(~np.isin(self._copies, seen))
 
     @cached_property
     def _copies(self) -> Array:

@@ -1,26 +1,36 @@
 """How much a reference table helps, by cross-validation on its own rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raostat.calibration.methods import MonteCarlo
+from raostat.data.tables import Table
+from raostat.hypotheses.like_controls import LikeControls, unit_codes
 from raostat.laws.thinning import thinned
 from raostat.learning.learn import learn_manifold
 from raostat.learning.manifold import Manifold
+from raostat.learning.ordering import fingerprints
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
 from raostat.planning.regions import region_of
+from raostat.procedures.control import control_tails
+from raostat.procedures.two_sample import two_sample_test
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
-from raostat.statistics.choice import NAMED
-from raostat.statistics.controls import Controls
+from raostat.statistics.choice import choose_statistic
+from raostat.statistics.from_centre import mean_profile
 
-FOLDS, MOST_ROWS, SAMPLES, NULL_DRAWS = 5, 500, 5_000, 3_999
+FOLDS, HELD_OUT_ROWS = 5, 500
+# Samples in all, as each test can afford: every pair needs its own simulation.
+SAMPLES = {"one-sample": 5_000, "two-sample": 250, "control": 1_000}
+NULL_DRAWS = 3_999
 LEAST_GAIN = 0.02
 
 
@@ -29,38 +39,51 @@ class ReferenceGain:
     """The result of `reference_gain`. It prints as a sentence.
 
     Attributes:
-        power: Of the default test, averaged over held-out rows as alternatives.
-        pearson_power: Of Pearson's test, on the same samples and at the same exact level.
-        standard_error: Of their difference.
+        power: With the table, averaged over its held-out rows as alternatives.
+        default_power: Of the default test without the table, on the same samples.
+        pearson_power: Of Pearson's statistic without the table.
+        standard_error: Of ``power - default_power``.
         n: The size of those samples.
+        test: "one-sample", "two-sample" or "control".
         seed: Pass it as ``rng`` to repeat the run.
     """
 
     power: float
+    default_power: float
     pearson_power: float
     standard_error: float
     n: int
+    test: str
     seed: int
 
     @property
     def gains(self) -> bool:
-        """Whether the manifold is ahead by at least 0.02 and two standard errors."""
-        return self.power - self.pearson_power > max(LEAST_GAIN, 2 * self.standard_error)
+        """Whether the table puts the test ahead by at least 0.02 and two standard errors."""
+        return self.power - self.default_power > max(LEAST_GAIN, 2 * self.standard_error)
 
     def __repr__(self) -> str:
         verdict = "gains power" if self.gains else "gains nothing"
-        reason = " Both already find nearly every row." * (self.pearson_power > 1 - 2 * LEAST_GAIN)
+        reason = " Both already find nearly every row." * (self.default_power > 1 - 2 * LEAST_GAIN)
         return (
-            f"At n = {self.n:,} the reference table {verdict} over Pearson's test: "
-            f"{self.power:.2f} against {self.pearson_power:.2f} on its held-out rows "
+            f"At n = {self.n:,} the reference table {verdict} in the {self.test} test: "
+            f"{self.power:.2f} on its held-out rows, against {self.default_power:.2f} without it "
             f"(standard error {self.standard_error:.2f}).{reason}"
         )
 
 
 def reference_gain(
-    reference: Any, null: Any = None, *, n: int | None = None, alpha: float = 0.05, rng: Seed = None
+    reference: Any,
+    null: Any = None,
+    *,
+    versus: Any = None,
+    controls: Any = None,
+    units: Any = None,
+    n: int | None = None,
+    alpha: float = 0.05,
+    statistic: Any = "auto",
+    rng: Seed = None,
 ) -> ReferenceGain:
-    """Compare the default test with Pearson's, on rows that the manifold has not seen.
+    """Compare a test with the table against the default without, on rows that it has not seen.
 
     Each fifth of the rows in turn is held out and serves as alternatives. Rows of enough counts
     are subsampled, so that their own noise is not mistaken for a departure.
@@ -68,8 +91,13 @@ def reference_gain(
     Args:
         reference: What `learn_manifold` takes, or a manifold.
         null: As in `one_sample_test`. By default, the table's mean.
-        n: The size of a sample. By default, one at which Pearson's test has middling power.
+        versus: In place of a null, the second sample of `two_sample_test`.
+        controls: In place of a null, those of `control_test`. Each row is then tested alone.
+        units: As in `control_test`, with the reference as the tested table.
+        n: The size of a sample. By default, one at which Pearson's test has middling power; or,
+            among controls, their median total.
         alpha: The level.
+        statistic: Of the test that uses the table.
         rng: As in `one_sample_test`.
 
     Examples:
@@ -78,51 +106,115 @@ def reference_gain(
         True
     """
     manifold = reference if isinstance(reference, Manifold) else learn_manifold(reference)
-    table, seed = manifold.reference, resolve_seed(rng)
-    if len(table) < FOLDS:
-        raise InputError(
-            f"Cross-validation takes at least {FOLDS} reference rows, not {len(table)}."
-        )
-    centre = (
-        Controls(table).centre if table.sizes.min() > 1.5 else normalised(table.values.sum(axis=0))
+    table, seed, alpha = manifold.reference, resolve_seed(rng), fraction(alpha, "alpha")
+    if sum(given is not None for given in (null, versus, controls)) > 1:
+        raise InputError("Give only one of a null, versus= and controls=.")
+    if units is not None and controls is None:
+        raise InputError("units= goes with controls=.")
+    size = None if n is None else whole_number(n, "n")
+    rows = np.arange(len(table))
+    units_of_rows, centre = rows, mean_profile(table.values) if table.is_counts else None
+    rejects: Callable[..., Array]
+    others: Any
+    if controls is not None:
+        test, others = "control", manifold.space.samples(controls, "the controls")
+        units_of_rows, theirs = unit_codes(units, [table, others])
+        rows = manifold.unseen(manifold.seen(others))
+        size = size or int(np.median(others.sizes))
+        rejects = partial(_among_controls, others, theirs)
+    elif versus is not None:
+        test, others = "two-sample", manifold.space.samples(versus, "the second sample")
+        centre = normalised(others.values.sum(axis=0))
+        rejects = partial(_against_sample, centre, int(np.median(others.sizes)))
+    else:
+        if null is not None:
+            manifold.space.check_null(null, size or 1)
+            centre = manifold.space.distributions(**{"the null": null})[0].values[0]
+        test = "one-sample"
+        centre = normalised(table.values.sum(axis=0)) if centre is None else centre
+        rejects = partial(_against_null, centre)
+    marks = fingerprints(table, manifold.ranks)[rows]
+    held = stream(seed).permutation(rows[np.argsort(marks, kind="stable")])[:HELD_OUT_ROWS]
+    _, first, codes = np.unique(units_of_rows[held], return_index=True, return_inverse=True)
+    if len(first) < FOLDS:
+        what = "reference rows" if units is None else "units of reference rows"
+        what += " that are not controls" * (len(rows) < len(table))
+        raise InputError(f"Cross-validation takes at least {FOLDS} {what}, not {len(first)}.")
+    codes = first.argsort().argsort()[codes]
+    size = size or _middling_size(manifold, held, centre)
+    repeats = -(-SAMPLES[test] // len(held))
+    job = _Job(
+        manifold, statistic, rejects, size, repeats, alpha, seed, units_of_rows, test == "control"
     )
-    if null is not None:
-        manifold.space.check_null(null, n or 1)
-        centre = manifold.space.distributions(**{"the null": null})[0].values[0]
-    held = stream(seed).permutation(len(table))[:MOST_ROWS]
-    size = _middling_size(manifold, held, centre) if n is None else whole_number(n, "n")
-    job = manifold, centre, size, fraction(alpha, "alpha"), seed, -(-SAMPLES // len(held))
+    folds = [(fold, held[codes % FOLDS == fold]) for fold in range(FOLDS)]
     with serial_blas():
-        found = np.vstack(list(map_tasks(_fold, job, np.array_split(held, FOLDS))))
-    # The rows are a sample, and so are the draws that set the two critical values.
-    error = np.hypot(np.diff(found).std() / np.sqrt(len(found)), 0.005)
-    ours, pearson = found.mean(axis=0).tolist()
-    return ReferenceGain(ours, pearson, float(error), size, seed)
+        found = np.vstack(list(map_tasks(_Job.fold, job, folds)))
+    # The rows are a sample, and so are the draws or controls that set the critical values.
+    shared = 0.005 if controls is None else 0.3 / np.sqrt(len(others))
+    error = np.hypot((found[:, 0] - found[:, 1]).std() / np.sqrt(len(first)), shared)
+    ours, default, pearson = found.mean(axis=0).tolist()
+    return ReferenceGain(ours, default, pearson, float(error), size, test, seed)
 
 
-def _middling_size(manifold: Manifold, rows: Array, null: Array) -> int:
-    denoised, freedom = manifold.denoised, np.count_nonzero(null) - 1
-    square = np.median(4 * ((denoised.roots(rows) - np.sqrt(null)) ** 2).sum(axis=1))
+@dataclass(frozen=True, eq=False)
+class _Job:
+    manifold: Manifold
+    statistic: Any
+    rejects: Callable[..., Array]  # of a model, a statistic, samples, the level and a seed
+    size: int
+    repeats: int
+    alpha: float
+    seed: int
+    units: Array
+    any_size: bool
+
+    def fold(self, fold: tuple[int, Array]) -> Array:
+        """For each held-out row, the share of its samples that each of three tests rejects."""
+        (index, rows), table, plain = fold, self.manifold.reference, Simplex(self.manifold.space)
+        learnt = self.manifold.held_out(np.flatnonzero(np.isin(self.units, self.units[rows])))
+        rng, copies, parts = stream(self.seed, index), np.repeat(rows, self.repeats), []
+        order = np.argsort(self.manifold.ranks)
+        for block in row_blocks(len(copies), table.width):
+            values = table.batch(copies[block])[:, order]
+            samples = rng.multinomial(self.size, normalised(values))
+            # Among controls a row is a sample as it stands, however small.
+            whole = table.is_counts & ((values.sum(axis=1) >= self.size) | self.any_size)
+            samples[whole] = thinned(np.rint(values[whole]).astype(np.int64), self.size, rng)
+            parts.append(samples[:, self.manifold.ranks])
+        tests = (learnt, self.statistic), (plain, "auto"), (plain, "pearson")
+        found = [
+            self.rejects(model, name, np.vstack(parts), self.alpha, self.seed + index)
+            for model, name in tests
+        ]
+        return np.reshape(found, (3, len(rows), self.repeats)).mean(axis=2).T
+
+
+def _against_null(
+    null: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
+) -> Array:
+    method = MonteCarlo(max(NULL_DRAWS, round(50 / alpha)))
+    design = Design(model, null, choose_statistic(statistic, model), method, alpha, True, seed)
+    return region_of(design, int(samples[0].sum())).rejects(samples)
+
+
+def _against_sample(
+    centre: Array, size: int, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
+) -> Array:
+    second = stream(seed).multinomial(size, centre, len(samples))
+    method = MonteCarlo(round(10 / alpha) - 1)
+    options = {"within": model, "statistic": statistic, "method": method, "rng": seed}
+    return two_sample_test(Table(samples), Table(second), **options).pvalue <= alpha
+
+
+def _among_controls(
+    controls: Any, units: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
+) -> Array:
+    hypothesis = LikeControls.among(model, Table(samples), Table(controls.values), (None, units))
+    return control_tails(hypothesis, model, statistic, seed, alone=True)[0].pvalue <= alpha
+
+
+def _middling_size(manifold: Manifold, rows: Array, null: Any) -> int:
+    table, freedom = manifold.reference, np.count_nonzero(null) - 1
+    square = np.median(4 * ((manifold.denoised.roots(rows) - np.sqrt(null)) ** 2).sum(axis=1))
     size = (2 + 1.6 * np.sqrt(2 * freedom)) / max(square, 1e-9)
-    is_counts = manifold.reference.sizes.min() > 1.5 and manifold.reference.values.dtype.kind == "i"
-    return int(np.clip(size, 5, max(np.median(manifold.reference.sizes), 5) if is_counts else 1e9))
-
-
-def _fold(job: tuple[Manifold, Array, int, float, int, int], rows: Array) -> Array:
-    """For each held-out row, the share of its samples that each test rejects."""
-    manifold, null, size, alpha, seed, repeats = job
-    rng, method = stream(seed, int(rows[0])), MonteCarlo(max(NULL_DRAWS, round(50 / alpha)))
-    tests = (manifold.held_out(rows), "averaged-likelihood"), (Simplex(), "pearson")
-    regions = [
-        region_of(Design(model, null, NAMED[name], method, alpha, True, seed + int(rows[0])), size)
-        for model, name in tests
-    ]
-    copies, found = np.repeat(rows, repeats), []
-    for block in row_blocks(len(copies), len(null)):
-        values = manifold.reference.batch(copies[block])
-        samples = rng.multinomial(size, normalised(values))
-        enough = (values.sum(axis=1) >= size) & (values % 1 == 0).all(axis=1)
-        if enough.any():
-            samples[enough] = thinned(values[enough].astype(np.int64), size, rng)
-        found.append(np.column_stack([region.rejects(samples) for region in regions]))
-    return np.vstack(found).reshape(len(rows), repeats, 2).mean(axis=1)
+    return int(np.clip(size, 5, max(np.median(table.sizes), 5) if table.is_counts else 1e9))

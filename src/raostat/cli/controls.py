@@ -1,0 +1,36 @@
+"""``--units`` with ``--controls``: the subject or batch of each row, in every table."""
+
+from typing import Any
+
+from raostat.cli.inputs import file_options, read_inputs
+from raostat.cli.output import Flags
+from raostat.io.labels import read_metadata
+from raostat.runtime.errors import InputError
+
+
+def read_with_units(flags: Flags, *roles: str) -> tuple[Any, tuple[Any, ...] | None]:
+    """The inputs, and for each role and then the reference the units of its rows."""
+    name, metadata = flags["units"], flags.get("metadata")
+    if not name:
+        if metadata:
+            raise InputError("With --controls, --metadata goes with --units.")
+        return read_inputs(flags, *roles), None
+    every = (*roles, "reference")
+    if not (metadata or flags["value"]):
+        inputs = read_inputs(flags | {f"{role}_labels": [name] for role in every}, *roles)
+        tables = [inputs.given.get(role) for role in every]
+        return inputs, tuple(getattr(table, "labels", {}).get(name) for table in tables)
+    # Measurements without a metadata file are their own.
+    drop = flags["drop"] if metadata else ",".join(filter(None, [flags["drop"], name]))
+    inputs, units = read_inputs(flags | {"drop": drop}, *roles), []
+    for role in every:
+        if role not in inputs.given:
+            units.append(None)
+            continue
+        options: Any = {"encoding": flags["encoding"]}
+        if not metadata:
+            options = file_options(flags) | {"where": [*flags["where"], *flags[f"{role}_where"]]}
+        rows = inputs.given[role].rows
+        _, found = read_metadata(metadata or flags[role], rows, [name], flags["rows"], **options)
+        units.append(found[name])
+    return inputs, tuple(units)

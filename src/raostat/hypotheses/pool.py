@@ -1,0 +1,152 @@
+"""The counts of a control test in one table, and the totals at which they are compared.
+
+A row with fewer observations is noisier, so rows are exchangeable only at equal totals. Each sample
+is tested at one total, to which every larger row is subsampled.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.data.tables import Table
+from raostat.hypotheses.like_controls import LikeControls
+from raostat.laws.thinning import thinned
+from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.seeds import stream
+from raostat.statistics.cohort import CONTROL, KNOWN, MOST_FITTED, TESTED, Cohort
+
+# Each total costs a fit. They are added until subsampling raises the samples' counting variance by
+# no more than these factors, on average and at worst.
+MEAN_LOSS, WORST_LOSS = 1.15, 3.0
+# In a table of more cells than this, where a fit is slow, three will do unless one loses tenfold.
+LARGE_CELLS, FEW_TOTALS, GRAVE_LOSS = 200_000, 3, 10.0
+# A sample with over twice the total gets the median of several subsamples, to use what it holds.
+SUBSAMPLES = 5
+COINCIDENCE = 1e-4  # below this chance, a sample with a control's counts is that control
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Rows and categories are in an order that their contents and the seed decide.
+
+    Attributes:
+        counts: A CSR array, with a row for each of the cohort's.
+        ranks: Where each of the user's categories is among its columns.
+        samples: The row of each tested sample. One that is a control has that row.
+        controls: The row of each control.
+        ceiling: The controls' median total. No test is made at a greater one.
+    """
+
+    cohort: Cohort
+    counts: Any
+    ranks: Array
+    samples: Array
+    controls: Array
+    ceiling: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls, hypothesis: LikeControls, reference: Table | None, known: Array, seed: int, alone: bool
+    ) -> Pool:
+        """``known`` is the rows of the reference to take as cases."""
+        from scipy import sparse
+
+        samples, controls, rng = hypothesis.samples, hypothesis.controls, stream(seed)
+        ceiling = int(np.quantile(controls.sizes, 0.5, method="higher"))
+        both = sparse.vstack([sparse.csr_array(t.values) for t in (samples, controls)], "csr")
+        ranks = np.arange(samples.width)
+        if not hypothesis.space.ordered:
+            ranks = category_ranks(Table(both, columns=samples.columns))
+        both = _reordered(both, ranks)
+        marks = fingerprints(Table(both), np.arange(samples.width))
+        selves = _selves(both, marks, samples, controls)
+        new = np.flatnonzero(selves < 0)
+        rows = [both[new], both[len(samples) :]]
+        places = [new, np.arange(len(controls))]
+        if reference is not None and len(known):
+            known = known[_shuffled(reference.take(known), ranks, rng)[:MOST_FITTED]]
+            cases = _reordered(sparse.csr_array(reference.values[known]), ranks)
+            if not reference.is_counts:
+                cases = sparse.csr_array(rng.multinomial(ceiling, normalised(cases.toarray())))
+            rows, places = [*rows, cases.rint().astype(np.int64)], [*places, known]
+        counts = sparse.vstack(rows, "csr")
+        order = _shuffled(Table(counts), np.arange(samples.width), rng)
+        roles = np.repeat([TESTED, CONTROL, KNOWN][: len(rows)], list(map(len, places)))
+        units = np.concatenate([own[at] for own, at in zip(hypothesis.units, places, strict=False)])
+        _, first, units = np.unique(units[order], return_index=True, return_inverse=True)
+        cohort = Cohort(
+            roles[order], first[units], np.concatenate(places)[order], len(order), alone
+        )
+        where = order.argsort()
+        own = where[np.where(selves < 0, (selves < 0).cumsum() - 1, len(new) + selves)]
+        return cls(
+            cohort, counts[order], ranks, own, where[len(new) :][: len(controls)], ceiling, seed
+        )
+
+    def totals(self) -> Array:
+        """The total at which each sample is tested: its own, or the next of a few below it."""
+        sizes = np.minimum(self.counts.sum(axis=1)[self.samples], self.ceiling)
+        distinct, places, uses = np.unique(sizes, return_inverse=True, return_counts=True)
+        # The least of each run of totals within 5% of each other.
+        options = distinct[np.unique(np.log(distinct) // 0.05, return_index=True)[1], None]
+        chosen = np.full(len(distinct), distinct[0])
+        while (loss := distinct / chosen).max() > WORST_LOSS or loss @ uses > MEAN_LOSS * len(
+            sizes
+        ):
+            large = self.counts.shape[0] * self.counts.shape[1] > LARGE_CELLS
+            if large and len(np.unique(chosen)) >= FEW_TOTALS and loss.max() < GRAVE_LOSS:
+                break
+            tried = np.maximum(chosen, options * (options <= distinct))
+            chosen = tried[(distinct / tried @ uses).argmin()]
+        return chosen[places]
+
+    def subsampled(self, counts: Any, total: int, rows: Array) -> tuple[Cohort, Any, Array]:
+        """``counts`` at one total; and for some rows, theirs there, shape (rows, `SUBSAMPLES`)."""
+        from scipy import sparse
+
+        deep = counts.sum(axis=1)[rows] > 2 * total
+        again = rows[deep].repeat(SUBSAMPLES - 1)
+        copies = np.tile(rows[:, None], SUBSAMPLES)
+        copies[deep, 1:] = self.cohort.size + np.arange(len(again)).reshape(-1, SUBSAMPLES - 1)
+        counts = sparse.vstack([counts, counts[again]], "csr")
+        return (
+            self.cohort.repeating(again),
+            thinned(counts, total, stream(self.seed, total)),
+            copies,
+        )
+
+
+def _reordered(rows: Any, ranks: Array) -> Any:
+    rows = type(rows)((rows.data.copy(), ranks[rows.indices], rows.indptr.copy()), rows.shape)
+    rows.eliminate_zeros()
+    rows.sort_indices()
+    return rows
+
+
+def _shuffled(table: Table, ranks: Array, rng: np.random.Generator) -> Array:
+    """A random order of the rows, which is the same however they were listed."""
+    return rng.permutation(np.lexsort((table.sizes.round(6), fingerprints(table, ranks))))
+
+
+def _selves(both: Any, marks: Array, samples: Table, controls: Table) -> Array:
+    """The control that each sample is, or -1. Equal counts may be a tie, unless a name says so."""
+    count, sizes = len(samples), both.sum(axis=1)
+    keys = list(zip(marks.tolist(), sizes.tolist(), strict=True))
+    # Stirling's formula for the greatest multinomial probability that the counts could have.
+    logs = np.add.reduceat(np.log(2 * np.pi * both.data), both.indptr[:-1])
+    chances = np.exp((np.log(2 * np.pi * sizes) - logs) / 2) * count * len(controls)
+    by_counts = {key: row for row, key in enumerate(keys[count:])}
+    by_name = {
+        own: row for row, own in enumerate(zip(controls.rows or (), keys[count:], strict=False))
+    }
+    return np.array(
+        [
+            by_name.get((name, key), by_counts.get(key, -1) if chance < COINCIDENCE else -1)
+            for name, key, chance in zip(samples.rows or [""] * count, keys, chances, strict=False)
+        ]
+    )
