@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.power import classifier, continuous, groups, known, measure, robustness
+from benchmarks.power import classifier, continuous, controls, groups, known, measure, robustness
 from benchmarks.power.scenarios import SCENARIOS
 
 
@@ -20,6 +20,9 @@ PARTS = {
     "one-sample": one_sample,
     "two-sample": two_sample,
     "controls": robustness.controls,
+    "totals": controls.unequal_totals,
+    "replicates": controls.dependent_rows,
+    "screens": controls.screens,
     "useless": robustness.useless_tables,
     "large-tables": robustness.large_tables,
     "continuous": continuous.rows,

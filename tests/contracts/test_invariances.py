@@ -24,8 +24,7 @@ LABELS = ["oak", "ash", "yew", "elm", "fir", "box", "bay", "fig"]
 ROWS, REFERENCE_ROWS = 5, 30
 
 # What fails today, by patterns of the cases' ids.
-FAULTS = {
-}
+FAULTS = {}
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -14,8 +14,9 @@ import numpy as np
 from raostat.data.tables import Table
 from raostat.hypotheses.like_controls import LikeControls
 from raostat.laws.thinning import thinned
+from raostat.learning.manifold import Manifold
 from raostat.learning.ordering import category_ranks, fingerprints
-from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
 from raostat.statistics.cohort import CONTROL, KNOWN, MOST_FITTED, TESTED, Cohort
 
@@ -50,10 +51,8 @@ class Pool:
     seed: int
 
     @classmethod
-    def of(
-        cls, hypothesis: LikeControls, reference: Table | None, known: Array, seed: int, alone: bool
-    ) -> Pool:
-        """``known`` is the rows of the reference to take as cases."""
+    def of(cls, hypothesis: LikeControls, cases: Manifold | None, seed: int, alone: bool) -> Pool:
+        """``cases`` must not have been learnt from any sample or control."""
         from scipy import sparse
 
         samples, controls, rng = hypothesis.samples, hypothesis.controls, stream(seed)
@@ -68,12 +67,9 @@ class Pool:
         new = np.flatnonzero(selves < 0)
         rows = [both[new], both[len(samples) :]]
         places = [new, np.arange(len(controls))]
-        if reference is not None and len(known):
-            known = known[_shuffled(reference.take(known), ranks, rng)[:MOST_FITTED]]
-            cases = _reordered(sparse.csr_array(reference.values[known]), ranks)
-            if not reference.is_counts:
-                cases = sparse.csr_array(rng.multinomial(ceiling, normalised(cases.toarray())))
-            rows, places = [*rows, cases.rint().astype(np.int64)], [*places, known]
+        if cases is not None:
+            known = _shuffled(cases.reference, ranks, rng)[:MOST_FITTED]
+            rows, places = [*rows, _as_samples(cases, known, ranks, ceiling, rng)], [*places, known]
         counts = sparse.vstack(rows, "csr")
         order = _shuffled(Table(counts), np.arange(samples.width), rng)
         roles = np.repeat([TESTED, CONTROL, KNOWN][: len(rows)], list(map(len, places)))
@@ -119,6 +115,24 @@ class Pool:
             thinned(counts, total, stream(self.seed, total)),
             copies,
         )
+
+
+def _as_samples(
+    cases: Manifold, rows: Array, ranks: Array, total: int, rng: np.random.Generator
+) -> Any:
+    """Reference rows as counts. Proportions, and rows so small as to teach their size, are drawn."""
+    from scipy import sparse
+
+    table, parts = cases.reference, []
+    for block in row_blocks(len(rows), table.width):
+        values = table.batch(rows[block]).astype(float)
+        drawn = np.full(len(values), not table.is_counts)
+        if table.is_counts and (drawn := 4 * table.sizes[rows[block]] < total).any():
+            values[drawn] = cases.denoised.roots(rows[block][drawn]) ** 2 + TINY
+        values = values[:, ranks.argsort()]
+        values[drawn] = rng.multinomial(total, normalised(values[drawn]))
+        parts.append(sparse.csr_array(np.rint(values).astype(np.int64)))
+    return sparse.vstack(parts, "csr")
 
 
 def _reordered(rows: Any, ranks: Array) -> Any:

@@ -1,6 +1,7 @@
 """Is a sample like these controls, which vary among themselves?"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -116,29 +117,32 @@ def _learnt(
 ) -> tuple[Pool, Any, Fit]:
     from scipy import sparse
 
-    blind: Any
-    reference, known = None, np.empty(0, int)
+    blind: Any = None
     if isinstance(model, Manifold):
         # A reference row that was made from a control or a sample is no known case.
         seen = np.append(model.seen(hypothesis.samples), model.seen(hypothesis.controls))
-        if isinstance(blind := model.without(seen), Manifold):
-            reference, known = model.reference, model.unseen(seen)
+        blind = own if isinstance(own := model.without(seen), Manifold) else None
+        *units, theirs = hypothesis.units
+        hypothesis = replace(hypothesis, units=[*units, theirs[model.unseen(seen)]])
     elif not isinstance(model, Simplex) or not (statistic.guard or model.space.ordered):
         raise InputError(
             "This statistic needs reference rows to average over: pass "
             "within=learn_manifold(cases), or choose another."
         )
-    pool = Pool.of(hypothesis, reference, known, seed, alone)
+    pool = Pool.of(hypothesis, blind, seed, alone)
     merge = sparse.eye_array(len(pool.ranks), dtype=int, format="csr")
     merge = merge if model.space.ordered else commonest(pool.counts)
-    counts, rows = (pool.counts @ merge).sorted_indices(), pool.cohort.symmetric().fitted()
-    cases = pool.cohort.roles[rows] == KNOWN
+    counts, cohort = (pool.counts @ merge).sorted_indices(), pool.cohort.symmetric()
+    # Tested rows are denoised with the controls even when no fit sees them, to be treated alike.
+    rows = replace(cohort, alone=False).fitted()
+    cases = cohort.roles[rows] == KNOWN
 
     def exact() -> Array:
-        roots = blind.denoised.roots(known.searchsorted(pool.cohort.places[rows[cases]]))
+        roots = blind.denoised.roots(cohort.places[rows[cases]])
         return roots**2 @ merge[pool.ranks]
 
     profiles = log_profiles(thinned(counts[rows], pool.ceiling, stream(seed, 0)), cases, exact)
+    profiles = profiles[np.isin(rows, cohort.fitted())]
 
     def fit(cohort: Cohort, counts: Any, total: int) -> Scores:
         cohort = cohort.symmetric()
@@ -151,7 +155,7 @@ def _learnt(
 def _classical(
     hypothesis: LikeControls, model: CountModel, statistic: Statistic, seed: int, alone: bool
 ) -> tuple[Pool, Any, Fit]:
-    pool = Pool.of(hypothesis, None, np.empty(0, int), seed, alone)
+    pool = Pool.of(hypothesis, None, seed, alone)
     seen, whole = np.empty(pool.cohort.size, int), pool.counts[:, pool.ranks]
     seen[pool.samples] = model.seen(hypothesis.samples)
     seen[pool.controls] = model.seen(hypothesis.controls)

@@ -12,7 +12,8 @@ from raostat.statistics.cohort import CONTROL, KNOWN, TESTED, Cohort
 
 DAMPING = 3.0  # components above this many times a row's variance all count alike
 NEIGHBORS = 8  # enough for the subjects of a study with six visits each
-MOST_LAG = 10  # an autocorrelation of 0.8 has fallen to 0.1
+MOST_LAG = 12  # an autocorrelation of 0.8 has fallen to 0.07
+SERIAL_LAG = 3  # so long a run of lags explains the close pairs, and holds them out already
 SIGNIFICANT = 3.0  # standard errors
 TIE = 1e-9
 
@@ -35,6 +36,7 @@ class Relatives:
             self.lags[role] = _memory(similar[own], lags[own], int((roles == role).sum()) // 5)
         across = ((roles[:, None] == CONTROL) != (roles == CONTROL))[pairs]
         replicated = _are_replicated(similar[pairs], across, len(fitted), (roles == KNOWN).any())
+        replicated &= self.lags[CONTROL] < SERIAL_LAG
         self.neighbors = min(NEIGHBORS, len(fitted) // 10) * replicated
 
     def held(self, rows: Array, kernel: Array) -> Array:

@@ -16,7 +16,9 @@ RIDGE_PRIOR, MIXTURE_PRIOR, GUARD_PRIOR = 1.0, 0.5, 0.1
 SHARPNESS = 8.0  # a score that makes the cases' p-values 10% smaller gets twice the weight
 # Log odds against the guard, before and at most: of the known cases' direction, and the screen's.
 # Most screens hold nothing to learn from, and the guard always keeps about 3%.
-KNOWN_ODDS, SCREEN_ODDS = (1.0, 3.5), (-3.0, 4.5)
+KNOWN_ODDS, SCREEN_ODDS = (2.0, 3.5), (-3.0, 4.5)
+RUNNER_UP = 3.0  # the guard's second greatest log ratio among 100 normal controls
+KNEE = 5.0  # about where it beats 95% of controls beside a direction; then it grows slowly
 TRACE = 1e-6  # of a row's best affinity: so no likelihood ratio is past a million
 
 
@@ -57,7 +59,8 @@ def stacked(
         shared = zip(guards, guard_shares, strict=True)
         guard = _log_sum([_log_ratio(own) + np.log(share) for own, share in shared])
         # Real controls have heavy tails, which must not take the first ranks from the cases.
-        guard = np.minimum(guard, SHIFT) + SHIFT * np.log1p(np.maximum(guard / SHIFT - 1, 0))
+        guard /= np.maximum(scale.runner_up(guard) / RUNNER_UP, 1)
+        guard = np.minimum(guard, KNEE) + np.log1p(np.maximum(guard - KNEE, 0))
         terms.append(np.logaddexp(guard, evidence.alarm[:, None]))
     overlap = _overlap(evidence, scale, known, tested)
     guard_tails = [scale.surprise(own) for own in guards] if known.any() or tested.any() else []
@@ -102,6 +105,11 @@ class _Scale:
         above = np.empty(order.shape)
         np.put_along_axis(above, order, np.take_along_axis(self.controls, order, 0).cumsum(0), 0)
         return np.log((1 + self.count) / (1 + above))
+
+    def runner_up(self, scores: Array) -> Array:
+        """The controls' second greatest score, which one true outlier among them cannot move."""
+        own = np.where(self.controls > 0, scores[: len(self.controls)], -np.inf)
+        return np.partition(own, -2, axis=0)[-2]
 
     def variance(self, cases: Array) -> Array:
         """Of the cases' mean score less the controls'. Cross-validation doubles it."""
