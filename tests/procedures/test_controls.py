@@ -89,7 +89,7 @@ def test_a_screen_learns_from_its_own_rows_and_keeps_false_discoveries_few():
         rs.control_test(samples, controls, statistic=name, rng=0).adjusted("bh") <= 0.05
         for name in ("auto", "pearson")
     )
-    assert ours[order < 60].mean() > max(0.9, pearson[order < 60].mean() + 0.2)
+    assert ours[order < 60].mean() > pearson[order < 60].mean() + 0.6
     assert ours[order >= 60].sum() <= 7
 
 
@@ -218,3 +218,13 @@ def test_the_command_takes_units_and_reports_the_gain(tmp_path, monkeypatch):
     assert "60 controls, of 20 units" in shown and "0.0476" in shown
     assert "in the control test" in (tmp_path / "out.html").read_text(encoding="utf-8")
     assert "control test" in CliRunner().invoke(main, f"power --check-reference {shared}").stdout
+
+
+def test_ordered_ratings_add_power():
+    rng, levels = np.random.default_rng(16), np.linspace(-1, 1, WIDTH)
+    controls, samples = rows(rng, 99, 0, 40), counts(rng, np.tile(0.7 * levels, (25, 1)), 40)
+    ordered, plain = (
+        np.mean([rs.control_test(row, controls, within=own, rng=0).pvalue for row in samples])
+        for own in (rs.ordered(), None)
+    )
+    assert ordered < plain / 2

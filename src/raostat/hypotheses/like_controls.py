@@ -50,6 +50,11 @@ class LikeControls(Simple):
             model.space, samples, centre[None], description, others.notes, None, others, codes
         )
 
+    @property
+    def in_order(self) -> bool:
+        """Whether the categories' order has a meaning: they are cells, or ratings."""
+        return self.space.ordered or self.space.scores(self.nulls[0]) is not None
+
     def overdispersion(self, rows: Array, ranges: Array | None) -> Array:
         """Each count's variance at the sample's total, as the controls vary, over its mean."""
         return 1 + self.samples.sizes[rows, None] * (

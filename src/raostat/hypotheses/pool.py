@@ -59,7 +59,7 @@ class Pool:
         ceiling = int(np.quantile(controls.sizes, 0.5, method="higher"))
         both = sparse.vstack([sparse.csr_array(t.values) for t in (samples, controls)], "csr")
         ranks = np.arange(samples.width)
-        if not hypothesis.space.ordered:
+        if not hypothesis.in_order:
             ranks = category_ranks(Table(both, columns=samples.columns))
         both = _reordered(both, ranks)
         marks = fingerprints(Table(both), np.arange(samples.width))
@@ -120,7 +120,7 @@ class Pool:
 def _as_samples(
     cases: Manifold, rows: Array, ranks: Array, total: int, rng: np.random.Generator
 ) -> Any:
-    """Reference rows as counts. Proportions, and rows so small as to teach their size, are drawn."""
+    """Reference rows as counts. Proportions are drawn from, as are rows far below the total."""
     from scipy import sparse
 
     table, parts = cases.reference, []

@@ -124,14 +124,14 @@ def _learnt(
         blind = own if isinstance(own := model.without(seen), Manifold) else None
         *units, theirs = hypothesis.units
         hypothesis = replace(hypothesis, units=[*units, theirs[model.unseen(seen)]])
-    elif not isinstance(model, Simplex) or not (statistic.guard or model.space.ordered):
+    elif not isinstance(model, Simplex) or not (statistic.guard or hypothesis.in_order):
         raise InputError(
             "This statistic needs reference rows to average over: pass "
             "within=learn_manifold(cases), or choose another."
         )
     pool = Pool.of(hypothesis, blind, seed, alone)
     merge = sparse.eye_array(len(pool.ranks), dtype=int, format="csr")
-    merge = merge if model.space.ordered else commonest(pool.counts)
+    merge = merge if hypothesis.in_order else commonest(pool.counts)
     counts, cohort = (pool.counts @ merge).sorted_indices(), pool.cohort.symmetric()
     # Tested rows are denoised with the controls even when no fit sees them, to be treated alike.
     rows = replace(cohort, alone=False).fitted()

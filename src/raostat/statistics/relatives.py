@@ -13,7 +13,7 @@ from raostat.statistics.cohort import CONTROL, KNOWN, TESTED, Cohort
 DAMPING = 3.0  # components above this many times a row's variance all count alike
 NEIGHBORS = 8  # enough for the subjects of a study with six visits each
 MOST_LAG = 12  # an autocorrelation of 0.8 has fallen to 0.07
-SERIAL_LAG = 3  # so long a run of lags explains the close pairs, and holds them out already
+SERIAL_LAG = 3  # where the sides truly differ, holding out so many lags is enough
 SIGNIFICANT = 3.0  # standard errors
 TIE = 1e-9
 
@@ -35,8 +35,13 @@ class Relatives:
             own = pairs & (roles == role) & (roles[:, None] == role)
             self.lags[role] = _memory(similar[own], lags[own], int((roles == role).sum()) // 5)
         across = ((roles[:, None] == CONTROL) != (roles == CONTROL))[pairs]
-        replicated = _are_replicated(similar[pairs], across, len(fitted), (roles == KNOWN).any())
-        replicated &= self.lags[CONTROL] < SERIAL_LAG
+        replicated = _are_replicated(
+            similar[pairs],
+            across,
+            len(fitted),
+            (roles == KNOWN).any(),
+            self.lags[CONTROL] >= SERIAL_LAG,
+        )
         self.neighbors = min(NEIGHBORS, len(fitted) // 10) * replicated
 
     def held(self, rows: Array, kernel: Array) -> Array:
@@ -67,7 +72,7 @@ def _memory(similar: Array, lags: Array, most: int) -> int:
     return lag
 
 
-def _are_replicated(similar: Array, across: Array, rows: int, known: bool) -> bool:
+def _are_replicated(similar: Array, across: Array, rows: int, known: bool, serial: bool) -> bool:
     """Whether the closest pairs keep to their own side, far more than pairs a little less close.
 
     Where cases truly differ, pairs of both kinds do; and where nothing does, neither.
@@ -78,6 +83,8 @@ def _are_replicated(similar: Array, across: Array, rows: int, known: bool) -> bo
     closest, usual = order[: rows // 2], across[order[4 * rows :]].mean()
     # Chance alone gives as many strong negative correlations as positive ones.
     stand_out = (similar < -similar[closest[-1]]).sum() < len(closest) / 2
+    if serial and usual < 0.8 * across.mean():
+        return False
     if stand_out and across[closest].mean() <= 0.4 * usual:
         return True
     # Noisy replicates do not stand out, but then they must be all that parts the sides.

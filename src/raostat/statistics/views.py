@@ -61,16 +61,17 @@ def commonest(counts: Any) -> Any:
 def log_profiles(counts: Any, known: Array, exact: Callable[[], Array]) -> Array:
     """The distributions behind some rows of a CSR array.
 
-    Where they are few enough to denoise, the rows marked ``known`` take ``exact`` shares instead.
+    Where categories are few enough to denoise, the rows marked ``known`` take ``exact`` shares instead.
     """
     sizes, estimates = counts.sum(axis=1)[:, None], counts.toarray().astype(float)
     # Half a count for each category that a usual row has, spread as the pool is.
     pseudocounts = _centre(counts) * np.median(np.diff(counts.indptr)) / 2
-    if 1 < counts.shape[1] <= MOST_DENOISED:
+    # With fewer rows than categories, a held-out row's own noise would return in the components.
+    if 1 < counts.shape[1] <= min(MOST_DENOISED, (~known).sum() / 1.5):
         rows = denoise(Table(counts[~known].toarray())).roots(slice(None))
         estimates[~known] = sizes[~known] * normalised(rows**2 + TINY)
-        if known.any():
-            estimates[known] = sizes.max() * normalised(exact() + TINY)
+    if known.any() and counts.shape[1] <= MOST_DENOISED:
+        estimates[known] = sizes.max() * normalised(exact() + TINY)
     return np.log(normalised(estimates + pseudocounts))
 
 
@@ -94,9 +95,11 @@ class CountViews:
         sums, squares = (np.bincount(counts.indices, v, counts.shape[1]) for v in (roots, roots**2))
         self.mean = sums / self.size
         self.variances = squares / self.size - self.mean**2
-        self.smooth = _smooth_scores(space, _centre(counts)) if space.ordered else None
-        if space.ordered:
-            self.tails = extreme_tails(space, _centre(counts), total)[0].T
+        centre = _centre(counts)
+        self.smooth = _smooth_scores(space, centre)
+        if self.smooth:
+            none = np.empty((len(centre), 0))
+            self.tails = extreme_tails(space, centre, total)[0].T if space.ordered else none
             self.controls = own = cohort.controls
             self.in_tails = (counts[own] @ self.tails).sum(axis=0), sizes[own].sum()
 
@@ -114,7 +117,7 @@ class CountViews:
             "extreme": self._extreme(roots),
             "depth": np.log(sizes / self.total),
         }
-        if self.smooth is None:
+        if not self.smooth:
             logs = _filled(own, np.log1p(own.data))
             logs -= logs.mean(axis=1, keepdims=True)
             features = _filled(own, np.sqrt(np.sqrt(shares))), logs
@@ -146,9 +149,11 @@ class CountViews:
         return np.logaddexp.reduce(factors, axis=1, initial=-np.inf) + weight
 
 
-def _smooth_scores(cells: Any, centre: Array) -> list[Array]:
-    """Polynomials of the ranks and of the normal scores, the higher ones damped."""
-    found = (cells.contrasts(centre, DEGREE[cells.variables], tails) for tails in (1, 5))
+def _smooth_scores(space: Any, centre: Array) -> list[Array]:
+    """For categories in order: polynomials of their ranks, with the higher ones damped."""
+    if not space.ordered:
+        return [] if (scores := space.scores(centre)) is None else [scores]
+    found = (space.contrasts(centre, DEGREE[space.variables], tails) for tails in (1, 5))
     return [contrasts.T * np.sqrt(prior_variances(degrees)) for contrasts, degrees in found]
 
 
