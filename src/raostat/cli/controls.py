@@ -22,7 +22,8 @@ def read_with_units(flags: Flags, *roles: str) -> tuple[Any, tuple[Any, ...] | N
         return inputs, tuple(getattr(table, "labels", {}).get(name) for table in tables)
     # Measurements without a metadata file are their own.
     drop = flags["drop"] if metadata else ",".join(filter(None, [flags["drop"], name]))
-    inputs, units = read_inputs(flags | {"drop": drop}, *roles), []
+    inputs = read_inputs(flags | {"drop": drop}, *roles)
+    units: list[Any] = []
     for role in every:
         if role not in inputs.given:
             units.append(None)

@@ -198,7 +198,9 @@ def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, 
                 words += [flag.opts[0], str(own)]
     aim, repeat = (flags["alpha"], flags["adjust"]), {"Command": shlex.join(words)}
     page = GroupReport if flags["groups"] else Report
-    against = {name: given[name] for name in ("versus", "controls", "units") if name in given}
+    against: Flags = {
+        name: given[name] for name in ("versus", "controls", "units") if name in given
+    }
     against["statistic"] = settings(flags)["statistic"]
     write(
         flags["report"],

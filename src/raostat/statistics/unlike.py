@@ -74,6 +74,7 @@ class Unlike:
             len(relabelled),
         )
         self.roles = roles
+        self.reported: Callable[[Array], Array] = np.asarray
         own = views(self.fitted)
         self.centred = [_Centred(features) for features in (*own.features, own.coordinates)]
         self.parameters, self.guard_shares = own.parameters, own.guard_shares
@@ -105,10 +106,6 @@ class Unlike:
         )
         shares = self.guard_shares if self.guard or not labels[1].any() else None
         return stacked(evidence, *(own.astype(float) for own in labels), shares)[places]
-
-    def reported(self, scores: Array) -> Array:
-        """Users see the scores themselves."""
-        return scores
 
     def _kernels(self, views: Views, fitted: bool = False) -> _Kernels:
         given = (*views.features, views.coordinates)

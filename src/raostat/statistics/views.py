@@ -61,7 +61,7 @@ def commonest(counts: Any) -> Any:
 def log_profiles(counts: Any, known: Array, exact: Callable[[], Array]) -> Array:
     """The distributions behind some rows of a CSR array.
 
-    Where categories are few enough to denoise, the rows marked ``known`` take ``exact`` shares instead.
+    In all but wide tables they are denoised, and the rows marked ``known`` take ``exact`` shares.
     """
     sizes, estimates = counts.sum(axis=1)[:, None], counts.toarray().astype(float)
     # Half a count for each category that a usual row has, spread as the pool is.
