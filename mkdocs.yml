@@ -17,6 +17,7 @@ plugins:
 nav:
   - Which test?: index.md
   - tutorial.md
+  - groups.md
   - models.md
   - measurements.md
   - planning.md
