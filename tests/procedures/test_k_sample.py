@@ -142,3 +142,13 @@ def test_the_order_of_rows_and_categories_changes_nothing():
 def test_what_is_refused(arguments, message):
     with pytest.raises(rs.InputError, match=message):
         rs.k_sample_test(*arguments)
+
+
+def test_samples_that_were_rounded_differently_do_not_differ():
+    rng = np.random.default_rng(0)
+
+    def pvalue():
+        samples = [rng.normal(size=100).round(digits) for digits in (9, 0, 1, 2)]
+        return rs.k_sample_test(rs.Measurements(samples), method=rs.MonteCarlo(39), rng=rng).pvalue
+
+    assert holds_level([pvalue() for _ in range(60)])

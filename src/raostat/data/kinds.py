@@ -16,7 +16,7 @@ def says_measured(data: Any) -> bool:
 
 def declared_order(data: Any) -> Labels | None:
     """The levels of the ordered categorical that an input is, or that it counts."""
-    first = next(iter(entries(data)), None)
+    first: Any = next(iter(entries(data)), None)
     if is_frame(first):
         return ordered_levels(first.columns) or (_first_order(first) if is_tally(first) else None)
     return ordered_levels(first) or ordered_levels(getattr(first, "index", None))

@@ -109,7 +109,7 @@ class Contingency(CountLaw):
             )
             spans = sum(map(np.minimum.outer, rows[:, :-1], columns[:, :-1]))
             # Convolving a stratum costs a pass over the sums for each of its own outcomes.
-            count = min(count, np.log1p(spans).sum() + np.log1p(spans.sum()) / 2)
+            count = min(count, np.log1p(spans).sum() + np.log1p(np.sum(spans)) / 2)
             count = count if count < np.log(MOST_SUMS) else np.inf
         return float(np.exp(count)) if count < LARGEST_LOG else np.inf
 

@@ -1,6 +1,7 @@
 """Random tables with fixed margins: by shuffling a sparse table, or else a cell at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def add_tables(
 
 
 @kernel()
-def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out: Array) -> int:
+def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out: Array) -> Any:
     """Groups take their observations in turn from a shuffled urn of categories."""
     urn = np.repeat(places[0] - places[0].min(), pool).astype(np.uint32)
     starts = np.repeat(places[:-1, 0] - (places[0, 0] - places[0].min()), sizes[:-1])
@@ -60,7 +61,7 @@ def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out
 @kernel()
 def _by_cells(
     state: np.uint64, sizes: Array, pool: Array, logs: Array, places: Array, out: Array
-) -> int:
+) -> Any:
     """Each cell is hypergeometric given those before it, and is drawn by ratio of uniforms."""
     lanes = len(out)
     left, pending = np.repeat(pool, lanes).reshape(-1, lanes), np.empty(lanes, np.uintp)

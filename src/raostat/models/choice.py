@@ -1,5 +1,6 @@
 """What ``within=`` names."""
 
+from contextlib import suppress
 from typing import Any
 
 from raostat.data.kinds import declared_order, is_distribution, says_measured
@@ -28,9 +29,12 @@ def choose_model(within: Any, *inputs: Any) -> Model:
 
             return any_density(inputs)
         declared = [levels for levels in map(declared_order, inputs) if levels]
-        if within is None and not declared:
-            return Simplex()
-        return (within or Ordinal()).over(inputs, declared)
+        if within is not None:
+            return within.over(inputs, declared)
+        with suppress(InputError):  # such as for a count of the missing, which has no place
+            if declared:
+                return Ordinal().over(inputs, declared)
+        return Simplex()
     if isinstance(within, type):
         raise InputError(f"within= takes a model, not a class: write {within.__name__}().")
     if hasattr(within, "shapes") and is_distribution(within):

@@ -28,12 +28,12 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed
-from raostat.spaces.rounding.matching import recorded_alike
+from raostat.spaces.rounding.matching import as_the_coarsest
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.several import AmongGroups, confounding
 
-COSTLY_CELLS = 20_000  # for which the default draws would take over a few seconds
+COSTLY_CELLS = 5_000  # past which the default draws could take several seconds
 MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
 
 
@@ -159,8 +159,7 @@ def k_sample_test(
     if isinstance(table, Measurements):
         if table.single and groups is not None:
             table, groups, strata = _by_labels(table, groups, strata)
-        pool = Measurements(np.concatenate(table.samples), table.variables, names=table.names)
-        table = recorded_alike(table, pool)[0]
+        table = as_the_coarsest(table)
         if strata is not None and within is None:
             table = _aligned(table, as_factor(strata, table.rows, len(table), "the strata"))
     model = choose_model(within, table)

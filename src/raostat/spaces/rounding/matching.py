@@ -36,6 +36,19 @@ def recorded_alike(first: Measurements, second: Measurements) -> tuple[Measureme
     return first.holding(samples[0], *notes), second.holding(samples[1])
 
 
+def as_the_coarsest(raw: Measurements) -> Measurements:
+    """Samples that all meet each other, on the grid of whichever was rounded the most."""
+    for axis in range(raw.variables):
+        gaps = [np.diff(np.sort(own.reshape(len(own), -1)[:, axis])) for own in raw.samples]
+        steps = [own[own > 0].min() if own.any() and not own.all() else 0 for own in gaps]
+        # The widest gaps may be those of a short sample with one tie, so the next is tried too.
+        for row in np.argsort(steps)[:-3:-1]:
+            if steps[row]:
+                one = Measurements(raw.samples[row], raw.variables, resolution=raw.resolution)
+                raw = recorded_alike(raw, one)[0]
+    return raw
+
+
 def _match(sides: list[list[Array]], stated: list[float | None]) -> str:
     """Changes one variable in place, and says how."""
     _match_precision(sides)
