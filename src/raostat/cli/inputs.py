@@ -122,12 +122,13 @@ def learnt(reference: Any, flags: Flags) -> Any:
     }
     names = at_most_one(flags, "neighbors", "radius"), at_most_one(flags, "centroid", "projection")
     graph, placement = (rules[name](flags[name]) if name else None for name in names)
+    weights = flags["weights"] or "equal"
     return rs.learn_manifold(
         reference,
         dim=flags["dim"],
         graph=graph,
         placement=placement,
-        weights=flags["weights"] or "equal",
+        weights=np.asarray(rs.read_table(weights)) if os.path.exists(weights) else weights,
     )
 
 

@@ -98,7 +98,9 @@ recipe = together(
     option("--radius", type=float, help="Or join raw rows within this Hellinger distance."),
     option("--centroid", type=int, help="Place a sample at the centroid of this many rows."),
     option("--projection", type=int, help="Or by projection on this many."),
-    option("--weights", type=click.Choice(["equal", "sammon", "relative"]), help="In the stress."),
+    option(
+        "--weights", metavar="NAME|FILE", help="In the stress: equal, sammon, relative or a matrix."
+    ),
 )
 models = together(
     option("--reference", metavar="FILE", help="Learn the alternatives from this table."),

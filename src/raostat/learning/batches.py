@@ -117,7 +117,7 @@ class BatchManifold(Manifold):
             return self
         if len(kept) < 2:
             return Simplex(self.space)
-        return BatchManifold(self.reference.take(kept), self.space, self.recipe)
+        return BatchManifold(self.reference.take(kept), self.space, self.recipe.of_rows(kept))
 
     @cached_property
     def _copies(self) -> Array:

@@ -26,16 +26,22 @@ FINE, COARSE, FINE_ROWS = 1e-11, 1e-5, 200
 
 @dataclass(frozen=True, eq=False)
 class Stress:
-    """``sum w (d - delta)²`` over pairs of rows, where a vertex stands for ``copies`` rows."""
+    """``sum w (d - delta)²`` over pairs of rows, where a vertex stands for ``copies`` rows.
+
+    ``w`` is the path length to minus ``power``, or ``given`` holds its sum for each two vertices.
+    """
 
     paths: Array
     copies: Array
     power: int = 0
+    given: Array | None = None
 
     @cached_property
     def weights(self) -> Array:
         """For each vertex, its weight on the others: one shared row if they are equal."""
         copies = self.copies.astype(np.float32)[None]
+        if self.given is not None:
+            return (self.given / copies.T).astype(np.float32)
         if not self.power:
             return copies
         # Near copies would otherwise take all the weight.
@@ -46,7 +52,8 @@ class Stress:
     @cached_property
     def curvature(self) -> Array:
         """Of the majorizing function. With equal weights its minimum is Guttman's transform."""
-        return (4 if self.power else 2) * self.copies * self.weights.sum(axis=1, dtype=float)
+        factor = 2 if len(self.weights) == 1 else 4
+        return factor * self.copies * np.maximum(self.weights.sum(axis=1, dtype=float), 1e-30)
 
     @cached_property
     def scale(self) -> float:

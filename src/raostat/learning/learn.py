@@ -10,7 +10,7 @@ from raostat.data.tables import as_table
 from raostat.learning.batches import BatchManifold
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.manifold import Manifold
-from raostat.learning.mapping import Recipe
+from raostat.learning.mapping import Recipe, checked_pairs
 from raostat.learning.placement import Placement
 from raostat.learning.storage import load_parts
 from raostat.runtime.errors import InputError
@@ -24,7 +24,7 @@ def learn_manifold(
     dim: int | None = None,
     graph: Nearest | Radius | None = None,
     placement: Placement | None = None,
-    weights: str = "equal",
+    weights: Any = "equal",
 ) -> Manifold:
     """Learn the low-dimensional family behind a table of distributions.
 
@@ -41,7 +41,8 @@ def learn_manifold(
         graph: `Nearest` or `Radius`, on the raw rows as in the paper. By default rows are
             denoised first, and joined to about ``1.5 log2(m)`` neighbors.
         placement: `Centroid` or `Projection`. By default, projection on ``4 (dim + 1)`` rows.
-        weights: ``w`` in the stress: "equal", "sammon" (1 / delta) or "relative" (1 / delta²).
+        weights: ``w`` in the stress: "equal", "sammon" (1 / delta) or "relative" (1 / delta²); or
+            a symmetric matrix, shape (m, m), with the weight of each two rows in their order.
 
     Examples:
         >>> import raostat as rs
@@ -50,7 +51,8 @@ def learn_manifold(
         >>> rs.one_sample_test([3, 5, 4, 6, 9, 2, 1], null, within=manifold, rng=1).pvalue < 0.05
         True
     """
-    recipe = Recipe(dim, graph, placement, weights)
+    chosen = (weights, None) if isinstance(weights, str) else ("given", checked_pairs(weights))
+    recipe = Recipe(dim, graph, placement, *chosen)
     space: SampleSpace
     if isinstance(reference, Records):
         return BatchManifold.of(reference, recipe)

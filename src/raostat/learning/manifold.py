@@ -158,7 +158,7 @@ class Manifold(CountModel, Prior):
         kept = self.unseen(seen)
         if len(kept) < 2:
             return Simplex(self.space)
-        return Manifold(self.reference.take(kept), self.space, self.recipe)
+        return Manifold(self.reference.take(kept), self.space, self.recipe.of_rows(kept))
 
     def unseen(self, seen: Array) -> Array:
         """The reference rows that `without` keeps."""

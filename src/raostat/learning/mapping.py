@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,16 @@ WORTHWHILE_STRESS = 0.0025
 
 @dataclass(frozen=True)
 class Recipe:
-    """The paper's choices. None leaves one to the data."""
+    """The paper's choices. None leaves one to the data.
+
+    With ``weights`` of "given", ``pairs`` holds the weight of each two rows, shape (m, m).
+    """
 
     dim: int | None = None
     graph: Nearest | Radius | None = None
     placement: Placement | None = None
     weights: str = "equal"
+    pairs: Array | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.dim is not None:
@@ -46,13 +50,37 @@ class Recipe:
             raise InputError(
                 f"placement must be Centroid(l) or Projection(l), not {self.placement!r}."
             )
-        if not isinstance(self.weights, str) or self.weights not in WEIGHTS:
-            raise InputError(f"weights must be one of {listed(WEIGHTS)}, not {self.weights!r:.40}.")
+        if self.pairs is None and self.weights not in WEIGHTS:
+            raise InputError(
+                f"weights must be a matrix or one of {listed(WEIGHTS)}, not {self.weights!r:.40}."
+            )
         if isinstance(self.placement, Projection) and self.placement.n_neighbors <= (self.dim or 1):
             raise InputError(
                 f"Projection into {self.dim or 1} dimensions needs at least "
                 f"{(self.dim or 1) + 1} neighbors, not {self.placement.n_neighbors}."
             )
+
+    def of_rows(self, rows: Array) -> Recipe:
+        """For a part of the table."""
+        return self if self.pairs is None else replace(self, pairs=self.pairs[np.ix_(rows, rows)])
+
+
+def checked_pairs(weights: Any) -> Array:
+    """A user's weights of pairs of rows, with a diagonal of 0."""
+    from scipy.sparse.csgraph import connected_components
+
+    try:
+        pairs = np.array(weights.toarray() if hasattr(weights, "toarray") else weights, float)
+    except (TypeError, ValueError):
+        pairs = np.empty(0)
+    if pairs.ndim != 2 or len(pairs) != pairs.shape[1]:
+        raise InputError(f"weights must be a square matrix or one of {listed(WEIGHTS)}.")
+    np.fill_diagonal(pairs, 0)  # where 1 / delta leaves infinities
+    if not (np.isfinite(pairs) & (pairs >= 0)).all() or not np.allclose(pairs, pairs.T, atol=0):
+        raise InputError("The weights must be finite, not negative, and symmetric.")
+    if connected_components(pairs > 0, directed=False)[0] > 1:
+        raise InputError("Zero weights cut some rows off from the rest, so they have no position.")
+    return pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +141,8 @@ def draw_map(points: Any, ranks: Array, recipe: Recipe) -> Map:
         chosen = np.random.default_rng(0).choice(chosen, LANDMARKS, replace=False)
         notes.append(f"{LANDMARKS:,} landmark rows were mapped, and the rest placed among them.")
     chosen = chosen[compact_order(points[firsts[chosen]])]
-    drawn = _of_vertices(points[firsts[chosen]], copies[chosen], recipe)
+    given = None if recipe.pairs is None else _between(recipe.pairs, group, chosen)
+    drawn = _of_vertices(points[firsts[chosen]], copies[chosen], recipe, given)
     positions = np.empty((len(firsts), drawn.embedding.shape[1]))
     positions[chosen] = drawn.embedding
     rest = np.setdiff1d(np.arange(len(firsts)), chosen, assume_unique=True)
@@ -130,7 +159,19 @@ def least_stress(paths: Array, dim: int) -> float:
     return embed(stress, classical_scaling(paths, dim), rough=True)[1] / (stress.scale or 1)
 
 
-def _of_vertices(points: Any, copies: Array, recipe: Recipe) -> Map:
+def _between(pairs: Array, group: Array, chosen: Array) -> Array:
+    """The weights of rows, summed between the chosen groups of copies."""
+    from scipy.sparse import csr_array
+
+    if len(pairs) != len(group):
+        raise InputError(f"The weights are for {len(pairs):,} rows, but there are {len(group):,}.")
+    members = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))[chosen]
+    sums = np.ascontiguousarray(members @ (members @ pairs).T)
+    np.fill_diagonal(sums, 0)
+    return sums
+
+
+def _of_vertices(points: Any, copies: Array, recipe: Recipe, given: Array | None) -> Map:
     size = len(copies)
     if points.shape[1] <= 256:
         points = dense(points)
@@ -141,8 +182,10 @@ def _of_vertices(points: Any, copies: Array, recipe: Recipe) -> Map:
     dim = recipe.dim or _dimension(among, recipe.placement)
     stress = Stress(paths, copies)
     axes, value = embed(stress, classical_scaling(paths, dim))
-    if WEIGHTS[recipe.weights] and paths.any():
-        stress = Stress(paths, copies, WEIGHTS[recipe.weights])
+    unit = 1.0 if given is None else given.max() or 1.0  # single precision has a short range
+    if recipe.weights != "equal" and paths.any():
+        power = WEIGHTS.get(recipe.weights, 0)
+        stress = Stress(paths, copies, power, None if given is None else given / unit)
         axes, value = embed(stress, axes)
     return Map(
         embedding=_upright(axes.T, copies),
@@ -153,7 +196,7 @@ def _of_vertices(points: Any, copies: Array, recipe: Recipe) -> Map:
         graph=graph,
         placement=recipe.placement or Projection(min(4 * (dim + 1), size)),
         n_edges=(links.nnz - size) // 2,
-        raw_stress=value,
+        raw_stress=value * unit,
         stress=value / (stress.scale or 1),
         notes=notes,
     )

@@ -64,6 +64,8 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
     }
     arrays = {name: getattr(denoised, own) for name, own in DENOISED_ARRAYS.items()}
     arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
+    if recipe.pairs is not None:
+        arrays["pairs"] = recipe.pairs
     if isinstance(space, RecordSpace):
         arrays["whitening"] = space.whitening
     if isinstance(table.values, np.ndarray):
@@ -102,7 +104,8 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
         space = Cells.from_header(header["cells"])
         require(space.width == table.width)
     dim, graph, placement, weights = header["recipe"]
-    recipe = Recipe(dim, _rule(graph), _rule(placement), weights)
+    recipe = Recipe(dim, _rule(graph), _rule(placement), weights, arrays.get("pairs"))
+    require(recipe.pairs is None or recipe.pairs.shape == (len(table),) * 2)
     coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
     count, width, rank = len(table), table.width - space.records, len(basis)

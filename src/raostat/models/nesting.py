@@ -15,7 +15,7 @@ from raostat.models.simplex import Simplex
 from raostat.models.submodels.mixtures import Mixture
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import InputError
+from raostat.runtime.errors import InputError, listed
 from raostat.runtime.lines import shown
 
 LARGEST_ERROR = 0.3  # in free coordinates, where the likelihood is flat
@@ -47,7 +47,12 @@ class Nesting:
             within.locate(members)
         except InputError as error:
             raise InputError(f"within= must contain the whole of the null. {error}") from None
-        return cls(null, within, null.description)._checked(null.dim, within.dim)
+        description = null.description
+        if isinstance(null, Mixture) and isinstance(within, Mixture):
+            added = [name for name in within.names if name not in null.names]
+            if len(added) == within.dim - null.dim and isinstance(within.names[0], str):
+                description += f", without {listed(added)}"
+        return cls(null, within, description)._checked(null.dim, within.dim)
 
     @classmethod
     def of_family(cls, null: Family | Mapping[Any, Any], whole: Family, batch: Array) -> "Nesting":

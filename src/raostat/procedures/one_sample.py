@@ -7,8 +7,8 @@ from raostat.calibration.base import Calibration
 from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
+from raostat.procedures.direction import run_directed
 from raostat.procedures.results import TestResult
-from raostat.procedures.run import run_test
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed
 from raostat.statistics.base import Statistic
@@ -19,6 +19,7 @@ def one_sample_test(
     null: Any,
     *,
     within: Model | None = None,
+    alternative: str = "two-sided",
     statistic: str | Statistic = "auto",
     method: Calibration | None = None,
     rng: Seed = None,
@@ -37,6 +38,7 @@ def one_sample_test(
             of only some parameters of ``within``. In that, a value may be a function of the
             point, or a list with None for the components that are free.
         within: Where alternatives lie: a learnt manifold, a submodel, a family, or anywhere.
+        alternative: "greater" or "less", as in `two_sample_test`.
         statistic: "auto", "averaged-likelihood", "information", "hellinger", "wald",
             "likelihood-ratio", "hellinger-deviance", "pearson", "probability", "score",
             "score-ratio", `CressieRead` or `AveragedLikelihood`.
@@ -54,9 +56,12 @@ def one_sample_test(
     if _is_composite(null, within):
         from raostat.procedures.fit import fit_test
 
+        if alternative != "two-sided":
+            raise InputError("A fitted null has no direction: leave out the alternative.")
         return fit_test(observed, null, within, statistic, method, rng)
     model = choose_model(within, observed, null)
-    return run_test(Simple.of(model.space, observed, null), model, statistic, method, rng)
+    hypothesis = Simple.of(model.space, observed, null)
+    return run_directed(hypothesis, (observed, null), alternative, model, statistic, method, rng)
 
 
 def _is_composite(null: Any, within: Any) -> bool:
