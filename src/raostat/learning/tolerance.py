@@ -60,6 +60,9 @@ def _estimated(denoised: Denoised) -> Tolerance:
     )
     # A direction is missed while its variance is under this (Baik, Ben Arous & Péché 2005).
     unseen = np.median(denoised.variances) * np.sqrt(width / len(coordinates))
-    shared = np.sqrt(EDGE * (denoised.error + denoised.dropped + unseen))
-    largest = min(np.sqrt(2 * np.log(2 * width) / width), 1)  # of a random unit vector's entries
-    return Tolerance(float(np.hypot(overall, shared)), float(np.hypot(single, largest * shared)))
+    shared = denoised.error + denoised.dropped + unseen
+    # The square of a random unit vector's largest entry. It seldom comes with the worst edge too.
+    largest = min(2 * np.log(2 * width) / width * EDGE / 2, EDGE)
+    return Tolerance(
+        float(np.sqrt(overall**2 + EDGE * shared)), float(np.sqrt(single**2 + largest * shared))
+    )
