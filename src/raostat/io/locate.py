@@ -144,7 +144,7 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
             return True
         doubtful = len(values) > 1 or years or not values[0]
     else:
-        even = len(steps) > 2 and steps[0] > 0 and (steps == steps[0]).all()
+        even = len(steps) > 2 and steps[0] >= -1 and steps[0] and (steps == steps[0]).all()
         doubtful = numbers[0] and (even or serial)
     if doubtful or named:
         raise InputError(

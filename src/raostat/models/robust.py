@@ -118,7 +118,8 @@ def _without_wild_values(family: Family, sample: Array, point: Array) -> Array:
         fall = max((middle - rare) / np.log(100), 1)
         floor = rare - fall * np.log(0.005 * len(sample) / FALSE_ALARMS)
         # The nearer half stays, and what has once been let in. A start on the edge rules out none.
-        tame = kept | ~np.isfinite(seen) & family.discrete | ~(seen < min(floor, np.median(seen)))
+        unjudged = ~np.isfinite(seen) & (family.discrete and not kept.any())
+        tame = kept | unjudged | ~(seen < min(floor, np.median(seen)))
         tame |= not family.discrete and (sample[tame] == sample[tame][0]).all()
         if (tame == kept).all():
             break

@@ -127,8 +127,8 @@ class Member:
         """The samples, with values imputed wherever their rounding could move a test."""
         pilot = self._draws(1).reshape(-1, raw.variables)
         continuous = (np.diff(pilot, axis=0) > 0).mean(axis=0) > 0.9
-        grids, samples = grids_of(raw, spreads_of(pilot) * continuous), list(raw.samples)
-        used = []
+        grids = grids_of(raw, spreads_of(pilot) * continuous, pilot[[0, -1]])
+        samples, used = list(raw.samples), []
         for row, own in enumerate(grids):
             if any(own) and self._matters(samples[row], boxes := Boxes.of(samples[row], own)):
                 filled = self._by_draws(boxes) if raw.variables == 1 else boxes.filled(self._logs)

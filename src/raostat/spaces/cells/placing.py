@@ -20,7 +20,7 @@ def null_cells(
         # Shares multiplied back by their totals are whole only to rounding.
         values = np.where(np.isclose(values, whole := np.rint(values), 1e-12, 1e-9), whole, values)
         return np.where(null.mass(values) > 0, cell_of(edges, values), -1), ()
-    grids = grids_of(raw, null.spreads)
+    grids = grids_of(raw, null.spreads, np.transpose([cuts[[0, -1]] for cuts in edges]))
     rounded = [row for row, own in enumerate(grids) if any(own)]
     boxes = [Boxes.of(raw.samples[row], grids[row]) for row in rounded]
     moved = np.repeat([any(own) for own in grids], raw.sizes)

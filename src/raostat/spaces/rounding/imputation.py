@@ -9,12 +9,13 @@ answer depends on no seed, order or unit.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from raostat.data.measurements import Measurements
 from raostat.runtime.arrays import Array, row_blocks
-from raostat.spaces.rounding.grids import Grid
+from raostat.spaces.rounding.grids import STORAGE_ERROR, Grid
 from raostat.spaces.rounding.inference import distinct_values, recording_grid
 
 Grids = tuple[Grid | None, ...]  # one for each variable
@@ -22,6 +23,7 @@ Grids = tuple[Grid | None, ...]  # one for each variable
 # A box is cut this finely along a variable, and the density is taken as flat within a slice.
 SLICES = 8
 SWEEPS = 3  # of the Gibbs sampler; one is exact if the variables are independent within the box
+LEAST_UNTIED = 20  # fewer values can all differ on a grid that is coarse enough to matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +66,22 @@ class Boxes:
         return points
 
 
-def grids_of(raw: Measurements, spreads: Array) -> list[Grids]:
-    """Each sample's grids, given the null's spreads. A spread of 0 marks a discrete variable."""
-    return [
-        tuple(
-            recording_grid(column, spread, stated) if spread else None
-            for column, spread, stated in zip(
-                sample.reshape(len(sample), -1).T, spreads, raw.resolution, strict=True
-            )
-        )
-        for sample in raw.samples
-    ]
+def grids_of(raw: Measurements, spreads: Array, usual: Sequence[Any]) -> list[Grids]:
+    """Each sample's grids, given the null's spreads. A spread of 0 marks a discrete variable.
+
+    Between the ``usual`` least and greatest values, rounding that leaves no ties is harmless.
+    """
+    grids: list[Grids] = [(None,) * raw.variables] * len(raw)
+    for size in np.unique(raw.sizes):
+        rows = np.flatnonzero(raw.sizes == size)
+        if size >= LEAST_UNTIED and not any(raw.resolution):
+            ordered = np.sort(raw.batch(rows).reshape(len(rows), size, -1), axis=1)
+            apart = np.diff(ordered, axis=1).min(axis=1) > STORAGE_ERROR * spreads
+            rows = rows[~(apart & (usual[0] < ordered[:, 0]) & (ordered[:, -1] < usual[1])).all(1)]
+        for row in rows:
+            columns = zip(raw.samples[row].reshape(size, -1).T, spreads, raw.resolution, strict=True)
+            grids[row] = tuple(recording_grid(*own) if own[1] else None for own in columns)
+    return grids
 
 
 def rounding_notes(grids: Sequence[Grids], names: Sequence[str]) -> tuple[str, ...]:

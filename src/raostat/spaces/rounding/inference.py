@@ -50,12 +50,12 @@ def recording_grid(values: Array, spread: float, resolution: float | None = None
     if resolution is not None:
         return Steps(resolution, points[counts.argmax()]) if resolution else None
     if len(points) <= 2:
-        return _unshown(points, len(values), spread)
+        return _unshown(points, len(values), spread) or _decimals(points, spread)
     with np.errstate(all="ignore"):
         found = list(_candidates(points, counts))
         if len(found) > 1:
             found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts, spread))
-    return found[0][0] if found else None
+    return found[0][0] if found else _decimals(points, spread)
 
 
 def distinct_values(values: Array) -> tuple[Array, Array]:
@@ -149,6 +149,17 @@ def _steps(points: Array, chance: float) -> Steps | None:
         miss = np.abs(misses).max()
         if miss <= SLACK and (row + 1) * (2 * miss) ** (len(points) - 2) < chance:
             return Steps(float(step), float(points[0] + step * misses.sum() / len(points)))
+    return None
+
+
+def _decimals(points: Array, spread: float) -> Steps | None:
+    """However fine, rounding matters once it puts a value on the end of a distribution's range."""
+    if len(points) > 1 and spread > 0 and (points[0] == 0 or points[-1] in (1, 100)):
+        coarsest = int(np.floor(np.log10(COARSEST * spread)))
+        for power in range(coarsest, int(np.log10(np.abs(points).max())) - 11, -1):
+            grid = Steps(10.0**power)
+            if np.allclose(grid.round(points), points, rtol=1e-14, atol=0):
+                return grid
     return None
 
 
