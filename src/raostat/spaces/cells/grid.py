@@ -108,13 +108,16 @@ class Cells(SampleSpace):
         raw, law = self._raw(observed, "the sample"), Distribution(null, "the null")
         masses = self._masses(law, max(int(raw.sizes.max()), NOMINAL_SIZE))
         self._check_reach(masses, "the null", least=0.5)
-        cells, rounding = null_cells(self.edges, raw, law)
+        cells, edges, rounding = null_cells(self.edges, raw, law)
         notes = list(rounding)
         if masses.max() > 0.5 and not law.discrete:
             notes.append(
                 f"Most of the null lies in one cell, {self.labels[masses.argmax()]}, "
                 "inside which no departure can show."
             )
+        if edges[0] is not self.edges[0]:
+            masses = Cells(edges)._masses(law, NOMINAL_SIZE)
+            masses[1:-2] *= np.diff(edges[0]) > 0
         baseline = Null(masses, law.description, tuple(notes))
         return self._counted(cells % self.width, raw, "the sample"), baseline
 

@@ -1,5 +1,7 @@
 """The cell of each observation in a test against a null, allowing for rounding."""
 
+from collections import Counter
+
 import numpy as np
 
 from raostat.data.distributions import Distribution
@@ -7,30 +9,55 @@ from raostat.data.measurements import Measurements
 from raostat.runtime.arrays import Array, safe_log
 from raostat.spaces.cells.edges import Edges
 from raostat.spaces.cells.masses import cell_of
+from raostat.spaces.rounding.grids import Grid, Uneven
 from raostat.spaces.rounding.imputation import Boxes, grids_of, rounding_notes
+from raostat.spaces.rounding.inference import SLACK
+
+# A symmetric null puts a median exactly on its middle edge; noise must not decide its side.
+HALF = 0.5 - 5e-5
 
 
 def null_cells(
     edges: Edges, raw: Measurements, null: Distribution
-) -> tuple[Array, tuple[str, ...]]:
-    """The cells of all the samples in turn, -1 where the null rules a value out, and notes."""
+) -> tuple[Array, Edges, tuple[str, ...]]:
+    """The cells of all the samples in turn (-1 if ruled out), the edges to use, and notes."""
     raw = raw.holding([null.wrapped(sample) for sample in raw.samples])
     values = np.concatenate(raw.samples)
     if null.discrete:
         # Shares multiplied back by their totals are whole only to rounding.
         values = np.where(np.isclose(values, whole := np.rint(values), 1e-12, 1e-9), whole, values)
-        return np.where(null.mass(values) > 0, cell_of(edges, values), -1), ()
+        return np.where(null.mass(values) > 0, cell_of(edges, values), -1), edges, ()
     grids = grids_of(raw, null.spreads, np.transpose([cuts[[0, -1]] for cuts in edges]))
     rounded = [row for row, own in enumerate(grids) if any(own)]
     boxes = [Boxes.of(raw.samples[row], grids[row]) for row in rounded]
     moved = np.repeat([any(own) for own in grids], raw.sizes)
     if len(edges) == 1:
+        edges = (_snapped(edges[0], null, [own[0] for own in grids]),)
         cells = _by_cdf(edges[0], null, values, moved, boxes)
     else:
         if boxes:
             values[moved] = np.concatenate([_by_density(null, own) for own in boxes])
         cells = cell_of(edges, values)
-    return cells, rounding_notes(grids, raw.names)
+    return cells, edges, rounding_notes(grids, raw.names)
+
+
+def _snapped(cuts: Array, null: Distribution, grids: list[Grid | None]) -> Array:
+    """The cuts, moved so that they split no interval of the grid that most samples are on.
+
+    Those samples then have exactly the law that is simulated, and lose no power to imputation.
+    Each interval goes to the cell of its median under the null.
+    """
+    texts = list(map(str, grids))
+    usual, uses = Counter(texts).most_common(1)[0]
+    grid = min((own for own, text in zip(grids, texts, strict=True) if text == usual), key=repr)
+    if grid is None or isinstance(grid, Uneven) or 2 * uses <= len(grids):
+        return cuts
+    low, high = grid.intervals(grid.round(cuts))
+    start, middle, stop = null.below(np.concatenate([low, cuts, high])).reshape(3, -1)
+    moved = np.where(middle - start < HALF * (stop - start), low, high)
+    # Neighboring intervals must share an end to the last digit.
+    moved[1:][np.diff(moved) < SLACK * (high - low)[1:]] = -np.inf
+    return np.maximum.accumulate(moved)
 
 
 def _by_cdf(
@@ -52,8 +79,7 @@ def _cells_at(cuts: Array, null: Distribution, low: Array, high: Array, levels: 
     if (unsure := cells != last).any():
         ends, places = np.unique(np.append(low[unsure], high[unsure]), return_inverse=True)
         start, stop = null.below(ends)[places].reshape(2, -1)
-        # A symmetric null puts a lone value exactly on its middle edge; noise must not decide.
-        reached = start + levels[unsure] * (1 - 1e-4) * (stop - start)
+        reached = start + levels[unsure] * 2 * HALF * (stop - start)
         found = null.below(cuts).searchsorted(reached)
         cells[unsure] = found.clip(cells[unsure], last[unsure])
     return cells

@@ -79,8 +79,9 @@ def grids_of(raw: Measurements, spreads: Array, usual: Sequence[Any]) -> list[Gr
             apart = np.diff(ordered, axis=1).min(axis=1) > STORAGE_ERROR * spreads
             rows = rows[~(apart & (usual[0] < ordered[:, 0]) & (ordered[:, -1] < usual[1])).all(1)]
         for row in rows:
-            columns = zip(raw.samples[row].reshape(size, -1).T, spreads, raw.resolution, strict=True)
-            grids[row] = tuple(recording_grid(*own) if own[1] else None for own in columns)
+            columns = raw.samples[row].reshape(size, -1).T
+            given = zip(columns, spreads, raw.resolution, strict=True)
+            grids[row] = tuple(recording_grid(*own) if own[1] else None for own in given)
     return grids
 
 

@@ -50,12 +50,12 @@ def recording_grid(values: Array, spread: float, resolution: float | None = None
     if resolution is not None:
         return Steps(resolution, points[counts.argmax()]) if resolution else None
     if len(points) <= 2:
-        return _unshown(points, len(values), spread) or _decimals(points, spread)
+        return _unshown(points, len(values), spread) or _decimals(values, spread)
     with np.errstate(all="ignore"):
         found = list(_candidates(points, counts))
         if len(found) > 1:
             found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts, spread))
-    return found[0][0] if found else _decimals(points, spread)
+    return found[0][0] if found else _decimals(values, spread)
 
 
 def distinct_values(values: Array) -> tuple[Array, Array]:
@@ -152,13 +152,14 @@ def _steps(points: Array, chance: float) -> Steps | None:
     return None
 
 
-def _decimals(points: Array, spread: float) -> Steps | None:
+def _decimals(values: Array, spread: float) -> Steps | None:
     """However fine, rounding matters once it puts a value on the end of a distribution's range."""
-    if len(points) > 1 and spread > 0 and (points[0] == 0 or points[-1] in (1, 100)):
+    least, most = values.min(), values.max()
+    if least < most and spread > 0 and (least == 0 or most in (1, 100)):
         coarsest = int(np.floor(np.log10(COARSEST * spread)))
-        for power in range(coarsest, int(np.log10(np.abs(points).max())) - 11, -1):
+        for power in range(coarsest, int(np.log10(max(-least, most))) - 11, -1):
             grid = Steps(10.0**power)
-            if np.allclose(grid.round(points), points, rtol=1e-14, atol=0):
+            if np.allclose(grid.round(values), values, rtol=1e-14, atol=0):
                 return grid
     return None
 
