@@ -214,3 +214,37 @@ def test_the_size_with_a_rounded_zero(size, hidden):
     method = rs.MonteCarlo(99)
     found = [rs.one_sample_test(s, [60.1, 39.9, 0], method=method, rng=rng).pvalue for s in samples]
     assert np.mean(np.array(found) <= 0.05) < 0.085
+
+
+RISING = pd.Series(np.repeat([1, 2, 3], [5, 10, 30]))
+
+
+@pytest.mark.parametrize(
+    ("tally", "cause"),
+    [
+        (np.unique(RISING, return_counts=True), "numpy.unique"),
+        (RISING.value_counts().to_dict(), "order in which"),
+        (RISING.map({1: "c", 2: "a", 3: "b"}).value_counts(ascending=True), "order in which"),
+        (pd.DataFrame({"face": [1, 2, 3], "rolls": [5, 10, 30]}), "counts up"),
+    ],
+)
+def test_a_tally_that_nothing_marks_is_refused(tally, cause):
+    with pytest.raises(rs.InputError, match=cause):
+        rs.one_sample_test(tally, [0.1, 0.2, 0.7])
+
+
+def test_a_tally_is_not_taken_for_measurements():
+    for tally in (RISING.value_counts(), np.unique(RISING, return_counts=True)):
+        with pytest.raises(rs.InputError, match="repeat"):
+            rs.one_sample_test(tally, stats.poisson(2))
+    assert rs.Measurements(Counter(RISING)).sizes == [45]
+    assert rs.Measurements(RISING.rename("count")[RISING != 2]).sizes == [35]
+
+
+def test_labels_and_variables_match_despite_noise_and_case():
+    assert rs.two_sample_test({0.1: 30, 0.1 + 0.2: 5}, {0.1: 30, 0.3: 5}).pvalue == 1
+    frame = pd.DataFrame({"h": np.arange(20.0), "w": np.arange(20.0) ** 2})
+    turned = frame[["w", "h"]]
+    assert rs.two_sample_test(rs.Measurements(frame), turned.rename(columns=str.upper)).pvalue == 1
+    with pytest.raises(rs.InputError, match="variables"):
+        rs.two_sample_test(rs.Measurements(frame), turned.rename(columns={"h": "height"}))

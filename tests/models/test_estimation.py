@@ -127,3 +127,11 @@ def test_a_large_sample_is_not_simulated():
     x = np.random.default_rng(6).normal(0.02, 1, 10_000)
     test = rs.one_sample_test(x, {"mean": 0}, within=F.Normal(sd=1))
     assert test.pvalue == pytest.approx(2 * stats.norm.sf(100 * abs(x.mean())))
+
+
+def test_a_few_small_counts_among_zeros_are_not_wild():
+    means = [
+        rs.estimate([0] * 99 + rest, within=F.Poisson()).parameters["mean"]
+        for rest in ([2], [2, 1000], [1000])
+    ]
+    assert means == pytest.approx([0.02, 0.02, 0], abs=1e-12)

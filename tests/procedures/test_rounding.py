@@ -94,11 +94,11 @@ def test_a_stated_resolution_is_taken_at_its_word():
             M(whole, resolution=bad)
 
 
-def test_neighbors_in_a_screen_change_nothing():
+def test_a_screen_keeps_the_grid_of_most_of_its_samples():
     null = stats.norm(120, 4)
     coarse, fine = null.rvs((2, 40), random_state=6)
     alone = rs.one_sample_test(steps(5)(coarse), null, **QUICK)
-    beside = rs.one_sample_test(M([fine, steps(5)(coarse)]), null, **QUICK)
+    beside = rs.one_sample_test(M([fine, steps(5)(coarse), steps(5)(fine)]), null, **QUICK)
     assert beside.statistic[1] == pytest.approx(alone.statistic)
 
 
@@ -192,3 +192,31 @@ def test_a_heap_at_a_power_of_ten_shows_significant_figures():
     null = stats.lognorm(0.3, scale=85)
     samples = figures(1)(null.rvs((400, 20), random_state=12))
     assert never_too_small(rs.one_sample_test(M(samples), null, rng=0).pvalue)
+
+
+@pytest.mark.parametrize(
+    ("null", "recorded", "size"),
+    [
+        (WIDE, lambda x: 2.54 * figures(1)(x / 2.54), 300),
+        (stats.lognorm(0.15, scale=95), figures(1), 10),
+        (stats.gamma(0.2), lambda x: x.round(6), 20),
+        (stats.poisson(3), lambda x: x * 0.1 * 10, 50),
+    ],
+    ids=["figures in other units", "figures up to 100", "six decimals", "whole but for noise"],
+)
+def test_grids_that_are_easy_to_miss(null, recorded, size):
+    pvalues = rs.one_sample_test(M(recorded(null.rvs((300, size), 1))), null, **QUICK).pvalue
+    assert holds_level(pvalues)
+    assert (pvalues <= 0.004).sum() <= 6
+
+
+def test_a_coarse_grid_costs_no_more_power_than_it_must():
+    # The z-test of these rounded values has power 0.54, and imputing them left 0.35.
+    samples = steps(1.25)(np.random.default_rng(0).normal(0.4, 1, (1500, 30)))
+    assert (rs.one_sample_test(M(samples), stats.norm(), rng=0).pvalue <= 0.05).mean() > 0.44
+
+
+@pytest.mark.parametrize("size", [10, 100, 10_000])
+@pytest.mark.parametrize("null", [stats.norm(), stats.poisson(3)], ids=["normal", "Poisson"])
+def test_one_impossible_value_is_enough(null, size):
+    assert rs.one_sample_test(np.append(null.rvs(size, 0), 40), null, rng=0).pvalue < 1e-3

@@ -191,6 +191,8 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
                 )
             notes = () if paired else (f"In {name}, the row names are in {names[0]!r}.",)
         rows = first.labels() if start else rows
+    elif unnamed and len(names) > 1 and not isinstance(names, Numbered):
+        _refuse_serial(frame, name)
     if names[-1:] in (("count",), ("proportion",), ("len",)) and 1 < len(names) - start < 4:
         raise InputError(
             f"In {name}, the last column is {names[-1]!r}, so each line may be a combination of "
@@ -208,6 +210,17 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
         values = np.array([_cells(frame[at]) for at in range(start, len(names))]).T
     values = np.ascontiguousarray(values).reshape(frame.length, len(names) - start)
     return Layout(values, rows, names[start:] if start else names, notes=notes)
+
+
+def _refuse_serial(frame: Columns, name: str) -> None:
+    """Counts seldom rise by exactly 1 from row to row, as days, doses and a die's faces do."""
+    if frame.length >= (3 if len(frame.names) == 2 else 5):
+        first, second = ((np.diff(frame[at].numbers()) == 1).all() for at in (0, 1))
+        if first and not second:
+            raise InputError(
+                f"In {name}, the column {frame.names[0]!r} counts up by 1, so it may label the "
+                "lines. Make it the index, or if it is a category, wrap the numbers in a Table."
+            )
 
 
 def _names_rows(column: Column, label: str, name: str, counted: bool) -> bool:
@@ -242,6 +255,7 @@ def _cells(column: Column, alone: bool = False) -> Array:
 
 
 def _is_ranked(title: Any, values: Array) -> bool:
-    """Whether this is pandas' value_counts as it comes, with the commonest first."""
-    numeric = values.dtype.kind in "iuf"
-    return title in ("count", "proportion") and numeric and bool((values[1:] <= values[:-1]).all())
+    """Whether this is pandas' value_counts as it comes, in order of frequency."""
+    if title not in ("count", "proportion") or values.dtype.kind not in "iuf":
+        return False
+    return bool((values[1:] <= values[:-1]).all() or (values[1:] >= values[:-1]).all())
