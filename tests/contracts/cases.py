@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import stats
@@ -91,6 +92,7 @@ def written(world):
 
 MODELS = {
     "none": Model("counts", Binomial(5)),
+    "ordered": Model("measurements", Binomial(5), lambda world: rs.ordered()),
     "closed-form": Model("submodel", Binomial(2), lambda world: rs.hardy_weinberg()),
     "written": Model("submodel", Binomial(3), written),
     "exact-rows": Model("manifold", Binomial(5), exact_rows),
@@ -143,6 +145,12 @@ def two_sample(world, rng, places, size, /, **options):
     return rs.two_sample_test(world.draw(rng, places, size), second, **options)
 
 
+def k_sample(world, rng, places, size, /, **options):
+    studies = [world.draw(rng, np.array([USUAL, own, USUAL]), size) for own in places]
+    results = [rs.k_sample_test(own, **options | {"rng": rng}) for own in studies]
+    return SimpleNamespace(pvalue=np.array([own.pvalue for own in results]))
+
+
 def control(world, rng, places, size, /, **options):
     samples, controls = (
         world.draw(rng, own + rng.uniform(-0.05, 0.05, len(own)), size)
@@ -154,6 +162,7 @@ def control(world, rng, places, size, /, **options):
 QUESTIONS = {
     "one-sample": Question(one_sample, rows=300, draws=299, shared=299),
     "two-sample": Question(two_sample, rows=36, draws=19),
+    "k-sample": Question(k_sample, rows=36, draws=19),
     "control": Question(control, rows=150, draws=CONTROLS, shared=CONTROLS),
 }
 

@@ -156,13 +156,15 @@ def k_sample_test(
         (0.0002, 'exact', ('c',))
     """
     check_independent(table)
+    pool = table
     if isinstance(table, Measurements):
         if table.single and groups is not None:
             table, groups, strata = _by_labels(table, groups, strata)
         table = as_the_coarsest(table)
         if strata is not None and within is None:
             table = _aligned(table, as_factor(strata, table.rows, len(table), "the strata"))
-    model = choose_model(within, table)
+        pool = Measurements(np.concatenate(table.samples), table.variables, names=table.names)
+    model = choose_model(within, pool)
     if model.space.records:
         raise InputError("Records are compared by two_sample_test or control_test.")
     samples = model.space.samples(table, "the table")

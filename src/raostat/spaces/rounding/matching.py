@@ -5,6 +5,7 @@ difference that the test finds, so the finer side is rounded as the coarser was.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -38,15 +39,19 @@ def recorded_alike(first: Measurements, second: Measurements) -> tuple[Measureme
 
 def as_the_coarsest(raw: Measurements) -> Measurements:
     """Samples that all meet each other, on the grid of whichever was rounded the most."""
+    about: Any = {"variables": raw.variables, "resolution": raw.resolution, "names": raw.names}
+    samples, notes = list(raw.samples), []
     for axis in range(raw.variables):
-        gaps = [np.diff(np.sort(own.reshape(len(own), -1)[:, axis])) for own in raw.samples]
-        steps = [own[own > 0].min() if own.any() and not own.all() else 0 for own in gaps]
+        gaps = [np.diff(np.sort(own.reshape(len(own), -1)[:, axis])) for own in samples]
+        steps = np.array([own[own > 0].min(initial=np.inf) for own in gaps])
+        tied = np.where([own.any() and not own.all() for own in gaps], steps, 0)
         # The widest gaps may be those of a short sample with one tie, so the next is tried too.
-        for row in np.argsort(steps)[:-3:-1]:
-            if steps[row]:
-                one = Measurements(raw.samples[row], raw.variables, resolution=raw.resolution)
-                raw = recorded_alike(raw, one)[0]
-    return raw
+        for coarse in np.argsort(tied)[:-3:-1]:
+            for row in np.flatnonzero(~np.isclose(steps, tied[coarse], atol=0) * tied[coarse]):
+                pair = (Measurements(samples[own], **about) for own in (row, coarse))
+                matched = recorded_alike(*pair)[0]
+                samples[row], notes = matched.samples[0], [*notes, *matched.notes]
+    return raw.holding(samples, *dict.fromkeys(notes))
 
 
 def _match(sides: list[list[Array]], stated: list[float | None]) -> str:
