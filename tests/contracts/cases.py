@@ -185,7 +185,13 @@ def makes_sense(question, model, statistic):
     return statistic not in REFUSED[kind]
 
 
-EVERY = list(product(QUESTIONS, MODELS, STATISTICS))
+# A study of several samples is a call of its own, so it meets one statistic of each construction.
+FEW = ("auto", "information", "score", "unguarded")
+EVERY = [
+    case
+    for case in product(QUESTIONS, MODELS, STATISTICS)
+    if case[0] != "k-sample" or case[2] in FEW
+]
 SENSIBLE = [case for case in EVERY if makes_sense(*case)]
 SENSELESS = [case for case in EVERY if not makes_sense(*case)]
 
