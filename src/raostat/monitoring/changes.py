@@ -61,6 +61,9 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         samples = as_table(table, "the series")
         views = CountViews.of(samples)
         features, sizes = views.roots, views.totals
+        # Roots lie on a sphere. Along its radius they hold only the square of their noise.
+        radius = features.mean(axis=0) / np.linalg.norm(features.mean(axis=0))
+        features = features - np.outer(features @ radius, radius)
     if len(samples) < LEAST_ROWS:
         raise InputError(
             f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(samples)}."
@@ -126,11 +129,11 @@ class _Series:
         self, alpha: float, shuffles: int, rng: np.random.Generator
     ) -> tuple[list[int], list[float]]:
         """The positions and their p-values."""
-        from raostat.monitoring.kernels import shuffled_gains
+        from raostat.monitoring.kernels import shuffled
 
         count, dim = self.rows.shape
-        # A first guess, at Schwarz's penalty, gives the scale and the residuals for the search.
-        penalty = dim + np.sqrt(2 * dim * np.log(count)) + 2 * np.log(count)
+        # A first guess, at a rough penalty, gives the scale and the residuals for the search.
+        penalty = dim + 3 * np.sqrt(2 * dim) + np.log(count)
         cuts = self._search(np.ones(dim), penalty, penalty)
         residuals = np.vstack([self._residuals(*own) for own in pairwise(cuts)])
         residuals /= np.sqrt((residuals**2).mean(axis=0)) + TINY
@@ -138,18 +141,23 @@ class _Series:
             rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
             for part in row_blocks(shuffles, count)
         )
-        gains = np.concatenate([shuffled_gains(residuals, own) for own in orders])
-        # Each component's variance is refitted, which raises the ratio: most if one has it all.
-        gains = np.sort(
-            -count * np.log1p(-(gains / count / np.sqrt(dim)).clip(max=1 - 1e-9)) * np.sqrt(dim)
+        drawn = np.concatenate([shuffled(residuals, own) for own in orders])
+        moments, taken, spans = drawn[:, :3], drawn[:, 3:4], drawn[:, 4, 0]
+        taken = taken * (1 - 3 * np.arange(3)[:, None] / spans[:, None, None])
+        after = moments - np.minimum(taken, moments[:, :1])
+        gains = np.sort(self._cost(moments) - self._cost(after) - 2 * np.log(count / spans))
+        cuts = self._search(
+            self._spread(cuts),
+            np.quantile(gains, 1 - alpha),
+            np.quantile(gains, max(1 - 5 * alpha, 0.5)),
         )
-        cuts = self._search(self._spread(cuts), np.quantile(gains, 1 - alpha), np.median(gains))
         while len(cuts) > 2:
             own = np.array([self.moments(*pair) for pair in pairwise(cuts)])
             merged = np.array([self.moments(*pair) for pair in zip(cuts, cuts[2:], strict=False)])
             ratios = self._cost(own.sum(axis=0) - own[1:] - own[:-1] + merged) - self._cost(
                 own.sum(axis=0)
             )
+            ratios -= self._rarity(np.minimum(np.diff(cuts)[1:], np.diff(cuts)[:-1]))
             pvalues = (1 + shuffles - gains.searchsorted(ratios)) / (1 + shuffles)
             if pvalues.max() <= alpha:
                 return cuts[1:-1], pvalues.tolist()
@@ -171,16 +179,16 @@ class _Series:
 
     def _search(self, spread: Array, first: float, later: float) -> list[int]:
         """Along the greedy path, the cuts of least cost with these penalties for each."""
-        splits, changes = [], [self.moments(0, len(self.rows))]
+        splits, penalties, changes = [], [0.0], [self.moments(0, len(self.rows))]
         for low, split, high in self._path(spread, later / 2):
             splits.append(split)
+            penalties.append(
+                (later if splits[1:] else first) + self._rarity(min(split - low, high - split))
+            )
             changes.append(
                 self.moments(low, split) + self.moments(split, high) - self.moments(low, high)
             )
-        taken = np.arange(len(changes))
-        costs = (
-            self._cost(np.cumsum(changes, axis=0)) + later * taken + (first - later) * (taken > 0)
-        )
+        costs = self._cost(np.cumsum(changes, axis=0)) + np.cumsum(penalties)
         cuts = [0, *sorted(splits[: costs.argmin()]), len(self.rows)]
         self._refine(cuts, range(1, len(cuts) - 1))
         return cuts
@@ -191,7 +199,7 @@ class _Series:
         sums, waiting, new = self.sums / spread, [], [(0, len(self.rows))]  # type: ignore[var-annotated]
         while True:
             for low, high in new:
-                gain, split = best_window(sums, self.totals, low, high)
+                gain, _, split, _ = best_window(sums, self.totals, low, high)
                 if gain > least:
                     heapq.heappush(waiting, (-gain, low, split, high))
             if not waiting:
@@ -231,10 +239,14 @@ class _Series:
         square, one, two = np.moveaxis(moments, -2, 0)
         square = square + 1e-6 * len(self.rows)
         # Negative autocorrelation is mostly the trace of fitted means, and earns nothing.
-        first = (one / square).clip(0)
-        second = ((two / square - first**2) / (1 - first**2)).clip(0)
+        first = (one / square).clip(0, 1 - 1e-6)
+        second = ((two / square - first**2) / (1 - first**2)).clip(0, 1 - 1e-6)
         variance = square / len(self.rows) * (1 - first**2) * (1 - second**2)
         return variance, variance / ((1 - first) * (1 - second)) ** 2
+
+    def _rarity(self, lengths: Any) -> Any:
+        """The penalty of a change beside a short regime, which has more places to hide in."""
+        return 2 * np.log(len(self.rows) / 2 / lengths)
 
     def _cost(self, moments: Array) -> Array:
         return len(self.rows) * np.log(self._noise(moments)[0]).sum(axis=-1)

@@ -72,38 +72,50 @@ def advance(
 
 
 @kernel()
-def best_window(sums: Array, totals: Array, low: int, high: int) -> tuple[float, int]:
-    """The greatest squared CUSUM among the seeded windows of rows ``low:high``, and its split.
+def best_window(sums: Array, totals: Array, low: int, high: int) -> tuple[float, int, int, int]:
+    """Of the seeded windows in rows ``low:high``, the best: its score, start, split and stop.
 
     ``sums`` and ``totals`` are the running sums, from 0, of weighted rows and of their weights.
-    A window's halves have every length in steps of 1.5, and it slides by a third of that.
+    A window's halves have every length in steps of 1.5, and it slides by a third of that. Its
+    score is its squared CUSUM, less twice the log of how many such windows the series holds.
     """
-    best, place, half = 0.0, -1, 2
+    best, half = (-np.inf, low, low, high), 2
     while True:
         whole = 2 * half >= high - low
+        penalty = 2 * math.log((len(totals) - 1) / min(2 * half, high - low))
         for split in range(low + 2, high - 1, 1 if whole else max(half // 3, 1)):
-            start, stop = (
-                (low, high) if whole else (max(split - half, low), min(split + half, high))
-            )
+            start, stop = max(split - half, low), min(split + half, high)
+            start, stop = (low, high) if whole else (start, stop)
             left, right = 1 / (totals[split] - totals[start]), 1 / (totals[stop] - totals[split])
-            first, middle, last, gain = sums[start], sums[split], sums[stop], 0.0
-            for at in range(len(middle)):
-                gain += ((middle[at] - first[at]) * left - (last[at] - middle[at]) * right) ** 2
-            if gain > best * (left + right):
-                best, place = gain / (left + right), split
+            gain = 0.0
+            for at in range(sums.shape[1]):
+                middle = sums[split, at]
+                gain += ((middle - sums[start, at]) * left - (sums[stop, at] - middle) * right) ** 2
+            if gain > (best[0] + penalty) * (left + right):
+                best = gain / (left + right) - penalty, start, split, stop
         if whole:
-            return best, place
+            return best
         half += half // 2
 
 
 @kernel()
-def shuffled_gains(rows: Array, orders: Array) -> Array:
-    """`best_window` of the rows in each of some orders."""
-    sums, totals = np.zeros((len(rows) + 1, rows.shape[1])), np.arange(len(rows) + 1.0)
-    gains = np.empty(len(orders))
+def shuffled(rows: Array, orders: Array) -> Array:
+    """For the rows in each order, shape (orders, 5, d): the sums of their products at lags 0 to 2;
+    each column's squared CUSUM in the `best_window`; and that window's length."""
+    (count, dim), found = rows.shape, np.zeros((len(orders), 5, rows.shape[1]))
+    sums, totals = np.zeros((count + 1, dim)), np.arange(count + 1.0)
     for draw, order in enumerate(orders):
         for place, row in enumerate(order):
-            for at in range(rows.shape[1]):
+            for at in range(dim):
                 sums[place + 1, at] = sums[place, at] + rows[row, at]
-        gains[draw] = best_window(sums, totals, 0, len(rows))[0]
-    return gains
+            for lag in range(min(3, place + 1)):
+                earlier = order[place - lag]
+                for at in range(dim):
+                    found[draw, lag, at] += rows[row, at] * rows[earlier, at]
+        _, start, split, stop = best_window(sums, totals, 0, count)
+        left, right = 1 / (split - start), 1 / (stop - split)
+        for at in range(dim):
+            middle = sums[split, at]
+            gap = (middle - sums[start, at]) * left - (sums[stop, at] - middle) * right
+            found[draw, 3, at], found[draw, 4, at] = gap**2 / (left + right), stop - start
+    return found
