@@ -18,6 +18,7 @@ FORMS = {
     "whole percentages": lambda counts: (100 * shares(counts)).round(),
     "pseudocounts": lambda counts: counts + 0.5,
     "pseudocounts, rounded": lambda counts: shares(counts + 1).round(3),
+    "shrunk to the mean": lambda counts: shares(counts + counts.mean(axis=0)),
     "zeros replaced": lambda counts: np.where(counts == 0, 0.5, counts),
 }
 

@@ -87,7 +87,7 @@ class Sequential(Calibration):
         factors = {name: multipliers(name, len(unsettled)) for name in ADJUSTMENTS}
         strictest = np.maximum(factors["by"], len(unsettled)) * LEAST_MARGIN / self.alpha
         first = draws = self._first_stage(plan).n_resamples
-        spent, width = first * len(plan.groups), plan.fetch(plan.groups[0][:1]).size
+        spent, width = first * len(plan.groups), plan.fetch(plan.groups[0][:1]).size * plan.effort
         for number in count(1):
             rank = unsettled.sum() - 1
             chosen = min(MARGIN * factors[self.adjust][rank] / self.alpha, self.max_resamples)

@@ -61,7 +61,8 @@ class Trial:
         """``summary`` of the statistic on each block of draws. Each stage has its own draws."""
         most = max(1, min(MOST_BLOCK_ROWS, BLOCK_CELLS // self.law.width))
         # Four blocks or more share evenly between cores, unless they would be too small to pay.
-        size = min(most, max(-(-draws // 4), LEAST_BLOCK_CELLS // self.law.width))
+        least = BLOCK_CELLS // 2 if self.scorer.term else LEAST_BLOCK_CELLS  # a look-up is cheap
+        size = min(most, max(-(-draws // 4), least // self.law.width))
         blocks = range(0, draws, size)
         return map_tasks(_simulate_block, (self, seed, stage, blocks, summary), blocks)
 
@@ -90,11 +91,13 @@ class Plan:
         groups: Indices of the samples that share each trial.
         trial: Builds the trial of a group, given its indices.
         fetch: The batch of some samples of one group, as its scorer takes them.
+        effort: What a simulated cell costs, beside a multinomial's.
     """
 
     groups: list[Array]
     trial: Callable[[Array], Trial]
     fetch: Callable[[Array], Array]
+    effort: float = 1
 
     def null_statistics(self, row: int, draws: int, seed: int) -> Array:
         """Simulated values of one sample's statistic, as users see them."""

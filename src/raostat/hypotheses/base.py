@@ -19,12 +19,14 @@ class Hypothesis(ABC):
         description: The hypothesis in words.
         notes: What was assumed in reading it.
         n_laws: How many laws each sample is calibrated under. The largest p-value counts.
+        effort: See `Plan`.
     """
 
     samples: Samples
     description: str
     notes: tuple[str, ...] = ()
     n_laws = 1
+    effort: float = 1
 
     @abstractmethod
     def law(self, rows: Array, index: int) -> Law:

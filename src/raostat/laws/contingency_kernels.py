@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.laws.sampling import _LOW, _STEP, _32, _mixed
+from raostat.laws.sampling import GOLDEN_STEP, HALF_BITS, LOW_HALF, split_mix
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
@@ -48,9 +48,9 @@ def _by_shuffles(state: np.uint64, sizes: Array, pool: Array, places: Array, out
     picks = np.empty(len(starts), np.uint32)
     for row in out:
         for turn in range(len(picks)):  # apart from the next loop, so that it is vectorised
-            bits = _mixed(state + np.uint64(turn + 1) * _STEP) >> _32
-            picks[turn] = np.uint64(turn) + (bits * np.uint32(len(urn) - turn) >> _32)
-        state += np.uint64(len(picks)) * _STEP
+            bits = split_mix(state + np.uint64(turn + 1) * GOLDEN_STEP) >> HALF_BITS
+            picks[turn] = np.uint64(turn) + (bits * np.uint32(len(urn) - turn) >> HALF_BITS)
+        state += np.uint64(len(picks)) * GOLDEN_STEP
         for turn in range(len(picks)):
             at = picks[turn]
             urn[at], urn[turn] = urn[turn], (column := urn[at])
@@ -87,10 +87,10 @@ def _by_cells(
             while waiting:
                 tried, waiting = waiting, 0
                 for slot in range(tried):
-                    bits = _mixed(state + np.uint64(slot + 1) * _STEP)
-                    heights[slot] = u = (np.int64(bits >> _32) + 0.5) / 2**32
-                    ratios[slot] = (np.int64(bits & _LOW) / 2**32 - 0.5) / u
-                state += np.uint64(tried) * _STEP
+                    bits = split_mix(state + np.uint64(slot + 1) * GOLDEN_STEP)
+                    heights[slot] = u = (np.int64(bits >> HALF_BITS) + 0.5) / 2**32
+                    ratios[slot] = (np.int64(bits & LOW_HALF) / 2**32 - 0.5) / u
+                state += np.uint64(tried) * GOLDEN_STEP
                 for slot in range(tried):
                     at, u = pending[slot], heights[slot]
                     x = int(centres[at] + widths[at] * ratios[slot] + 1) - 1

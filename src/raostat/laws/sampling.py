@@ -131,13 +131,13 @@ def _sample(
     return counts
 
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_LOW = np.uint64(2**32 - 1)
-_32, _33 = np.uint64(32), np.uint64(33)
+GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+LOW_HALF = np.uint64(2**32 - 1)
+HALF_BITS, _33 = np.uint64(32), np.uint64(33)
 
 
 @kernel(inline="always")
-def _mixed(state: np.uint64) -> np.uint64:
+def split_mix(state: np.uint64) -> np.uint64:
     """SplitMix64 (Steele, Lea & Flood 2014)."""
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -146,10 +146,10 @@ def _mixed(state: np.uint64) -> np.uint64:
 
 @kernel(inline="always")
 def _look_up(bits: np.uint64, slots: Array, start: np.uint64, size: np.uint64) -> np.uint64:
-    slot = (bits >> _32) * size >> _32
+    slot = (bits >> HALF_BITS) * size >> HALF_BITS
     entry = slots[start + slot]
     alias = entry >> _33
-    keep = np.uint64(bits & _LOW < entry - (alias << _33))
+    keep = np.uint64(bits & LOW_HALF < entry - (alias << _33))
     return alias + keep * (slot - alias)  # arithmetic, as a branch here is mispredicted
 
 
@@ -171,20 +171,21 @@ def _draw(
         while left < 0:
             left = total
             for column in range(len(lows)):
-                state += _STEP
+                state += GOLDEN_STEP
                 start = starts[column]
-                drawn = _look_up(_mixed(state), slots, start, starts[column + 1] - start)
+                drawn = _look_up(split_mix(state), slots, start, starts[column + 1] - start)
                 count = lows[column] + np.int64(drawn)
                 out[row, order[column]] = count
                 left -= count
         while left > 0:
-            state += _STEP
-            chosen = _look_up(_mixed(state), slots, last, width)
+            state += GOLDEN_STEP
+            chosen = _look_up(split_mix(state), slots, last, width)
             taken = np.int64(1)
             if len(pool):  # without replacement, an observation already taken is passed over
-                state += _STEP
+                state += GOLDEN_STEP
                 taken = np.int64(
-                    (_mixed(state) >> _32) * 2.0**-32 * pool[chosen] >= out[row, order[chosen]]
+                    (split_mix(state) >> HALF_BITS) * 2.0**-32 * pool[chosen]
+                    >= out[row, order[chosen]]
                 )
             out[row, order[chosen]] += taken
             left -= int(taken)

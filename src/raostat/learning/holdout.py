@@ -26,12 +26,13 @@ def matching_rows(reference: Table, samples: Table, ranks: Array) -> Array:
     if reference.width > PROJECTED_AXES:
         axes = np.random.default_rng(0).standard_normal((reference.width, PROJECTED_AXES))[ranks]
     found = nearest(_standardised(samples, axes), _standardised(reference, axes), 1)[0][:, 0]
-    rounding = _rounding(reference)
+    rounding, chance = _rounding(reference), CHANCE / len(reference)
+    usual = (1 / reference.sizes) @ reference.values
     for rows in row_blocks(len(samples), samples.width):
         counts, own = samples.batch(rows), reference.batch(found[rows])
-        same = _is_linear(counts, own, CHANCE / len(reference))
+        same = _is_linear(counts, own, chance)
         if not reference.is_counts:
-            same |= _has_same_ties(counts, own)
+            same |= _has_same_ties(counts, own) | _is_linear(counts, own, chance, usual)
         if rounding:
             total, step = rounding
             gaps = np.abs(total * counts / samples.sizes[rows, None] - own)
@@ -51,22 +52,31 @@ def _standardised(table: Table, axes: Array | None) -> Array:
     return centred / np.sqrt(np.einsum("ij,ij->i", centred, centred) + TINY)[:, None]
 
 
-def _is_linear(counts: Array, rows: Array, chance: float) -> Array:
-    """Whether counts are more nearly linear in their row than sampling would leave them."""
+def _is_linear(counts: Array, rows: Array, chance: float, prior: Array | None = None) -> Array:
+    """Whether counts are more nearly linear in their row than sampling would leave them.
+
+    Pseudocounts may be even, or also follow a ``prior``, as when rows are shrunk to their mean.
+    """
     weights = 1 / (counts + 1.0)
-    x, y = (
-        own - (np.einsum("ij,ij->i", weights, own) / weights.sum(axis=1))[:, None]
-        for own in (rows, counts)
-    )
+
+    def without(own: Array, term: Array) -> Array:
+        cross, square = (np.einsum("ij,ij,ij->i", weights, term, a) for a in (own, term))
+        return own - (cross / (square + TINY))[:, None] * term
+
+    even = np.ones(counts.shape)
+    x, y = without(rows, even), without(counts, even)
+    if prior is not None:
+        x, y = (without(own, without(even * prior, even)) for own in (x, y))
+    terms = 3 if prior is None else 4
     xx, xy, yy = (np.einsum("ij,ij,ij->i", weights, a, b) for a, b in ((x, x), (x, y), (y, y)))
     left = np.maximum(yy - np.maximum(xy, 0) ** 2 / (xx + TINY), 0)
     # Chernoff's bound on the lower tail of chi-squared. Rare counts vary less than it supposes.
-    freedom = np.minimum(counts / 3, 1).sum(axis=1) - 3
+    freedom = np.minimum(counts / 3, 1).sum(axis=1) - terms
     ratio = np.clip(left / np.maximum(freedom, 1), TINY, 1)
     unlikely = freedom / 2 * (np.log(ratio) + 1 - ratio) < np.log(chance)
     # In a few categories a line fits anything, so there only the same proportions count.
     gaps = counts / counts.sum(axis=1, keepdims=True) - rows / rows.sum(axis=1, keepdims=True)
-    exact = (left < 1e-9 * yy) & (counts.shape[1] > 4)
+    exact = (left < 1e-9 * yy) & (counts.shape[1] > terms + 1)
     return (unlikely & (left < yy / 2)) | exact | (np.abs(gaps).max(axis=1) < 1e-7)
 
 

@@ -74,7 +74,9 @@ class Test:
     def plan(self, index: int) -> Plan:
         """Every sample under one of the hypothesis's laws."""
         groups = group_equal(*self.hypothesis.keys(), self.folds)
-        return Plan(groups, partial(self._trial, index), self.hypothesis.batch)
+        return Plan(
+            groups, partial(self._trial, index), self.hypothesis.batch, self.hypothesis.effort
+        )
 
     def tails(self, method: Calibration, seed: int) -> Tails:
         """Each sample's statistic, and the largest of its p-values."""
