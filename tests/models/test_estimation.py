@@ -135,3 +135,15 @@ def test_a_few_small_counts_among_zeros_are_not_wild():
         for rest in ([2], [2, 1000], [1000])
     ]
     assert means == pytest.approx([0.02, 0.02, 0], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("family", "at", "step"),
+    [(F.Normal(), {"mean": 120, "sd": 4}, 5), (F.Gamma(), {"rate": 1, "shape": 2}, 0.5)],
+    ids=repr,
+)
+def test_rounding_does_not_bias_an_estimate(family, at, step):
+    samples = step * np.rint(family.sample(60 * 300, at, rng=1).reshape(60, 300) / step)
+    fit = rs.estimate(samples, within=family)
+    for name, truth in at.items():
+        assert (abs(fit.parameters[name] - truth) < 1.96 * fit.standard_errors[name]).mean() > 0.85

@@ -7,18 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from raostat.data.measurements import Measurements
 from raostat.models.base import Model, Regular, needs
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
 from raostat.models.families.fitting import inverted
+from raostat.models.families.unrounding import FEW_VALUES, unrounded
 from raostat.models.robust import robust_estimate
 from raostat.models.submodels.mixtures import Mixture
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.parallel import serial_blas
+from raostat.spaces.observations import Member, Observations
 
 METHODS = ("robust", "hellinger", "likelihood")
+# Rounding biases a spread by 0.4 p² √n standard errors, where p is the commonest value's share.
+COARSE = 0.5
+TURNS = 2  # each leaves step² / 12 variances of the bias that it found
 MOST_VECTORS = 3_000  # in the density estimate behind a misfit, which costs the square of this
 
 
@@ -67,6 +73,7 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
     Beran's minimum Hellinger distance estimate maximises ``∫ sqrt(f p)``, where f is the sample's
     frequencies or a kernel estimate of its density. Thin counts, long tails and several variables
     bias it, and there the default is the most likely member once wild observations are set aside.
+    The default also allows for coarse rounding.
     All are efficient in large samples, with standard errors ``sqrt(diag(I⁻¹) / n)``.
 
     Args:
@@ -84,6 +91,8 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
     if method not in METHODS:
         raise InputError(f"method must be 'robust', 'hellinger' or 'likelihood', not {method!r}.")
     model: Any = needs(choose_model(within), Regular, "parameters to estimate")
+    if method == "robust" and isinstance(model, Family) and not model.discrete:
+        sample = _without_rounding(model, Observations(model).read(sample, "the sample"))
     samples = model.space.samples(sample, "the sample")
     # Observations stack only at equal sizes.
     keys = samples.sizes if isinstance(model, Family) else np.zeros(len(samples))
@@ -111,6 +120,28 @@ def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:
     parameters = shaped([model.parameters(point) for point in points])
     misfit = shaped(np.sqrt(np.maximum(misfits, 0)).tolist())
     return Estimate(parameters, shaped(errors), misfit, weights, samples.rows, *kept)
+
+
+def _without_rounding(family: Any, raw: Measurements) -> Measurements:
+    """Coarsely rounded values, spread over their intervals by their own fit, as in EM.
+
+    As they stand they add Sheppard's ``step² / 12`` to the variance, or lie outside the support.
+    """
+    samples = list(raw.samples)
+    for row, sample in enumerate(samples):
+        ties = [np.unique(own, return_counts=True)[1] for own in sample.reshape(len(sample), -1).T]
+        coarse = max(own.max() for own in ties) ** 2 > COARSE * len(sample) ** 1.5
+        fault = raw.variables == 1 and family.fault(sample)
+        if not (coarse or fault) or min(map(len, ties)) <= FEW_VALUES:
+            continue
+        alone = Measurements(sample, raw.variables, resolution=raw.resolution)
+        filled = unrounded(alone, family) if fault else alone
+        for _ in range(0 if family.fault(filled.samples[0]) else TURNS):
+            member = Member(family, _fitted(family, filled.samples[0][None], "robust")[0])
+            if (filled := member.unrounded(alone)) is alone:
+                break
+        samples[row] = filled.samples[0]
+    return raw.holding(samples)
 
 
 def _fitted(model: Any, batch: Array, method: str) -> Array:

@@ -47,11 +47,11 @@ class Observations(SampleSpace):
     family: Sampled
 
     def samples(self, data: Any, name: str, vector: Array | None = None) -> Measurements:
-        return self._checked(self._read(data, name, vector), name)
+        return self._checked(self.read(data, name, vector), name)
 
     def against(self, observed: Any, null: Any) -> tuple[Measurements, Null]:
         vector = self.family.vector(null)
-        raw = Member(self.family, vector).unrounded(self._read(observed, "the sample", vector))
+        raw = Member(self.family, vector).unrounded(self.read(observed, "the sample", vector))
         described = f"{self.family!r} at {shown(self.family.parameters(vector))}"
         return self._checked(raw, "the sample"), Null(vector, described)
 
@@ -80,7 +80,8 @@ class Observations(SampleSpace):
             raise InputError("The points have different numbers of parameters.")
         return tables
 
-    def _read(self, data: Any, name: str, vector: Array | None) -> Measurements:
+    def read(self, data: Any, name: str, vector: Array | None = None) -> Measurements:
+        """As `samples`, but values may be out of the support, where rounding can leave them."""
         variables = _last_axis(data) if self.family.takes_vectors else 1
         if vector is not None:
             variables = self.family.variables(vector)
