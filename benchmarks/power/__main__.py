@@ -4,7 +4,16 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.power import classifier, continuous, controls, groups, known, measure, robustness
+from benchmarks.power import (
+    classifier,
+    continuous,
+    controls,
+    groups,
+    known,
+    measure,
+    order,
+    robustness,
+)
 from benchmarks.power.scenarios import SCENARIOS
 
 
@@ -28,6 +37,7 @@ PARTS = {
     "continuous": continuous.rows,
     "known": known.rows,
     "groups": groups.rows,
+    "order": order.rows,
     "classifier": classifier.rows,
 }
 

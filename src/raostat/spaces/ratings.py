@@ -13,7 +13,7 @@ from raostat.spaces.categories import Categories
 STRENGTH = 8  # size * squared distance of a tilt
 # The weights of a shift and of polarisation, each in the ranks and in the levels' numbers. More
 # on polarisation would cost over 0.02 of Mann-Whitney's power against shifts.
-WEIGHTS = np.array([0.62, 0.04, 0.25, 0.06])
+WEIGHTS = np.array([0.7, 0.03, 0.2, 0.045])
 
 
 @dataclass(frozen=True)
