@@ -84,6 +84,11 @@ class Pool:
             cohort, counts[order], ranks, own, where[len(new) :][: len(controls)], ceiling, seed
         )
 
+    @property
+    def large(self) -> bool:
+        """Whether a fit is slow enough that only a grave loss is worth another."""
+        return self.counts.shape[1] * min(self.cohort.size, 3 * MOST_FITTED) > LARGE_CELLS
+
     def totals(self) -> Array:
         """The total at which each sample is tested: its own, or the next of a few below it."""
         sizes = np.minimum(self.counts.sum(axis=1)[self.samples], self.ceiling)
@@ -94,8 +99,7 @@ class Pool:
         while (loss := distinct / chosen).max() > WORST_LOSS or loss @ uses > MEAN_LOSS * len(
             sizes
         ):
-            large = self.counts.shape[0] * self.counts.shape[1] > LARGE_CELLS
-            if large and len(np.unique(chosen)) >= FEW_TOTALS and loss.max() < GRAVE_LOSS:
+            if self.large and len(np.unique(chosen)) >= FEW_TOTALS and loss.max() < GRAVE_LOSS:
                 break
             tried = np.maximum(chosen, options * (options <= distinct))
             chosen = tried[(distinct / tried @ uses).argmin()]
@@ -105,7 +109,7 @@ class Pool:
         """``counts`` at one total; and for some rows, theirs there, shape (rows, `SUBSAMPLES`)."""
         from scipy import sparse
 
-        deep = counts.sum(axis=1)[rows] > 2 * total
+        deep = counts.sum(axis=1)[rows] > (GRAVE_LOSS if self.large else 2) * total
         again = rows[deep].repeat(SUBSAMPLES - 1)
         copies = np.tile(rows[:, None], SUBSAMPLES)
         copies[deep, 1:] = self.cohort.size + np.arange(len(again)).reshape(-1, SUBSAMPLES - 1)

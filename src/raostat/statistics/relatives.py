@@ -79,7 +79,9 @@ def _are_replicated(similar: Array, across: Array, rows: int, known: bool, seria
     """
     if len(similar) < 5 * rows:
         return False
-    order = np.argsort(-similar.round(9), kind="stable")[: 8 * rows]
+    least = np.quantile(similar, max(1 - 8 * rows / len(similar), 0), method="lower")
+    order = np.flatnonzero(similar >= least - TIE)
+    order = order[np.argsort(-similar[order].round(9), kind="stable")[: 8 * rows]]
     closest, usual = order[: rows // 2], across[order[4 * rows :]].mean()
     # Chance alone gives as many strong negative correlations as positive ones.
     stand_out = (similar < -similar[closest[-1]]).sum() < len(closest) / 2
