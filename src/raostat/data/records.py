@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -98,6 +99,18 @@ class Records:
     def members(self) -> list[Array]:
         """The frame's rows in each batch."""
         return np.split(self.batches.argsort(kind="stable"), self.sizes.cumsum()[:-1])
+
+    def of_rows(self, members: list[Array], names: Labels | None = None) -> Records:
+        """Other batches, each of some of the frame's rows. One with no name is a single sample."""
+        found, rows = copy(self), np.concatenate(members)
+        found.columns = {
+            key: replace(own, values=own.values[rows]) for key, own in self.columns.items()
+        }
+        found.sizes, found.rows = np.array([len(own) for own in members]), names
+        found.batches = np.arange(len(members), dtype=np.int32).repeat(found.sizes)
+        found.single = len(members) == 1 and names is None
+        found.__dict__.pop("members", None)
+        return found
 
     def column(self, name: str, batch: int | None = None) -> Column:
         """One column, of one batch or of all."""

@@ -45,7 +45,9 @@ class LikeControls(Simple):
             raise InputError(f"One {what} shows no variation: use two_sample_test (--versus).")
         description = f"the sample is like the {len(others):,} controls"
         description += f", of {count:,} units" * (count < len(others))
-        centre = model.nearest_null(mean_profile(others.values))
+        centre = np.empty(0)  # records have no one distribution to be explained by
+        if not model.space.records:
+            centre = model.nearest_null(mean_profile(others.values))
         return cls(
             model.space, samples, centre[None], description, others.notes, None, others, codes
         )

@@ -64,25 +64,14 @@ class Pool:
         both = _reordered(both, ranks)
         marks = fingerprints(Table(both), np.arange(samples.width))
         selves = _selves(both, marks, samples, controls)
-        new = np.flatnonzero(selves < 0)
-        rows = [both[new], both[len(samples) :]]
-        places = [new, np.arange(len(controls))]
+        rows, known = [both[np.flatnonzero(selves < 0)], both[len(samples) :]], np.empty(0, int)
         if cases is not None:
             known = _shuffled(cases.reference, ranks, rng)[:MOST_FITTED]
-            rows, places = [*rows, _as_samples(cases, known, ranks, ceiling, rng)], [*places, known]
+            rows.append(_as_samples(cases, known, ranks, ceiling, rng))
         counts = sparse.vstack(rows, "csr")
         order = _shuffled(Table(counts), np.arange(samples.width), rng)
-        roles = np.repeat([TESTED, CONTROL, KNOWN][: len(rows)], list(map(len, places)))
-        units = np.concatenate([own[at] for own, at in zip(hypothesis.units, places, strict=False)])
-        _, first, units = np.unique(units[order], return_index=True, return_inverse=True)
-        cohort = Cohort(
-            roles[order], first[units], np.concatenate(places)[order], len(order), alone
-        )
-        where = order.argsort()
-        own = where[np.where(selves < 0, (selves < 0).cumsum() - 1, len(new) + selves)]
-        return cls(
-            cohort, counts[order], ranks, own, where[len(new) :][: len(controls)], ceiling, seed
-        )
+        cohort, own, theirs = arranged(hypothesis, selves, known, order, alone)
+        return cls(cohort, counts[order], ranks, own, theirs, ceiling, seed)
 
     @property
     def large(self) -> bool:
@@ -119,6 +108,21 @@ class Pool:
             thinned(counts, total, stream(self.seed, total)),
             copies,
         )
+
+
+def arranged(
+    hypothesis: LikeControls, selves: Array, known: Array, order: Array, alone: bool
+) -> tuple[Cohort, Array, Array]:
+    """The cohort of the new samples, controls and known cases, and the first two's rows in it."""
+    new, count = np.flatnonzero(selves < 0), len(hypothesis.controls)
+    places = [new, np.arange(count), known]
+    roles = np.repeat([TESTED, CONTROL, KNOWN], list(map(len, places)))
+    units = np.concatenate([own[at] for own, at in zip(hypothesis.units, places, strict=False)])
+    _, first, units = np.unique(units[order], return_index=True, return_inverse=True)
+    cohort = Cohort(roles[order], first[units], np.concatenate(places)[order], len(order), alone)
+    where = order.argsort()
+    own = where[np.where(selves < 0, (selves < 0).cumsum() - 1, len(new) + selves)]
+    return cohort, own, where[len(new) :][:count]
 
 
 def _as_samples(

@@ -20,7 +20,7 @@ from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
-from raostat.spaces.records.scoring import RIDGE, Scoring
+from raostat.spaces.records.scoring import NULL_VARIANCE, RIDGE, Scoring
 from raostat.spaces.records.space import RecordSpace
 
 LEAST_GUARD = 0.1  # more than for counts, as frames break in ways that their past never showed
@@ -50,11 +50,9 @@ class BatchManifold(Manifold):
         scoring = scoring.keeping(scoring.common)
         codes = scoring.codes(records, "the reference")
         variances, axes = np.linalg.eigh(scoring.covariance([codes]))
-        if not len(variances):
+        if not (kept := variances > NULL_VARIANCE).any():
             raise InputError("No column of the reference varies, so there is nothing to learn.")
-        space = RecordSpace(
-            scoring, axes[:, variances > 1e-9] / np.sqrt(variances[variances > 1e-9] + RIDGE)
-        )
+        space = RecordSpace(scoring, axes[:, kept] / np.sqrt(variances[kept] + RIDGE))
         means = space.coordinates(codes, records.batches, len(records)) / records.sizes[:, None]
         values = np.column_stack([records.sizes, means])
         return cls(Table(values, records.rows, notes=records.notes + notes), space, recipe, records)
@@ -94,9 +92,13 @@ class BatchManifold(Manifold):
         points = self.denoised.coordinates
         return draw_map(points, np.arange(points.shape[1]), self.recipe)
 
+    def fits(self, batches: Any) -> Array:
+        """Some samples' coordinates along the family."""
+        return batches.coordinates @ self.denoised.basis.T
+
     def place(self, samples: Any) -> Array:
         batches = self.space.samples(samples, "the sample")
-        positions = self.map.place(batches.coordinates @ self.denoised.basis.T / 2)
+        positions = self.map.place(self.fits(batches) / 2)
         return positions[0] if batches.single else positions
 
     def seen(self, samples: Any) -> Array:
@@ -112,7 +114,7 @@ class BatchManifold(Manifold):
         return np.where(squares < usual, self._copies[found], -1)
 
     def without(self, seen: Array) -> Model:
-        kept = np.flatnonzero(~np.isin(self._copies, seen))
+        kept = self.unseen(seen)
         if len(kept) == len(self.reference):
             return self
         if len(kept) < 2:

@@ -9,6 +9,7 @@ import numpy as np
 
 from raostat.calibration.methods import simulated_pvalues
 from raostat.data.columns import Column
+from raostat.hypotheses.record_pool import RecordPool
 from raostat.procedures.explain import Explanation, Reading
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
@@ -19,6 +20,7 @@ from raostat.runtime.ties import count_at_least, tie_floor
 from raostat.spaces.records.matching import read_as
 from raostat.spaces.records.variables import Score, Variable
 from raostat.statistics.guard import SumGuard
+from raostat.statistics.record_views import evidence, steadied
 
 LEVEL = 0.05
 DRAWS, LEAST_DRAWS = 1_999, 199  # shared among a call's samples, and for each
@@ -73,13 +75,13 @@ class ColumnsExplanation(Explanation):
         return guard.singles(guard.deviances(sums))[0], rises, np.concatenate(tops)
 
     def _moved(self, row: int) -> tuple[Moved, ...]:
-        features, (evidence, rises, tops) = self.samples.features, self.evidence_of(row)
-        pvalues = simulated_pvalues(count_at_least(tops, tie_floor(evidence)), len(tops))[0]
+        features, (logs, rises, tops) = self.samples.features, self.evidence_of(row)
+        pvalues = simulated_pvalues(count_at_least(tops, tie_floor(logs)), len(tops))[0]
         shown, aspects = (pvalues <= LEVEL) & (features.owners >= 0), features.aspects
         # A column that moves by itself disturbs its relation with every other.
         if (shown & (aspects != "relation")).any():
             shown &= aspects != "relation"
-        order = np.flatnonzero(shown)[np.argsort(-evidence[shown].round(9), kind="stable")]
+        order = np.flatnonzero(shown)[np.argsort(-logs[shown].round(9), kind="stable")]
         scores, found = [one for own in features.scoring.scores for one in own], []
         for owner in dict.fromkeys(features.owners[order].tolist()):
             own, variable = (
@@ -95,6 +97,36 @@ class ColumnsExplanation(Explanation):
         return tuple(found)
 
 
+@dataclass(frozen=True, eq=False)
+class ColumnsAmongControls(ColumnsExplanation):
+    """The null samples are the controls, each measured with the sample among the others."""
+
+    def compared(self, row: int, variable: Variable) -> tuple[Column, Column]:
+        own = self.samples.records.column(variable.name, row)
+        theirs = self.hypothesis.controls.records.column(variable.name)
+        return read_as(own, variable.kind), read_as(theirs, variable.kind)
+
+    def evidence_of(self, row: int) -> tuple[Array, Array, Array]:
+        samples, controls, total = self.samples, self.hypothesis.controls, self.totals[row]
+        units = self.hypothesis.units
+        others = (controls.contents != samples.contents[row]) & (units[1] != units[0][row])
+        others |= others.sum() < 2
+        means = [samples.thinned(total).means[[row]], controls.thinned(total).means[others]]
+        values = steadied(controls, np.vstack(means), total)
+        logs = evidence(
+            controls, values, np.ones(len(values), bool), np.append(units[0][row], units[1][others])
+        )
+        # Each unit counts once, by its most unusual batch.
+        tops = np.full(units[1].max() + 1, -np.inf)
+        np.maximum.at(tops, units[1][others], logs[1:].max(axis=1))
+        return logs[0], values[0] > values.mean(axis=0), tops[tops > -np.inf]
+
+    @cached_property
+    def totals(self) -> Array:
+        """The size to which batches were thinned for each sample."""
+        return RecordPool.of(self.hypothesis, None, 0, False).totals()
+
+
 def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> str:
     """In words, with the sample's figure against the baseline's."""
     if score.aspect in ("missing", "label"):
@@ -102,12 +134,11 @@ def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> 
         shares = " against ".join(f"{100 * own:.3g}%" for own in counted)
         if score.aspect == "missing":
             return f"missing, {shares}"
-        labels = np.array(variable.levels, object)[score.values[variable.edges] > 0]
         if not counted[1]:
-            held = set(np.array(columns[0].levels, object)[columns[0].values[~columns[0].missing]])
-            new = [label for label in labels if label in held]
+            found = np.unique(columns[0].values[score.values[variable.codes(columns[0])] > 0])
+            new = np.array(columns[0].levels, object)[found]
             return f"new value{'s' * (len(new) > 1)} {listed(new, 3)}"
-        return f"{listed(labels) if len(labels) == 1 else 'rare values'} in {shares}"
+        return f"{variable.labelled(score)} in {shares}"
     values = [own.numbers()[~own.missing] for own in columns]
     if not all(map(len, values)):
         return "has values in only one of the two"

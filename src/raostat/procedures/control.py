@@ -12,11 +12,13 @@ from raostat.calibration.methods import MonteCarlo
 from raostat.calibration.ranks import Scores, ranked
 from raostat.hypotheses.like_controls import LikeControls
 from raostat.hypotheses.pool import Pool
+from raostat.hypotheses.record_pool import RecordPool
 from raostat.laws.thinning import thinned
 from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
+from raostat.procedures.columns import ColumnsAmongControls
 from raostat.procedures.explain import Explanation
 from raostat.procedures.results import TestResult
 from raostat.runtime.arrays import Array
@@ -90,7 +92,9 @@ def control_test(
         statistic_name=_chosen(statistic, model).name,
         seed=seed,
         notes=(*hypothesis.notes, *notes),
-        explanation=Explanation(model, hypothesis),
+        explanation=(ColumnsAmongControls if model.space.records else Explanation)(
+            model, hypothesis
+        ),
         simulate=lambda row, draws: theirs[row],
     )
 
@@ -129,6 +133,10 @@ def _learnt(
             "This statistic needs reference rows to average over: pass "
             "within=learn_manifold(cases), or choose another."
         )
+    if model.space.records:
+        pool = RecordPool.of(hypothesis, blind, seed, alone)
+        parts = hypothesis.samples, hypothesis.controls, blind
+        return pool, parts, lambda own, views, _: Unlike(own.symmetric(), views, statistic.guard)
     pool = Pool.of(hypothesis, blind, seed, alone)
     merge = sparse.eye_array(len(pool.ranks), dtype=int, format="csr")
     merge = merge if hypothesis.in_order else commonest(pool.counts)

@@ -21,8 +21,10 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.base import Samples
+from raostat.spaces.records.space import Batches
 from raostat.statistics.contrasts import Contrasts
 from raostat.statistics.pseudo_f import LargestScore, PseudoF, Separation, StudentisedF, combined
+from raostat.statistics.record_views import group_views
 from raostat.statistics.row_views import CountViews, Views, measured_views
 
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
@@ -86,6 +88,8 @@ class Comparison:
         """Of the rows. This is the one place that asks what kind of row they are."""
         if isinstance(self.samples, Measurements):
             return measured_views(self.samples)
+        if isinstance(self.samples, Batches):
+            return group_views(self.samples)
         assert isinstance(self.samples, Table)
         views = CountViews.of(self.samples)
         return replace(views, depth=self._depth(views.totals))
@@ -243,7 +247,7 @@ class Comparison:
 
 def rows_of(samples: Samples, rows: Array) -> Samples:
     """Some of the samples, with their names."""
-    if isinstance(samples, Table):
+    if not isinstance(samples, Measurements):
         return samples.take(rows)
     own = {samples.rows[row] if samples.rows else row: samples.samples[row] for row in rows}
     return Measurements(own, samples.variables, names=samples.names, notes=samples.notes)

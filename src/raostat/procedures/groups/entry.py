@@ -16,6 +16,7 @@ from raostat.data.labels import Labels, comparable, label_key
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table, as_table
 from raostat.hypotheses.design import Design
+from raostat.learning.batches import BatchManifold
 from raostat.models.base import CountModel, Model, Regular, needs
 from raostat.models.choice import choose_model
 from raostat.models.distances import pairwise_distances
@@ -28,6 +29,7 @@ from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_CELLS, MAX_PAIRS
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.base import Samples
+from raostat.spaces.records.space import Batches
 from raostat.statistics.base import Statistic
 from raostat.statistics.dissimilarities import DISTANCES, FEATURES, MATRICES, NAME, as_distances
 from raostat.statistics.row_views import CountViews, histograms, standardised
@@ -94,6 +96,10 @@ def group_test(
     fits = measured = None
     if matrix is not None:
         measured = Distance("given distances", _aligned(matrix, names, rows, count), True)
+    elif model.space.records:
+        if distance:
+            raise InputError("Records are compared by their scores: leave out the distance.")
+        fits = model.fits(samples) if isinstance(model, BatchManifold) else None
     elif distance:
         measured = _measured(distance, samples, within and model)
     elif isinstance(model, Ordinal):
@@ -144,6 +150,8 @@ def _adjustments(design: Design) -> list[tuple[str, bool]]:
 
 
 def _contents(samples: Samples | None) -> str:
+    if isinstance(samples, Batches):
+        return samples.description
     if not isinstance(samples, Table):
         return "measurements" if samples else "distances"
     return samples.description.replace("counts", "counts" if samples.is_counts else "shares")
@@ -170,6 +178,13 @@ def _remarks(study: Comparison) -> list[str]:
 def _samples(table: Any, model: Model) -> Samples:
     if holds_distributions(table):
         raise InputError("group_test compares samples, not distributions: pass Measurements(...).")
+    if model.space.records:
+        if (batches := model.space.samples(table, "the table")).single:
+            raise InputError(
+                "group_test compares batches of records: name them with by= (--rows). For two "
+                "samples of individuals, use two_sample_test (--versus)."
+            )
+        return batches
     if isinstance(table, Measurements):
         samples: Samples = table
     elif isinstance(model, CountModel) and not model.space.ordered:

@@ -18,6 +18,7 @@ from raostat.spaces.records.variables import Score, Variable
 LINEAR = ("location", "label", "missing")  # the aspects among which relations are fitted
 # Each column has four smooth scores, or in a wide frame its share of this many, but at least two.
 SMOOTH_SCORES = 400
+NULL_VARIANCE = 1e-6  # what rounding leaves along an exact relation
 RIDGE = 0.02  # added to variances near 1, so that a relation that is all but exact counts finitely
 
 
@@ -106,7 +107,8 @@ class Scoring:
     def covariance(self, parts: list[Array]) -> Array:
         """Of the scores, among the rows of some codes."""
         total = sum(rows.T @ rows for codes in parts for _, rows in self.rows(codes))
-        return np.asarray(total / sum(codes.shape[1] for codes in parts))
+        # Rounded, or the order of the rows would choose among axes of equal variance.
+        return np.round(total / sum(codes.shape[1] for codes in parts), 9)
 
     @cached_property
     def mean(self) -> Array:
@@ -189,7 +191,7 @@ class Features:
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
         variances, axes = np.linalg.eigh(self.covariance)
-        return variances[variances > 1e-9], axes[:, variances > 1e-9]
+        return variances[variances > NULL_VARIANCE], axes[:, variances > NULL_VARIANCE]
 
     @cached_property
     def _regressions(self) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -38,6 +38,7 @@ class Batches:
         codes: The bins of those.
         space: With the scores of a reference, if any.
         known: The bins of those.
+        units: The batch of each row.
         salts: A number for each variable, from which rows are put in an order of their own.
         notes: What was read or set aside.
     """
@@ -47,9 +48,11 @@ class Batches:
     codes: Array
     space: RecordSpace
     known: Array | None
+    units: Array
     salts: Array
     notes: tuple[str, ...]
-    _kept: dict[tuple[int, int], tuple[Array, int]] = field(default_factory=dict)
+    _blocks: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
+    _thinned: dict[int, Batches] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -73,43 +76,75 @@ class Batches:
     @cached_property
     def means(self) -> Array:
         """Each batch's mean features."""
-        return self.features.sums(self.codes, self.records.batches, len(self)) / self.sizes[:, None]
+        return self.features.sums(self.codes, self.units, len(self)) / self._counts
 
     @cached_property
     def coordinates(self) -> Array:
         """Each batch's mean scores in the reference's space."""
-        sums = self.space.coordinates(self.known, self.records.batches, len(self))
-        return sums / self.sizes[:, None]
+        return self.space.coordinates(self.known, self.units, len(self)) / self._counts
+
+    @property
+    def _counts(self) -> Array:
+        return np.bincount(self.units)[:, None]
+
+    @cached_property
+    def hashes(self) -> Array:
+        """A number for the contents of each row."""
+        from raostat.spaces.records.kernels import row_hashes
+
+        hashes = row_hashes(self.codes, self.salts)
+        if self.known is not None:
+            hashes += row_hashes(self.known, np.arange(len(self.known), dtype=np.uint64) << 8)
+        return hashes
+
+    @cached_property
+    def contents(self) -> Array:
+        """And of each batch."""
+        sums = np.zeros(len(self), np.uint64)
+        np.add.at(sums, self.units, self.hashes)
+        return (sums >> 12).astype(np.int64)
 
     def batch(self, rows: Array) -> Any:
         """Some samples, as `RecordSpace.split` takes them."""
         return [Batch(self, int(row)) for row in rows]
 
-    def blocks(self, row: int, size: int) -> tuple[Array, int]:
-        """One sample's sums over blocks of ``size`` rows, and a number for its contents.
+    def take(self, rows: Array) -> Batches:
+        """Some of the batches, as if they alone had been given."""
+        names = self.rows and tuple(self.rows[row] for row in rows)
+        chosen = self.records.of_rows([self.records.members[row] for row in rows], names)
+        return self.space.encode({"the table": chosen})[0]
 
-        The blocks are as if drawn at random, but by the rows' contents and not their order.
-        """
-        from raostat.spaces.records.kernels import row_hashes
+    def thinned(self, total: int) -> Batches:
+        """Good only for its means, which are of at most ``total`` rows from each batch."""
+        if total >= self.sizes.max():
+            return self
+        if total not in self._thinned:
+            chosen = np.concatenate([self._chosen(row, total) for row in range(len(self))])
+            self._thinned[total] = self._of(chosen, self.units[chosen])
+        return self._thinned[total]
 
-        if found := self._kept.get((row, size)):
-            return found
-        members = self.records.members[row]
-        hashes = row_hashes(self.codes.take(members, axis=1), self.salts)
-        if self.known is not None:
-            salts = np.arange(len(self.known), dtype=np.uint64) << np.uint64(8)
-            hashes += row_hashes(self.known.take(members, axis=1), salts)
-        count, key = min(len(members) // size, MOST_BLOCKS), int(hashes.sum()) >> 32
-        chosen = members[hashes.argsort()[stream(key).choice(len(members), count * size, False)]]
-        units = np.arange(count, dtype=np.int32).repeat(size)
-        parts = [np.full(count, size)]
-        if self.known is not None:
-            parts.append(self.space.coordinates(self.known.take(chosen, axis=1), units, count))
-        parts.append(self.features.sums(self.codes.take(chosen, axis=1), units, count))
-        if len(self._kept) >= 8:
-            self._kept.clear()
-        found = self._kept[row, size] = np.column_stack(parts), key
+    def blocks(self, row: int, size: int) -> Array:
+        """One sample's sums over blocks of ``size`` rows, in the form of `Subset`."""
+        if (found := self._blocks.get((row, size))) is None:
+            count = min(self.sizes[row] // size, MOST_BLOCKS)
+            own = self._of(self._chosen(row, count * size), np.arange(count).repeat(size))
+            parts = [np.full(count, size), self.features.sums(own.codes, own.units, count)]
+            if own.known is not None:
+                parts.insert(1, self.space.coordinates(own.known, own.units, count))
+            if len(self._blocks) >= 8:  # a baseline meets samples of a few sizes
+                self._blocks.clear()
+            found = self._blocks[row, size] = np.column_stack(parts)
         return found
+
+    def _chosen(self, row: int, count: int) -> Array:
+        """Rows of one batch as if drawn at random, but by their contents and not their order."""
+        members, rng = self.records.members[row], stream(int(self.contents[row]))
+        places = rng.choice(len(members), min(count, len(members)), replace=False)
+        return members[self.hashes[members].argsort()[places]]
+
+    def _of(self, chosen: Array, units: Array) -> Batches:
+        known = None if self.known is None else self.known.take(chosen, axis=1)
+        return replace(self, codes=self.codes.take(chosen, axis=1), known=known, units=units)
 
     @cached_property
     def spread(self) -> Spread:
@@ -132,6 +167,11 @@ class Batch(NamedTuple):
 
     among: Batches
     row: int
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """Its size, and the number for its contents."""
+        return int(self.among.sizes[self.row]), int(self.among.contents[self.row])
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +212,9 @@ class RecordSpace(SampleSpace):
         found = {}
         for (role, own), bins in zip(inputs.items(), codes, strict=True):
             known = self.scoring and self.scoring.codes(own, role)
-            found[own] = Batches(own, features, bins, self, known, salts << 8, own.notes + notes)
+            found[own] = Batches(
+                own, features, bins, self, known, own.batches, salts << 8, own.notes + notes
+            )
         return [found[own] for own in wrapped.values()]
 
     def samples(self, data: Any, name: str) -> Any:
@@ -182,11 +224,11 @@ class RecordSpace(SampleSpace):
         return tuple(self.encode(dict(zip(names, (first, second), strict=True))))
 
     def split(self, first: Any, second: Any) -> tuple[Subset, Array]:
-        size = max(min(own.among.sizes[own.row] for own in (first, second)) // LEAST_BLOCKS, 1)
         # The smaller sample comes first, so that it does not matter which was given first.
-        parts = (own.among.blocks(own.row, int(size)) for own in (first, second))
-        (few, key), (many, other) = sorted(parts, key=lambda own: (len(own[0]), own[1]))
-        law = Subset((few, many), first.among.spread, key ^ other)
+        pair = sorted((first, second), key=lambda own: own.key)
+        size = max(pair[0].key[0] // LEAST_BLOCKS, 1)
+        few, many = (own.among.blocks(own.row, size) for own in pair)
+        law = Subset((few, many), first.among.spread, first.key[1] ^ second.key[1])
         return law, few.sum(axis=0)[None]
 
     def against(self, observed: Any, null: Any) -> NoReturn:

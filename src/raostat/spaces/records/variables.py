@@ -14,6 +14,7 @@ import numpy as np
 from raostat.data.columns import Column
 from raostat.data.labels import Labels
 from raostat.runtime.arrays import Array
+from raostat.runtime.errors import listed
 from raostat.spaces.records.matching import SECONDS, Kind, all_labels, pooled, read_as
 
 RANKS = np.array([0.001, 0.003, 0.01, 0.02, *np.arange(1, 25) / 25, 0.98, 0.99, 0.997, 0.999])
@@ -108,6 +109,11 @@ class Variable:
         bins = dict(zip(self.levels, self.edges.tolist(), strict=True))
         found = [bins.get(label, last - 1) for label in column.levels]
         return np.array([*found, last], np.uint8)[column.values]
+
+    def labelled(self, score: Score) -> str:
+        """The label that an indicator is of."""
+        labels = np.array(self.levels, object)[score.values[self.edges] > 0]
+        return listed(labels) if len(labels) == 1 else "rare values"
 
     def written(self, value: float) -> str:
         """One of the column's numbers, as its user would know it."""

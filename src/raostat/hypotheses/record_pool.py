@@ -1,0 +1,58 @@
+"""The batches of a control test of records, in one pool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.hypotheses.like_controls import LikeControls
+from raostat.hypotheses.pool import Pool, arranged
+from raostat.runtime.arrays import Array
+from raostat.runtime.seeds import stream
+from raostat.statistics.cohort import KNOWN, TESTED, Cohort
+from raostat.statistics.record_views import RecordViews
+
+MANY_ROWS = 20  # two samples with so many distinct rows are not equal by chance
+
+
+@dataclass(frozen=True, eq=False)
+class RecordPool(Pool):
+    """Its counts are the batches' sizes."""
+
+    @classmethod
+    def of(cls, hypothesis: LikeControls, cases: Any, seed: int, alone: bool) -> Pool:
+        samples, controls = hypothesis.samples, hypothesis.controls
+        reference = cases.reference.values if cases else np.empty((0, 1))
+        places = {key: row for row, key in enumerate(controls.contents.tolist())}
+        selves = np.array([places.get(key, -1) for key in samples.contents.tolist()])
+        for row in np.flatnonzero(selves >= 0):
+            named = samples.rows and samples.rows[row] == controls.rows[selves[row]]
+            if not named and len(set(samples.hashes[samples.records.members[row]])) < MANY_ROWS:
+                selves[row] = -1
+        sizes = np.concatenate([samples.sizes[selves < 0], controls.sizes, reference[:, 0]])
+        norms = np.linalg.norm(reference, axis=1).round(9)
+        marks = np.concatenate([samples.contents[selves < 0], controls.contents, norms])
+        order = stream(seed).permutation(marks.argsort(kind="stable"))
+        cohort, own, theirs = arranged(hypothesis, selves, np.arange(len(reference)), order, alone)
+        counts = sizes.astype(np.int64)[order, None]
+        ceiling = int(np.quantile(controls.sizes, 0.5, method="higher"))
+        return cls(cohort, counts, np.zeros(1), own, theirs, ceiling, seed)
+
+    def subsampled(self, counts: Any, total: int, rows: Array) -> tuple[Cohort, Any, Array]:
+        """``counts`` is the samples, the controls and the known cases, which are kept whole."""
+        (samples, controls, cases), cohort = counts, self.cohort
+        reference = cases.reference.values if cases else np.empty((0, 1))
+        tested, known = cohort.roles == TESTED, cohort.roles == KNOWN
+        means = np.zeros((cohort.size, len(controls.features.owners)))
+        coordinates = np.zeros((cohort.size, reference.shape[1] - 1))
+        coordinates[known] = reference[cohort.places[known], 1:]
+        for own, batches in ((tested, samples), (~tested & ~known, controls)):
+            if own.any():
+                means[own] = batches.thinned(total).means[cohort.places[own]]
+            if own.any() and known.any():
+                coordinates[own] = batches.thinned(total).coordinates[cohort.places[own]]
+        sizes = np.minimum(self.counts[:, 0], total)
+        views = RecordViews(controls, cohort.symmetric(), means, coordinates, sizes)
+        return cohort, views, rows[:, None]
