@@ -133,9 +133,9 @@ class Scoring:
 class Features:
     """A `Scoring`, then what the columns show only together.
 
-    For each variable that is its *relation*: the product of what the others predict of it and what
-    they leave, which is the score for the strength of that regression. Then come the *scale* of all
-    the variables, and the *components* of the linear scores.
+    For each variable that is its *relation* to the others: the residual of its regression on them,
+    times the fit and times itself. Those are the scores for the slope and for the variance. Then
+    come the *scale* of all the variables, and the *components* of the linear scores.
 
     Attributes:
         scoring: The variables' own scores.
@@ -154,12 +154,12 @@ class Features:
     def owners(self) -> Array:
         """The variable of each feature; -1 for those of all."""
         shared = np.full(1 + len(self.variances), -1)
-        return np.concatenate([self.scoring.owners, np.unique(self._linear.owners), shared])
+        return np.concatenate([self.scoring.owners, *[np.unique(self._linear.owners)] * 2, shared])
 
     @cached_property
     def aspects(self) -> Array:
         """What each feature measures."""
-        counts = len(set(self._linear.owners)), 1, len(self.variances)
+        counts = 2 * len(set(self._linear.owners)), 1, len(self.variances)
         return np.append(
             self.scoring.aspects, np.repeat(["relation", "scale", "component"], counts)
         )
@@ -172,14 +172,15 @@ class Features:
     def sums(self, codes: Array, units: Array, count: int) -> Array:
         """Of the rows in each of ``count`` units, shape (count, features)."""
         own, (precision, prediction) = self.scoring.sums(codes, units, count), self._regressions
-        products = np.zeros((count, len(precision)))
+        products = np.zeros((count, 2, len(precision)))
         for part, rows in self._linear.rows(codes):
-            left = rows @ precision
-            left *= rows @ prediction
+            left, fits = rows @ precision, rows @ prediction
             starts = np.flatnonzero(np.diff(units[part], prepend=-1))
-            np.add.at(products, units[part][starts], np.add.reduceat(left, starts))
+            for at, other in enumerate((fits, rows - fits)):
+                other *= left
+                np.add.at(products[:, at], units[part][starts], np.add.reduceat(other, starts))
         starts = np.flatnonzero(np.diff(self._linear.owners, prepend=-1))
-        relations = np.add.reduceat(products, starts, axis=1)
+        relations = np.add.reduceat(products, starts, axis=2).reshape(count, -1)
         scale = own @ (self.scoring.aspects == "spread")
         components = own[:, _is_linear(self.scoring)] @ self._spectrum[1]
         return np.column_stack([own, relations, scale, components])

@@ -23,7 +23,7 @@ from raostat.spaces.records.scoring import RIDGE, Features, Scoring
 LEAST_BLOCKS = 128
 MOST_BLOCKS = 4096  # of the larger sample. More would add under 6% to the information.
 # Each aspect's share of its column's weight, up to a factor. Labels share theirs.
-ASPECTS = {"location": 1, "label": 1, "missing": 0.5, "spread": 0.4, "relation": 0.3, "shape": 0.1}
+ASPECTS = {"location": 1, "label": 1, "missing": 0.5, "spread": 0.4, "relation": 0.15, "shape": 0.1}
 TAIL_WEIGHT = 0.15
 SCALE_WEIGHT = 0.1  # of all columns' spreading together, against 1 for all that one can do alone
 
