@@ -18,6 +18,7 @@ nav:
   - Which test?: index.md
   - tutorial.md
   - groups.md
+  - comparing.md
   - models.md
   - measurements.md
   - planning.md
