@@ -196,3 +196,14 @@ def test_masked_is_missing():
         rs.pairwise_score_distances,
     ):
         assert np.array_equal(method(masked), method(masked.filled(np.nan)))
+
+
+def test_a_class_of_two_rows_keeps_its_level():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], [100, 2])
+    flagged = [
+        rs.ScoreDistanceClassifier()
+        .fit(rng.normal(40 * labels[:, None], 1 + 4 * labels[:, None], (102, 5)), labels)
+        .fits_no_class(rng.normal(40, 5, (100, 5)), 0.05)
+        for _ in range(100)
+    ]
+    assert np.mean(flagged) < 0.08

@@ -61,7 +61,8 @@ def _ranked(usual: Array, new: Array) -> Array:
     at least as 1 / distance, the heaviest tail with which a covariance could exist.
     """
     above = len(usual) - np.searchsorted(usual, tie_floor(new))
-    top = np.log(np.clip(usual[::-1][: min(len(usual) // 2, TAIL_ROWS) + 1], 1e-3, 1 / TINY))
+    # The two distances in a class of two rows are one number, which says nothing of a tail.
+    top = np.log(np.clip(usual[::-1][: min((len(usual) + 1) // 2, TAIL_ROWS + 1)], 1e-3, 1 / TINY))
     excess, count = np.maximum(np.log(np.maximum(new, TINY)) - top[0], 0), len(top) - 1
     # A new row past them all would itself be the first, which moves each rank down by one.
     spacings = max(-np.diff(top) @ np.arange(2, count + 2), LEAST_TAIL_INDEX * max(count, 1))

@@ -9,7 +9,6 @@ answer depends on no seed, order or unit.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -66,7 +65,7 @@ class Boxes:
         return points
 
 
-def grids_of(raw: Measurements, spreads: Array, usual: Sequence[Any]) -> list[Grids]:
+def grids_of(raw: Measurements, spreads: Array, usual: Array) -> list[Grids]:
     """Each sample's grids, given the null's spreads. A spread of 0 marks a discrete variable.
 
     Between the ``usual`` least and greatest values, rounding that leaves no ties is harmless.
