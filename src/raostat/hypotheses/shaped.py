@@ -62,7 +62,7 @@ class Unshaped(Composite):
 
 @dataclass(eq=False)
 class Shaped(Unshaped):
-    """Samples are seen through their quantile residuals."""
+    """Samples are seen through their residuals."""
 
     _laws: dict[Any, Residuals] = field(default_factory=dict, repr=False)
 
@@ -85,11 +85,12 @@ class Shaped(Unshaped):
 
     def departures(self) -> list[str]:
         """From a cubic through the normal quantile plot of the residuals."""
+        from scipy.special import ndtri
 
         def words(batch: Array, rows: Array) -> Array:
             ranks = Ranks(batch.shape[1])
             roots = np.sqrt(ranks.weights)
-            gaps = (_residuals(self.nesting.null, ranks, batch) - ranks.expected) * roots
+            gaps = (ndtri(_residuals(self.nesting.null, ranks, batch)) - ranks.expected) * roots
             powers = np.vander(ranks.expected, min(4, ranks.size)) * roots[:, None]
             cubics = np.linalg.lstsq(powers, gaps.T)[0]
             smooth = ((powers @ cubics) ** 2).sum(axis=0) > (gaps**2).sum(axis=1) / 2
@@ -113,8 +114,6 @@ class Shaped(Unshaped):
 
 
 def _residuals(family: Family, ranks: Ranks, samples: Array) -> Array:
-    from scipy.special import ndtri
-
     ordered = np.sort(samples, axis=1)
     fits, x = family.maximum_likelihood(ordered), ordered[:, ranks.places]
     levels = family.cdf(x, fits)
@@ -126,7 +125,7 @@ def _residuals(family: Family, ranks: Ranks, samples: Array) -> Array:
         first, stop = starts[:, ranks.places], ranks.size - later[:, ::-1][:, ranks.places]
         above = (stop - ranks.places - 0.5) / (stop - first)
         levels = levels - above * np.exp(family.log_densities(x, fits))
-    return ndtri(levels.clip(EDGE, 1 - EDGE))
+    return levels.clip(EDGE, 1 - EDGE)
 
 
 def _unitless(family: Any, points: Array) -> Array:

@@ -11,7 +11,7 @@ from raostat.runtime.caching import cached_property
 
 # Order statistics that stand for a sample. Evenly spaced in their normal scores, so many give
 # the power of them all, to within 0.005.
-MOST_RANKS = 32
+MOST_RANKS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Ranks:
 
 @dataclass(frozen=True, eq=False)
 class Residuals(Law):
-    """Quantile residuals ``Φ⁻¹(F(x; fit))`` at some ranks. Batches have shape (count, ranks).
+    """Residuals ``F(x; fit)`` at some ranks. Batches have shape (count, ranks).
 
     Attributes:
         ranks: Which ones.
@@ -111,24 +111,22 @@ class Residuals(Law):
 
 @dataclass(frozen=True, eq=False)
 class LinearResiduals(Residuals):
-    """In a large sample, a fit only moves the residuals along ``slopes``, (ranks, parameters).
+    """In a large sample, a fit only moves the residuals' normal scores along ``slopes``.
 
     With those directions projected out, they are a normal sample's, whatever the fit was. A few
     order statistics of that are drawn directly, at a cost that does not grow with its size.
     """
 
-    slopes: Array
+    slopes: Array  # shape (ranks, parameters)
 
     @property
     def width(self) -> int:
         return len(self.slopes)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        from scipy.special import ndtri
-
         gaps = np.diff(self.ranks.places, prepend=-1, append=self.ranks.size)
         sums = rng.standard_gamma(gaps, (count, len(gaps))).cumsum(axis=1)
-        return self._projected(ndtri(sums[:, :-1] / sums[:, -1:]))
+        return self._projected(sums[:, :-1] / sums[:, -1:])
 
     def observed(self, samples: Array) -> Array:
         return self._projected(self.of_samples(samples))
@@ -138,5 +136,8 @@ class LinearResiduals(Residuals):
         whitening = np.linalg.inv(np.linalg.cholesky(self.ranks.covariance))
         return (self.slopes @ np.linalg.pinv(whitening @ self.slopes) @ whitening).T
 
-    def _projected(self, scores: Array) -> Array:
-        return scores - (scores - self.ranks.expected) @ self._projection
+    def _projected(self, levels: Array) -> Array:
+        from scipy.special import ndtr, ndtri
+
+        scores = ndtri(levels)
+        return ndtr((scores - (scores - self.ranks.expected) @ self._projection).clip(-8, 8))

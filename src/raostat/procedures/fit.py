@@ -25,6 +25,10 @@ from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.statistics.refitted import Deviance, Improbability, misfit
 from raostat.statistics.shape import InformationMatrix, Shape
 
+# Below these, a bound stands in for a simulated p-value: in general, and in a nested test of many
+# samples, where each has its own draws and each draw is fitted twice.
+DECISIVE, MANY = (0.001, 0.01), 50
+
 
 def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any, rng: Seed) -> Any:
     """`one_sample_test`, where the null is a model or a dict that restricts a family."""
@@ -84,7 +88,7 @@ def _of_counts(
     elif statistic in ("probability", "averaged-likelihood"):
         raise InputError(f"The {statistic} statistic needs a stated null: try 'likelihood-ratio'.")
     elif statistic == "auto":
-        statistic = Deviance(bounded=automatic)
+        statistic = Deviance(automatic * DECISIVE[len(samples) > MANY and within is not None])
     result = run_test(hypothesis, whole, statistic, method, rng)
     if within is None:
         return result

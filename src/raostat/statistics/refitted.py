@@ -15,9 +15,8 @@ from raostat.runtime.arrays import TINY, Array
 from raostat.statistics.base import Baseline, Estimator, Scorer, Statistic
 from raostat.statistics.divergences import power_divergence
 
-# Levels: at which the larger model plainly misfits; and below and above which a chi-squared bound
-# on the p-value leaves nothing for a simulation to decide.
-PLAIN_MISFIT, DECISIVE, HOPELESS = 0.001, 0.001, 0.3
+PLAIN_MISFIT = 0.001  # the level at which the larger model is taken not to fit
+HOPELESS = 0.25  # a chi-squared bound above which a simulated p-value would be large too
 INFLATION = 1.2  # a Poisson count's deviance has a mean of at most 1.16, however small the count
 
 
@@ -57,10 +56,10 @@ class Deviance(Statistic):
     ``max(sqrt(ratio) - sqrt(e), 0)²``, which is the plain ratio wherever the larger model fits.
 
     Attributes:
-        bounded: Whether a bound may stand in for a p-value that is plainly small or large.
+        decisive: A chi-squared bound stands in for a p-value below this. With 0, it never does.
     """
 
-    bounded: bool
+    decisive: float
     name = "likelihood-ratio"
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
@@ -81,12 +80,12 @@ class Deviance(Statistic):
         mixtures = isinstance(model, Mixture) and isinstance(nesting.null, Mixture)
         if mixtures:
             scorer = replace(scorer, freedom=_entering(nesting, baseline.observed))
-        if not self.bounded:
+        if not self.decisive:
             return scorer
         value = evaluate(baseline.observed)[0]
         # On the edge of a null, all of its parameters may be lost to the fit.
         most = scorer.freedom if mixtures else nesting.sizes(baseline.observed)[0]
-        if chdtrc(most, value / INFLATION) < DECISIVE:
+        if chdtrc(most, value / INFLATION) < self.decisive:
             return replace(scorer, freedom=most, chi_squared=lambda v: v / INFLATION, at_limit=True)
         return replace(scorer, at_limit=mixtures and chdtrc(most, value) > HOPELESS)
 

@@ -33,24 +33,27 @@ class Shape(Statistic):
     name = "averaged-likelihood"
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        from scipy.special import logsumexp, ndtr
+        from scipy.special import ndtr, ndtri
 
         assert isinstance(law, Residuals)
         rng, ranks = np.random.default_rng(0), law.ranks
         blocks = row_blocks(PILOT_DRAWS, law.width)
         pilot = np.vstack([law.draw(block.stop - block.start, rng) for block in blocks])
         smooth = _smooth_departures(ranks)
-        components = smooth @ np.linalg.eigh(np.cov(pilot @ smooth, rowvar=False))[1][:, :-3:-1]
-        quantiles = np.quantile(_measures(pilot, components, ranks), ndtr(KNOTS), axis=0)
+        departures = ndtri(pilot) @ smooth
+        leading = np.linalg.eigh(np.cov(departures, rowvar=False))[1][:, :-3:-1]
+        measures = np.hstack([departures @ leading, _sums(pilot, ranks)])
+        quantiles, components = np.quantile(measures, ndtr(KNOTS), axis=0), smooth @ leading
         quantiles += 1e-3 * KNOTS[:, None]  # those of counts can coincide
 
         def evaluate(residuals: Array) -> Array:
-            scores = _normal_scores(_measures(residuals, components, ranks), quantiles)
+            measures = np.hstack([ndtri(residuals) @ components, _sums(residuals, ranks)])
+            scores = _normal_scores(measures, quantiles)
             scores[:, 2:] = np.maximum(scores[:, 2:], 0)
             logs = (SHRINKAGE * scores**2 + np.log(1 - SHRINKAGE)) / 2
             # A prior on one side of 0 has twice the density there.
-            kinds = np.column_stack([logs[:, :2], logs[:, :2].sum(axis=1), logs[:, 2:] + np.log(2)])
-            return logsumexp(kinds + np.log(PRIOR), axis=1)
+            kinds = np.vstack([logs.T[:2], logs[:, 0] + logs[:, 1], logs.T[2:] + np.log(2)])
+            return np.log(PRIOR @ np.exp(kinds - (top := kinds.max(axis=0)))) + top
 
         return Scorer(evaluate, tolerance=1e-7)
 
@@ -84,7 +87,7 @@ class InformationMatrix(Statistic):
 
 
 def _smooth_departures(ranks: Ranks) -> Array:
-    """Weights on the residuals, shape (ranks, degrees), that would be uncorrelated with no fit."""
+    """Weights on normal scores, shape (ranks, degrees), that would be uncorrelated with no fit."""
     from scipy.special import ndtr
 
     degree = min(DEGREE, len(ranks.places) - 1)
@@ -94,14 +97,12 @@ def _smooth_departures(ranks: Ranks) -> Array:
     return basis @ whitening.T * DECAY ** (np.arange(degree + 1) / 2)
 
 
-def _measures(residuals: Array, components: Array, ranks: Ranks) -> Array:
-    """The two components, and the logs of the two sums: shape (count, 4)."""
-    from scipy.special import ndtr
-
-    seen, fitted = (ranks.places + 0.5) / ranks.size, ndtr(residuals.clip(-8, 8))
-    ratios = seen * np.log(seen / fitted) + (1 - seen) * np.log((1 - seen) / (1 - fitted))
+def _sums(residuals: Array, ranks: Ranks) -> Array:
+    """The logs of the two sums of binomial likelihood ratios, shape (count, 2)."""
+    seen = (ranks.places + 0.5) / ranks.size
+    ratios = seen * np.log(seen / residuals) + (1 - seen) * np.log((1 - seen) / (1 - residuals))
     sums = ratios @ np.column_stack([ranks.weights, ranks.weights / (seen * (1 - seen))])
-    return np.hstack([residuals @ components, np.log(np.maximum(sums, 1e-15))])
+    return np.log(np.maximum(sums, 1e-15))
 
 
 def _normal_scores(values: Array, quantiles: Array) -> Array:
