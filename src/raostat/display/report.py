@@ -65,7 +65,9 @@ class Report:
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
         headings = HEADINGS | {
-            name: name.title() for name in ("departure", "fit") if name in columns
+            name: name.replace("_", " ").capitalize()
+            for name in ("departure", "fit", "median_shift", "tail_shift")
+            if name in columns
         }
         order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
         return pages.get_template("report.html").render(

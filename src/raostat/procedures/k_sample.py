@@ -181,6 +181,8 @@ def k_sample_test(
         blocks = as_factor(strata, rows, count, "the strata").codes
     study = Several.of(model.space, samples, factor, blocks)
     study.notes = () if groups is None else look_alikes(factor, "the groups")
+    if study.stratified and isinstance(samples, Table):
+        study.notes += ("The counts behind drivers and effect sizes are adjusted for the strata.",)
     cells = len(factor.levels) * getattr(samples, "width", 0)
     chosen = AmongGroups.of(choose_statistic(statistic, model), model, study.stratified, cells)
     default = Automatic(max_resamples=FEWER_DRAWS) if cells > COSTLY_CELLS else None
