@@ -51,6 +51,7 @@ from .planning.regions import critical_region as critical_region
 from .planning.sample_size import sample_size as sample_size
 from .procedures.control import control_test as control_test
 from .procedures.direction import ShiftResult as ShiftResult
+from .procedures.fit_results import FitResult as FitResult
 from .procedures.groups.entry import group_test as group_test
 from .procedures.groups.result import GroupResult as GroupResult
 from .procedures.k_sample import KSampleResult as KSampleResult

@@ -159,7 +159,18 @@ def control(world, rng, places, size, /, **options):
     return rs.control_test(samples, controls, **options)
 
 
+def fit(world, rng, places, size, /, within, **options):
+    """The model is the null. A sample that pools two places far apart is in none of them."""
+    others = USUAL + 1.8 * (places - USUAL)
+    halves = [world.draw(rng, own, size // 2) for own in (np.full(len(places), USUAL), others)]
+    if isinstance(halves[0], rs.Measurements):
+        pools = rs.Measurements(np.hstack([own.samples for own in halves]))
+        return rs.one_sample_test(pools, within, **options)
+    return rs.one_sample_test(sum(halves), within, **options)
+
+
 QUESTIONS = {
+    "fit": Question(fit, rows=60, draws=39, shared=39),
     "one-sample": Question(one_sample, rows=300, draws=299, shared=299),
     "two-sample": Question(two_sample, rows=36, draws=19),
     "k-sample": Question(k_sample, rows=36, draws=19),
@@ -178,6 +189,9 @@ REFUSED = {
 
 def makes_sense(question, model, statistic):
     kind = MODELS[model].kind
+    if question == "fit":
+        simple = ("auto",) if kind == "family" else ("auto", "information")
+        return kind in ("submodel", "family") and statistic in simple
     if question == "control" and kind == "family":
         return False
     if question == "control" and kind == "submodel" and statistic in AVERAGED:
@@ -190,7 +204,8 @@ FEW = ("auto", "information", "score", "unguarded")
 EVERY = [
     case
     for case in product(QUESTIONS, MODELS, STATISTICS)
-    if case[0] != "k-sample" or case[2] in FEW
+    if case[0] not in ("k-sample", "fit") or case[2] in FEW
+    if case[0] != "fit" or MODELS[case[1]].kind in ("submodel", "family", "manifold")
 ]
 SENSIBLE = [case for case in EVERY if makes_sense(*case)]
 SENSELESS = [case for case in EVERY if not makes_sense(*case)]

@@ -11,7 +11,7 @@ from tests.common import holds_level, rejected
 from tests.contracts.cases import MODELS, QUESTIONS, STATISTICS, USUAL, Normal, screen, within
 
 UNGUARDED = STATISTICS["unguarded"]
-every_question = pytest.mark.parametrize("question", QUESTIONS)
+every_question = pytest.mark.parametrize("question", [own for own in QUESTIONS if own != "fit"])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from raostat.hypotheses.composite import Composite, read_observations
 from raostat.laws.bootstrap import LinearResiduals, Ranks, Residuals
 from raostat.models.base import Model
 from raostat.models.families.family import Family
+from raostat.models.families.irregular import Irregular
 from raostat.models.families.unrounding import unrounded
 from raostat.models.nesting import Nesting
 from raostat.models.simplex import Simplex
@@ -72,7 +73,7 @@ class Shaped(Unshaped):
         if (key := (size, member.tobytes())) not in self._laws:
             ranks = Ranks(size)
             parts = ranks, family.space.law(member, size), partial(_residuals, family, ranks)
-            linear = size >= LINEAR_SIZE and not family.discrete
+            linear = size >= LINEAR_SIZE and not (family.discrete or isinstance(family, Irregular))
             self._laws[key] = (
                 LinearResiduals(*parts, self._slopes(member, ranks))
                 if linear

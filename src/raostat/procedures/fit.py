@@ -15,6 +15,7 @@ from raostat.hypotheses.shaped import Shaped, goodness_of_fit
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
+from raostat.models.families.irregular import family_of
 from raostat.models.nesting import Nesting
 from raostat.models.submodels.builtin import HardyWeinberg
 from raostat.models.submodels.submodel import Submodel
@@ -32,7 +33,9 @@ DECISIVE, MANY = (0.001, 0.01), 50
 
 def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any, rng: Seed) -> Any:
     """`one_sample_test`, where the null is a model or a dict that restricts a family."""
-    if not isinstance(null, Mapping):
+    if within is None and hasattr(null, "freeze"):
+        null = family_of(null)
+    elif not isinstance(null, Mapping):
         null = _as_model(null)
     if isinstance(null, Submodel):
         return FitResult.from_test(_of_counts(observed, null, within, statistic, method, rng))

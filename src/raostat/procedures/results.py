@@ -16,6 +16,7 @@ from raostat.models.base import Model
 from raostat.procedures.explain import Explanation, Reading
 from raostat.procedures.summary import summary_lines
 from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, whole_number
 from raostat.runtime.lines import as_html, as_text
@@ -35,7 +36,7 @@ class TestResult:
         standard_error: Of a simulated p-value; otherwise 0.
         n_resamples: The draws behind a simulated p-value; otherwise 0.
         size: The number of observations in the sample.
-        samples: The samples' names, or their row numbers.
+        names: Of the samples, if they have any. `samples` has row numbers in their place.
         contents: What the samples were taken to be, such as "counts in 4 categories".
         hypothesis: The null hypothesis, in words.
         model: The model in which alternatives lie.
@@ -58,7 +59,7 @@ class TestResult:
     standard_error: Any
     n_resamples: Any
     size: Any
-    samples: Labels
+    names: Labels | None
     contents: str
     hypothesis: str
     model: Model
@@ -80,12 +81,17 @@ class TestResult:
             error,
             draws,
             size,
-            samples=samples.rows or tuple(map(str, range(len(samples)))),
+            names=samples.rows,
             method=" or ".join(sorted(set(tails.method), key=str.casefold)),
             contents=rest["model"].space.contents(samples),
             notes=tuple(dict.fromkeys((*samples.notes, *notes))),
             **rest,
         )
+
+    @cached_property
+    def samples(self) -> Labels:
+        """The samples' names, or their row numbers."""
+        return self.names or tuple(map(str, range(np.size(self.pvalue))))
 
     @property
     def single(self) -> bool:

@@ -76,12 +76,10 @@ class FromSciPy(Custom):
     def __init__(self, distribution: Any, **fixed: float) -> None:
         if not hasattr(distribution, "shapes") or hasattr(distribution, "kwds"):
             raise InputError("Expected a distribution such as scipy.stats.gamma, not called.")
-        for names, reason in UNUSABLE.items():
-            if distribution.name in names.split():
-                raise InputError(f"{distribution.name} cannot be a family: {reason}.")
+        check_usable(distribution)
         self.distribution, discrete = distribution, hasattr(distribution, "pmf")
         shapes = (distribution.shapes or "").replace(",", " ").split()
-        self.domains = {**_shape_domains(distribution, shapes, fixed), "loc": REAL}
+        self.domains = {**shape_domains(distribution, shapes, fixed), "loc": REAL}
         if not discrete:
             self.domains, self.powers = self.domains | {"scale": POSITIVE}, {"loc": 1, "scale": 1}
         trials = [
@@ -182,7 +180,14 @@ class FromSciPy(Custom):
         return any(getattr(kind, hook) is not getattr(base, hook) for hook in hooks)
 
 
-def _shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[str, Interval]:
+def check_usable(distribution: Any) -> None:
+    """Refuse a distribution that cannot be fitted."""
+    for names, reason in UNUSABLE.items():
+        if distribution.name in names.split():
+            raise InputError(f"{distribution.name} cannot be a family: {reason}.")
+
+
+def shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[str, Interval]:
     """SciPy publishes no ranges, but gives NaN as the support for values outside them."""
 
     def allowed(values: Values) -> bool:

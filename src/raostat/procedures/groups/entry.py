@@ -125,7 +125,7 @@ def result_of(study: Comparison) -> GroupResult:
         tails.standard_error.item(),
         tails.draws.item(),
         count,
-        samples=(name,),
+        names=(name,),
         contents=f"{count:,} rows of {_contents(samples)}",
         hypothesis=", ".join([null, *given]),
         model=study.model,
