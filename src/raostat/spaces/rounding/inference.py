@@ -110,7 +110,7 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     # Figures are coarser than the steps only if the largest value is a multiple of ten of them.
     if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
         if figures := _figures(points):
-            yield figures, 0
+            yield figures, 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
         beside = np.diff(points[max(counts.argmax() - 1, 0) :][:3]).min()
         if repeats > 1 and (converted := _figures(points, float(beside))):
