@@ -41,7 +41,7 @@ def test_benford_of_counts_or_of_amounts():
     table = "who,9,8,7,6,5,4,3,2,1\na," + ",".join(map(str, counts[::-1]))
     amounts = np.repeat(np.arange(1, 10), counts) * np.tile([0.1, -1000, 1.01, 1e-7], 25)
     column = "x\n" + "\n".join(f"{own:.6g}" for own in amounts)
-    for text, flags in ((table, ""), (column, "--value x")):
+    for text, flags in ((table, "--header 1"), (column, "--value x")):
         assert first(text, f"--null benford {flags}")["statistic"] == pytest.approx(expected)
 
 
