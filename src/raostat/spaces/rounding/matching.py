@@ -40,11 +40,12 @@ def recorded_alike(first: Measurements, second: Measurements) -> tuple[Measureme
 def as_the_coarsest(raw: Measurements) -> Measurements:
     """Samples that all meet each other, on the grid of whichever was rounded the most."""
     about: Any = {"variables": raw.variables, "resolution": raw.resolution, "names": raw.names}
-    samples, notes = list(raw.samples), []
+    samples = list(raw.samples)
+    notes: list[str] = []
     for axis in range(raw.variables):
         gaps = [np.diff(np.sort(own.reshape(len(own), -1)[:, axis])) for own in samples]
         steps = np.array([own[own > 0].min(initial=np.inf) for own in gaps])
-        tied = np.where([own.any() and not own.all() for own in gaps], steps, 0)
+        tied = np.where(np.array([own.any() and not own.all() for own in gaps]), steps, 0)
         # The widest gaps may be those of a short sample with one tie, so the next is tried too.
         for coarse in np.argsort(tied)[:-3:-1]:
             for row in np.flatnonzero(~np.isclose(steps, tied[coarse], atol=0) * tied[coarse]):
