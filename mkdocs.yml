@@ -19,6 +19,7 @@ nav:
   - tutorial.md
   - groups.md
   - comparing.md
+  - controls.md
   - models.md
   - measurements.md
   - planning.md
