@@ -27,8 +27,8 @@ MOST_NUMERALS = 10  # more distinct numbers among words are a variable with a fa
 def read_study(flags: Flags) -> tuple[Any, Samples, dict[str, Any]]:
     """The inputs, the rows to compare, and the labels and distance for `group_test`."""
     names = {role: flags[role] for role in ROLES if flags[role]}
-    in_table = not (flags["metadata"] or flags["value"])
-    if flags["value"] and not flags["metadata"]:
+    in_table = not (flags["metadata"] or flags["value"] or flags["records"])
+    if not in_table and not flags["metadata"]:
         flags = flags | {"drop": ",".join(filter(None, [flags["drop"], *names.values()]))}
     inputs = read_inputs(flags | {"samples_labels": [*names.values()] * in_table}, "samples")
     samples = inputs.given["samples"]

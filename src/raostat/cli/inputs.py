@@ -16,6 +16,7 @@ import raostat as rs
 from raostat.cli.nulls import benford, mixtures, null_name
 from raostat.cli.options import FAMILIES
 from raostat.cli.output import Flags, say
+from raostat.cli.records import ADVICE, is_mixed, read_batches
 from raostat.data.tables import Table
 from raostat.io.options import FileOptions, Options
 from raostat.runtime.errors import InputError
@@ -75,18 +76,28 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
     for role in paths:
         each[role]["labels"] = flags.get(f"{role}_labels")
-    if measured:
+    if flags.get("records") or (saved and saved.space.records):
+        at_most_one(
+            flags | {"records": True}, "records", "value", "category", "count", "model", "null"
+        )
+        given = {
+            role: read_batches(path, role, flags["rows"], _filtered(flags, each[role]["where"]))
+            for role, path in paths.items()
+        }
+    elif measured:
         given = {
             role: _measurements(path, flags, each[role]["where"]) for role, path in paths.items()
         }
     else:
         own = [table.columns for table in typed.values() if isinstance(table, Table)]
         like = saved.reference.columns if saved else next(filter(None, own), None)
-        given = (
-            rs.read_tables(paths, each=each, like=like, **file_options(flags, Options))
-            if paths
-            else {}
-        )
+        options = file_options(flags, Options)
+        try:
+            given = rs.read_tables(paths, each=each, like=like, **options) if paths else {}
+        except InputError as error:
+            if any(is_mixed(path, file_options(flags)) for path in paths.values()):
+                raise InputError(f"{error} {ADVICE}") from None
+            raise
     notes = tuple(dict.fromkeys(note for data in given.values() for note in data.notes))
     say(*notes)
     given |= typed
@@ -170,8 +181,12 @@ def _spherical(null: Table, flags: Flags) -> Any:
     return rs.spherical(shares[:-3], 3, categories=null.columns)
 
 
+def _filtered(flags: Flags, where: tuple[str, ...] | None) -> Any:
+    return file_options(flags) | {"where": [*flags["where"], *(where or ())]}
+
+
 def _measurements(path: str, flags: Flags, where: tuple[str, ...] | None) -> Any:
-    options: Any = file_options(flags) | {"where": [*flags["where"], *(where or ())]}
+    options = _filtered(flags, where)
     if steps := flags.get("resolution"):
         options["resolution"] = steps[0] if len(steps) == 1 else steps
     return rs.read_measurements(path, value=flags["value"], rows=flags["rows"], **options)

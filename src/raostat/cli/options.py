@@ -80,6 +80,7 @@ files = together(
 tables = together(
     option("--category", metavar="COLUMN", help="In a long file, the column of categories."),
     option("--count", metavar="COLUMN", help="Its column of counts, or none for one event a line."),
+    option("--records", is_flag=True, help="Lines are individuals, with columns of any type."),
     option("--value", metavar="COLUMNS", help="Read raw measurements from these columns."),
     option(
         "--resolution",

@@ -135,7 +135,7 @@ def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
         return inputs, partial(run, inputs.given["samples"], inputs.given[question], units=units)
     inputs = read_inputs(flags, "samples", question)
     pair = [inputs.given["samples"], inputs.given[question]]
-    if flags["independent"] and not flags["value"]:
+    if flags["independent"] and not (flags["value"] or flags["records"]):
         pair = [replace(table, overdispersed=False) for table in pair]
     return inputs, partial(run, *pair)
 

@@ -11,10 +11,11 @@ import numpy as np
 from raostat.data.columns import Column, as_columns
 from raostat.data.factors import row_columns
 from raostat.data.labels import Labels, Numbered, as_labels
+from raostat.data.measurements import Measurements, as_measurements
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
-from raostat.runtime.limits import MAX_COLUMNS
+from raostat.runtime.limits import MAX_COLUMNS, MAX_VARIABLES
 
 NAME = "the records"
 
@@ -100,6 +101,11 @@ class Records:
         """The frame's rows in each batch."""
         return np.split(self.batches.argsort(kind="stable"), self.sizes.cumsum()[:-1])
 
+    def take(self, rows: Array) -> Records:
+        """Some of the batches."""
+        names = tuple(self.rows[row] for row in rows) if self.rows else None
+        return self.of_rows([self.members[row] for row in rows], names)
+
     def of_rows(self, members: list[Array], names: Labels | None = None) -> Records:
         """Other batches, each of some of the frame's rows. One with no name is a single sample."""
         found, rows = copy(self), np.concatenate(members)
@@ -116,3 +122,27 @@ class Records:
         """One column, of one batch or of all."""
         own = self.columns[name]
         return own if batch is None else replace(own, values=own.values[self.members[batch]])
+
+
+def says_records(data: Any) -> bool:
+    """Whether an input is `Records`, or measurements of more variables than cells can follow."""
+    wide = isinstance(data, Measurements) and data.variables > MAX_VARIABLES
+    return wide or isinstance(data, Records)
+
+
+def as_records(given: dict[str, Any]) -> dict[str, Records]:
+    """Named inputs. Beside `Measurements`, plain arrays are read as those are."""
+    like = next((own for own in given.values() if isinstance(own, Measurements)), None)
+    found = {}
+    for role, own in given.items():
+        if like is None or isinstance(own, Records):
+            found[role] = own if isinstance(own, Records) else Records(own)
+            continue
+        own = as_measurements(own, like.variables, role, like.names)
+        values = np.concatenate(own.samples).reshape(-1, own.variables)
+        whole = Records(dict(zip(like.names, values.T, strict=True)))
+        found[role] = whole.of_rows(
+            np.split(np.arange(len(values)), own.sizes.cumsum()[:-1]), own.rows
+        )
+        found[role].single, found[role].notes = own.single, own.notes
+    return found

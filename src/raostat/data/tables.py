@@ -158,7 +158,8 @@ def as_counts(data: Any, name: str) -> Table:
     """As `as_table`, for whole numbers only."""
     table = as_table(data, name)
     advice = "a sample must be whole counts, because proportions do not say how much was seen"
-    advice += " (raw measurements need Measurements(), or --value)"
+    advice += " (raw measurements need Measurements(), or --value"
+    advice += "; mixed columns need Records(), or --records)"
     if table.values.dtype.kind == "f":
         table.refuse(_fractional, name, advice)
     if table.sizes.max() > MAX_TOTAL:
@@ -180,7 +181,8 @@ def _whole(table: Table) -> Table:
 def _numeric(table: Table, name: str) -> Table:
     """The table as int64 or float64, with every cell in range."""
     if table.values.dtype.kind not in "iufb":
-        advice = "every value must be a number (count labels first, as value_counts() does)"
+        advice = "every value must be a number (count labels first, as value_counts() does"
+        advice += ", or pass a frame of individuals as Records(frame))"
         table.refuse(np.vectorize(_not_a_number, [bool]), name, advice)
         table = replace(table, values=table.values.astype(float))
     least, most = table.stored.min(initial=0), float(table.stored.max(initial=0))

@@ -54,10 +54,13 @@ def manifold_map(
     if samples is not None:
         if isinstance(samples, Table):  # thinned first, as it may be sparse
             samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_POINTS)))
-        table = manifold.space.distributions(**{"the samples": samples})[0]
-        fit = manifold.minimum_hellinger if manifold.recipe.graph else manifold.effect_estimate
-        fits = fit(table.values[:: -(-len(table) // MOST_POINTS)]).positions
-        size, label = (90, "sample") if len(table) == 1 else (16, "samples")
+        if manifold.space.records:
+            fits = np.atleast_2d(manifold.place(samples))
+        else:
+            table = manifold.space.distributions(**{"the samples": samples})[0]
+            fit = manifold.minimum_hellinger if manifold.recipe.graph else manifold.effect_estimate
+            fits = fit(table.values[:: -(-len(table) // MOST_POINTS)]).positions
+        size, label = (90, "sample") if len(fits) == 1 else (16, "samples")
         draw(fits, 2, s=size, color=ORANGE, marker="^", linewidths=0, label=label, zorder=3)
     if null is not None:
         draw(

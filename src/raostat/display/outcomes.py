@@ -62,6 +62,8 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
     """
     if isinstance(result, GroupResult):
         raise InputError("For a comparison of groups, use plots.group_drivers.")
+    if result.model.space.records:
+        raise InputError("For records, plots.column(result, name) shows a column that moved.")
     found = result.drivers if result.single else result.drivers[row]
     ax = prepared(ax, "What drives the result", "Count")
     places = np.arange(len(found))

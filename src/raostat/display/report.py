@@ -16,6 +16,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from raostat.display import maps, outcomes
+from raostat.display.columns import column
 from raostat.display.tables import cell_text
 from raostat.display.verdict import verdict
 from raostat.learning.manifold import Manifold
@@ -23,7 +24,7 @@ from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
 from raostat.procedures.k_sample import KSampleResult
 from raostat.procedures.results import TestResult
-from raostat.procedures.summary import ranking
+from raostat.procedures.summary import MOST_COLUMNS, ranking
 from raostat.runtime.errors import InputError
 
 MOST_ROWS = 5000
@@ -91,7 +92,8 @@ class Report:
         return self.result.model if isinstance(self.result.model, Manifold) else None
 
     def _gain(self, manifold: Manifold) -> str:
-        size = int(np.median(self.result.size))
+        # Whole batches of records differ so plainly that any test finds them.
+        size = None if manifold.space.records else int(np.median(self.result.size))
         try:
             options = {"alpha": self.alpha, "rng": self.result.seed, **self.question}
             return repr(reference_gain(manifold, self.null, n=size, **options))
@@ -115,7 +117,11 @@ class Report:
             yield draw, "Higher is stronger evidence, and further right is a larger departure."
         draw = partial(outcomes.null_distribution, result, row=row)
         yield draw, f"The p-value is the share at or beyond the observed value.{which}"
-        if result.drivers if result.single else result.drivers[row]:
+        drivers = result.drivers if result.single else result.drivers[row]
+        if result.model.space.records:
+            for own in drivers[:MOST_COLUMNS]:
+                yield partial(column, result, own.column, row=row), f"{own}.{which}"
+        elif drivers:
             yield (
                 partial(outcomes.drivers, result, row=row),
                 f"The categories that weigh most.{which}",

@@ -32,8 +32,9 @@ class RecordPool(Pool):
             if not named and len(set(samples.hashes[samples.records.members[row]])) < MANY_ROWS:
                 selves[row] = -1
         sizes = np.concatenate([samples.sizes[selves < 0], controls.sizes, reference[:, 0]])
-        norms = np.linalg.norm(reference, axis=1).round(9)
-        marks = np.concatenate([samples.contents[selves < 0], controls.contents, norms])
+        marks = np.concatenate(
+            [samples.contents[selves < 0], controls.contents, cases.marks if cases else []]
+        )
         order = stream(seed).permutation(marks.argsort(kind="stable"))
         cohort, own, theirs = arranged(hypothesis, selves, np.arange(len(reference)), order, alone)
         counts = sizes.astype(np.int64)[order, None]

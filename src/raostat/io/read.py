@@ -158,7 +158,10 @@ def read_measurements(
             advice = f"Set the `value` option to one to three of {frame.titles(free, 20)}"
             raise InputError(f"In {frame.grid.name}, the measured column is unclear. {advice}.")
     if len(measured) > 3:
-        raise InputError(f"The `value` option takes one to three columns, not {len(measured)}.")
+        raise InputError(
+            f"The `value` option takes one to three columns, not {len(measured)}. "
+            "For more, use Records (--records)."
+        )
     if keys is None:
         keys = [c for c in free if c not in measured and c not in frame.fixed]
         if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):

@@ -76,6 +76,8 @@ def read_wide(frame: Frame, free: list[int], keys: list[int] | None, options: Op
         lines, columns = np.nonzero(values)
         cells = factorised(names)[0][lines], lines, columns, values[lines, columns]
         values, names = _sum_repeats(frame, keys, values, names, stated)
+        if unused and not chosen and not known:
+            frame.note("to compare individuals by all their columns, use Records (--records)")
         overdispersed = not transpose and is_overdispersed(*cells)
     table = Table(values, tuple(names) if names else None, tuple(labels) if labels else None)
     if transpose:

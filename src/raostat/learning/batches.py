@@ -21,7 +21,7 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
 from raostat.spaces.records.scoring import NULL_VARIANCE, RIDGE, Scoring
-from raostat.spaces.records.space import RecordSpace
+from raostat.spaces.records.space import Batches, RecordSpace
 
 LEAST_GUARD = 0.1  # more than for counts, as frames break in ways that their past never showed
 CHANCE = 0.01  # of taking some batch for an independent sample's own
@@ -92,7 +92,7 @@ class BatchManifold(Manifold):
         points = self.denoised.coordinates
         return draw_map(points, np.arange(points.shape[1]), self.recipe)
 
-    def fits(self, batches: Any) -> Array:
+    def fits(self, batches: Batches) -> Array:
         """Some samples' coordinates along the family."""
         return batches.coordinates @ self.denoised.basis.T
 
@@ -121,20 +121,25 @@ class BatchManifold(Manifold):
             return Simplex(self.space)
         return BatchManifold(self.reference.take(kept), self.space, self.recipe.of_rows(kept))
 
+    @property
+    def marks(self) -> Array:
+        return np.linalg.norm(self.reference.values[:, 1:], axis=1).round(7)
+
     @cached_property
-    def _copies(self) -> Array:
-        norms = np.linalg.norm(self.reference.values[:, 1:], axis=1)
-        return np.unique(norms.round(9), return_inverse=True)[1]
+    def batches(self) -> Batches:
+        """`records` as samples."""
+        return self.space.encode({"the reference": self.records})[0]
 
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         """The steps from the pool to each batch, as they are and cut to what can just be seen."""
-        denoised, count = self.denoised, min(len(self.reference), AVERAGED_ROWS)
+        mirrored = share > 0.25  # then either sample may be the one that has moved
+        denoised, count = self.denoised, min(len(self.reference), AVERAGED_ROWS // (1 + mirrored))
         rows = self._copies.argsort()[(2 * np.arange(count) + 1) * len(self._copies) // (2 * count)]
         pool = denoised.basis @ centre[1 : 1 + denoised.basis.shape[1]]
         steps = (2 * denoised.coordinates[rows] - pool) / (1 - share)
         lengths = np.linalg.norm(steps, axis=1, keepdims=True) + TINY
         steps = np.vstack([steps, steps * np.minimum(ring_radius(size) / lengths, 1)])
-        if share > 0.25:  # either sample may be the one that has moved
+        if mirrored:
             steps = np.vstack([steps, -steps])
         weight = 1 - np.clip(denoised.dropped, LEAST_GUARD, MOST_GUARD)
         return Alternatives(steps @ denoised.basis, weight * normalised(np.ones(len(steps))))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from raostat.data.kinds import is_measured_reference
-from raostat.data.records import Records
+from raostat.data.records import as_records, says_records
 from raostat.data.tables import as_table
 from raostat.learning.batches import BatchManifold
 from raostat.learning.graph import Nearest, Radius
@@ -54,8 +54,8 @@ def learn_manifold(
     chosen = (weights, None) if isinstance(weights, str) else ("given", checked_pairs(weights))
     recipe = Recipe(dim, graph, placement, *chosen)
     space: SampleSpace
-    if isinstance(reference, Records):
-        return BatchManifold.of(reference, recipe)
+    if says_records(reference):
+        return BatchManifold.of(as_records({"the reference": reference})["the reference"], recipe)
     if is_measured_reference(reference):
         from raostat.learning.densities import tabulate
 

@@ -167,7 +167,12 @@ class Manifold(CountModel, Prior):
     @cached_property
     def _copies(self) -> Array:
         """A number for each row, shared by its copies and the same in any order of the table."""
-        return np.unique(fingerprints(self.reference, self.ranks), return_inverse=True)[1]
+        return np.unique(self.marks, return_inverse=True)[1]
+
+    @property
+    def marks(self) -> Array:
+        """A number for each row's contents."""
+        return fingerprints(self.reference, self.ranks)
 
     def held_out(self, rows: Array) -> Model:
         """The model learnt without these reference rows, or any copy of them."""

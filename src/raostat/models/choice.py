@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from raostat.data.kinds import declared_order, is_distribution, says_measured
-from raostat.data.records import Records
+from raostat.data.kinds import declared_order, holds_distributions, is_distribution, says_measured
+from raostat.data.records import Records, says_records
 from raostat.models.base import Model
 from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
@@ -13,7 +13,8 @@ from raostat.runtime.errors import InputError
 
 def choose_model(within: Any, *inputs: Any) -> Model:
     """The model itself, or the unrestricted one for these inputs."""
-    if any(isinstance(own, Records) for own in inputs):
+    stated = any(holds_distributions(own) or isinstance(own, Model) for own in (within, *inputs))
+    if any(isinstance(own, Records) if stated else says_records(own) for own in inputs):
         from raostat.spaces.records.space import RecordSpace
 
         if within is None:

@@ -19,11 +19,12 @@ from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_VARIABLES
 from raostat.runtime.lines import shown
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
 from raostat.spaces.categories import Categories
-from raostat.spaces.cells.edges import MOST_VARIABLES, edges_of_samples
+from raostat.spaces.cells.edges import edges_of_samples
 from raostat.spaces.cells.grid import Cells
 from raostat.spaces.cells.masses import cell_of
 from raostat.statistics.averaged import AveragedLikelihood
@@ -158,9 +159,9 @@ def _alternatives(model: Model, centre: Array, size: float) -> Alternatives:
 
 
 def _cells(family: Family, values: Array) -> Cells:
-    if values[0].size > MOST_VARIABLES:
+    if values[0].size > MAX_VARIABLES:
         raise InputError(
-            f"Within {family!r}, a monitor takes at most {MOST_VARIABLES} variables. "
+            f"Within {family!r}, a monitor takes at most {MAX_VARIABLES} variables. "
             "For more, give the controls as Records."
         )
     return Cells(edges_of_samples([values], fineness=1))

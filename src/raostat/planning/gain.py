@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.methods import MonteCarlo
+from raostat.data.records import Records
 from raostat.data.tables import Table
 from raostat.hypotheses.like_controls import LikeControls, unit_codes
 from raostat.laws.thinning import thinned
+from raostat.learning.alternatives import NONCENTRALITY
+from raostat.learning.batches import BatchManifold
 from raostat.learning.learn import learn_manifold
 from raostat.learning.manifold import Manifold
-from raostat.learning.ordering import fingerprints
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
 from raostat.planning.regions import region_of
 from raostat.procedures.control import control_tails
 from raostat.procedures.two_sample import two_sample_test
-from raostat.runtime.arrays import Array, normalised, row_blocks
+from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
@@ -31,6 +33,7 @@ FOLDS, HELD_OUT_ROWS = 5, 500
 # Samples in all, as each test can afford: every pair needs its own simulation.
 SAMPLES = {"one-sample": 5_000, "two-sample": 250, "control": 1_000}
 NULL_DRAWS = 3_999
+BASELINE_ROWS = 2_000
 LEAST_GAIN = 0.02
 
 
@@ -41,7 +44,7 @@ class ReferenceGain:
     Attributes:
         power: With the table, averaged over its held-out rows as alternatives.
         default_power: Of the default test without the table, on the same samples.
-        pearson_power: Of Pearson's statistic without the table.
+        pearson_power: Of Pearson's statistic without the table; NaN for records.
         standard_error: Of ``power - default_power``.
         n: The size of those samples.
         test: "one-sample", "two-sample" or "control".
@@ -116,12 +119,22 @@ def reference_gain(
     units_of_rows, centre = rows, mean_profile(table.values) if table.is_counts else None
     rejects: Callable[..., Array]
     others: Any
+    if isinstance(manifold, BatchManifold) and (manifold.records is None or null is not None):
+        raise InputError(
+            "The gain of records takes the batches themselves, which a saved manifold does not "
+            "hold, and a baseline or controls in place of a null."
+        )
     if controls is not None:
         test, others = "control", manifold.space.samples(controls, "the controls")
         units_of_rows, theirs = unit_codes(units, [table, others])
         rows = manifold.unseen(manifold.seen(others))
         size = size or int(np.median(others.sizes))
         rejects = partial(_among_controls, others, theirs)
+    elif isinstance(manifold, BatchManifold):
+        test, rejects = (
+            "two-sample",
+            partial(_against_records, _pooled(manifold) if versus is None else versus),
+        )
     elif versus is not None:
         test, others = "two-sample", manifold.space.samples(versus, "the second sample")
         centre = normalised(others.values.sum(axis=0))
@@ -133,7 +146,7 @@ def reference_gain(
         test = "one-sample"
         centre = normalised(table.values.sum(axis=0)) if centre is None else centre
         rejects = partial(_against_null, centre)
-    marks = fingerprints(table, manifold.ranks)[rows]
+    marks = manifold.marks[rows]
     held = stream(seed).permutation(rows[np.argsort(marks, kind="stable")])[:HELD_OUT_ROWS]
     _, first, codes = np.unique(units_of_rows[held], return_index=True, return_inverse=True)
     if len(first) < FOLDS:
@@ -170,9 +183,22 @@ class _Job:
 
     def fold(self, fold: tuple[int, Array]) -> Array:
         """For each held-out row, the share of its samples that each of three tests rejects."""
-        (index, rows), table, plain = fold, self.manifold.reference, Simplex(self.manifold.space)
+        (index, rows), plain = fold, Simplex(self.manifold.space)
         learnt = self.manifold.held_out(np.flatnonzero(np.isin(self.units, self.units[rows])))
-        rng, copies, parts = stream(self.seed, index), np.repeat(rows, self.repeats), []
+        samples = self.drawn(np.repeat(rows, self.repeats), stream(self.seed, index))
+        tests = [(learnt, self.statistic), (plain, "auto"), (plain, "pearson")]
+        found = np.full((3, len(rows) * self.repeats), np.nan)
+        for at, (model, name) in enumerate(tests[: 3 - plain.space.records]):
+            found[at] = self.rejects(model, name, samples, self.alpha, self.seed + index)
+        return found.reshape(3, len(rows), self.repeats).mean(axis=2).T
+
+    def drawn(self, copies: Array, rng: np.random.Generator) -> Any:
+        """A sample from each of these rows."""
+        if isinstance(self.manifold, BatchManifold):
+            batches = self.manifold.batches
+            members = [rng.permutation(batches.chosen(row))[: self.size] for row in copies]
+            return batches.records.of_rows(members)
+        table, parts = self.manifold.reference, []
         order = np.argsort(self.manifold.ranks)
         for block in row_blocks(len(copies), table.width):
             values = table.batch(copies[block])[:, order]
@@ -181,12 +207,7 @@ class _Job:
             whole = table.is_counts & ((values.sum(axis=1) >= self.size) | self.any_size)
             samples[whole] = thinned(np.rint(values[whole]).astype(np.int64), self.size, rng)
             parts.append(samples[:, self.manifold.ranks])
-        tests = (learnt, self.statistic), (plain, "auto"), (plain, "pearson")
-        found = [
-            self.rejects(model, name, np.vstack(parts), self.alpha, self.seed + index)
-            for model, name in tests
-        ]
-        return np.reshape(found, (3, len(rows), self.repeats)).mean(axis=2).T
+        return np.vstack(parts)
 
 
 def _against_null(
@@ -206,14 +227,39 @@ def _against_sample(
     return two_sample_test(Table(samples), Table(second), **options).pvalue <= alpha
 
 
+def _pooled(manifold: BatchManifold) -> Records:
+    """A baseline with as many rows from each batch."""
+    batches = manifold.batches
+    each = -(-BASELINE_ROWS // len(batches))
+    rows = [batches.chosen(row, each) for row in range(len(batches))]
+    return batches.records.of_rows([np.concatenate(rows)])
+
+
+def _against_records(
+    baseline: Any, model: Any, statistic: Any, samples: Records, alpha: float, seed: int
+) -> Array:
+    options = {"statistic": statistic, "method": MonteCarlo(round(10 / alpha) - 1), "rng": seed}
+    return two_sample_test(samples, baseline, within=model, **options).pvalue <= alpha
+
+
 def _among_controls(
     controls: Any, units: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
-    hypothesis = LikeControls.among(model, Table(samples), Table(controls.values), (None, units))
+    pair = (
+        (samples, controls.records)
+        if model.space.records
+        else map(Table, (samples, controls.values))
+    )
+    hypothesis = LikeControls.among(model, *pair, (None, units))
     return control_tails(hypothesis, model, statistic, seed, alone=True)[0].pvalue <= alpha
 
 
 def _middling_size(manifold: Manifold, rows: Array, null: Any) -> int:
+    if isinstance(manifold, BatchManifold):
+        square = np.median(4 * (manifold.denoised.coordinates**2).sum(axis=1))
+        return int(
+            np.clip(NONCENTRALITY / 2 / (square + TINY), 2, np.median(manifold.batches.sizes))
+        )
     table, freedom = manifold.reference, np.count_nonzero(null) - 1
     square = np.median(4 * ((manifold.denoised.roots(rows) - np.sqrt(null)) ** 2).sum(axis=1))
     size = (2 + 1.6 * np.sqrt(2 * freedom)) / max(square, 1e-9)

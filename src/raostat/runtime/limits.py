@@ -6,6 +6,7 @@ from raostat.runtime.errors import InputError
 
 MAX_ROWS = 5_000_000
 MAX_CATEGORIES = 200_000
+MAX_VARIABLES = 3  # on a grid of cells. More are records.
 MAX_COLUMNS = 4_096  # of records, whose relations take cubic time
 MAX_LABELS = 100_000  # in one column of records
 MAX_CELLS = 200_000_000  # stored cells: a sparse table's zeros are free

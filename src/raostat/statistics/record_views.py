@@ -90,4 +90,6 @@ def group_views(batches: Batches) -> FeatureViews:
         aspect = variable.labelled(scores[at]) if aspect == "label" else aspect
         names.append(f"{variable.name}: {aspect}")
     means = batches.means[:, kept]
-    return FeatureViews(tuple(names), means * np.sqrt(batches.spread.singles[kept]), means)
+    return FeatureViews(
+        tuple(names), means * np.sqrt(batches.spread.singles[kept]), means, batches.sizes
+    )

@@ -9,9 +9,9 @@ import numpy as np
 from raostat.data.distributions import Distribution
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_VARIABLES
 from raostat.spaces.rounding.inference import distinct_values
 
-MOST_VARIABLES = 3
 # By the number of variables: cuts along each, the most after refining, and the outermost score.
 CUTS = {1: 35, 2: 15, 3: 7}
 MOST_CUTS = {1: 511, 2: 31, 3: 11}
@@ -36,11 +36,11 @@ normal_score = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
 def check_variables(variables: int, name: str) -> None:
     """Refuse more variables than a grid of cells can follow."""
-    if not 1 <= variables <= MOST_VARIABLES:
+    if not 1 <= variables <= MAX_VARIABLES:
         raise InputError(
             f"There are {variables} measured variables in {name}, but densities are estimated "
-            f"for at most {MOST_VARIABLES}. Choose or combine variables, or use a parametric "
-            "family such as families.MultivariateNormal()."
+            f"for at most {MAX_VARIABLES}. For more, pass samples as Records (--records), or use a "
+            "parametric family such as families.MultivariateNormal()."
         )
 
 

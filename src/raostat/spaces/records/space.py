@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from raostat.data.labels import Labels
-from raostat.data.records import Records
+from raostat.data.records import Records, as_records
 from raostat.laws.subsets import Spread, Subset
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
@@ -110,16 +110,14 @@ class Batches:
 
     def take(self, rows: Array) -> Batches:
         """Some of the batches, as if they alone had been given."""
-        names = self.rows and tuple(self.rows[row] for row in rows)
-        chosen = self.records.of_rows([self.records.members[row] for row in rows], names)
-        return self.space.encode({"the table": chosen})[0]
+        return self.space.encode({"the table": self.records.take(rows)})[0]
 
     def thinned(self, total: int) -> Batches:
         """Good only for its means, which are of at most ``total`` rows from each batch."""
         if total >= self.sizes.max():
             return self
         if total not in self._thinned:
-            chosen = np.concatenate([self._chosen(row, total) for row in range(len(self))])
+            chosen = np.concatenate([self.chosen(row, total) for row in range(len(self))])
             self._thinned[total] = self._of(chosen, self.units[chosen])
         return self._thinned[total]
 
@@ -127,7 +125,7 @@ class Batches:
         """One sample's sums over blocks of ``size`` rows, in the form of `Subset`."""
         if (found := self._blocks.get((row, size))) is None:
             count = min(self.sizes[row] // size, MOST_BLOCKS)
-            own = self._of(self._chosen(row, count * size), np.arange(count).repeat(size))
+            own = self._of(self.chosen(row, count * size), np.arange(count).repeat(size))
             parts = [np.full(count, size), self.features.sums(own.codes, own.units, count)]
             if own.known is not None:
                 parts.insert(1, self.space.coordinates(own.known, own.units, count))
@@ -136,10 +134,10 @@ class Batches:
             found = self._blocks[row, size] = np.column_stack(parts)
         return found
 
-    def _chosen(self, row: int, count: int) -> Array:
+    def chosen(self, row: int, count: float = np.inf) -> Array:
         """Rows of one batch as if drawn at random, but by their contents and not their order."""
         members, rng = self.records.members[row], stream(int(self.contents[row]))
-        places = rng.choice(len(members), min(count, len(members)), replace=False)
+        places = rng.choice(len(members), int(min(count, len(members))), replace=False)
         return members[self.hashes[members].argsort()[places]]
 
     def _of(self, chosen: Array, units: Array) -> Batches:
@@ -199,7 +197,7 @@ class RecordSpace(SampleSpace):
 
     def encode(self, given: dict[str, Any]) -> list[Batches]:
         """Named inputs, with features from the pool of them all."""
-        wrapped = {role: x if isinstance(x, Records) else Records(x) for role, x in given.items()}
+        wrapped = as_records(given)
         # One input in two roles is in the pool once.
         inputs = {role: own for own, role in {own: role for role, own in wrapped.items()}.items()}
         scoring, notes = Scoring.learnt(inputs)

@@ -1,0 +1,66 @@
+"""A column of records beside its baseline."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from raostat.data.labels import MISSING_LABEL
+from raostat.display.style import BLUE, LITERAL, ORANGE, legend, prepared, short
+from raostat.procedures.columns import ColumnsExplanation
+from raostat.procedures.results import TestResult
+from raostat.runtime.errors import InputError, listed
+
+MOST_BARS = 12
+
+
+def column(result: TestResult, name: str, *, row: int = 0, ax: Axes | None = None) -> Axes:
+    """The distribution of one column in a tested sample of records, and in its baseline.
+
+    Examples:
+        >>> import raostat as rs
+        >>> test = rs.two_sample_test(rs.Records({"x": [4, 6, 7]}), rs.Records({"x": [1, 2, 5]}))
+        >>> rs.plots.column(test, "x").get_xlabel()
+        'Share of rows'
+    """
+    if not isinstance(explanation := result.explanation, ColumnsExplanation):
+        raise InputError("Only a test of Records has columns to show.")
+    variables = {own.name: own for own in explanation.samples.features.scoring.variables}
+    if name not in variables:
+        raise InputError(f"No column {name!r} was compared, only {listed(variables, 20)}.")
+    variable = variables[name]
+    pair = explanation.compared(row, variable)
+    if variable.kind.endswith("labels"):
+        labels = [*variable.levels, MISSING_LABEL]
+        places = {label: at for at, label in enumerate(labels)}
+        bins = [
+            np.array([*(places.get(x, 0) for x in own.levels or ()), -1])[own.values]
+            for own in pair
+        ]
+    else:
+        values = [own.values[np.isfinite(own.values)] for own in pair]
+        # The two weigh alike in the cuts, and what is beyond the baseline's range has its own bars.
+        ranks = np.linspace(0, 1, 65)
+        both = np.sort(
+            [np.quantile(own, ranks, method="lower") for own in values if len(own)], None
+        )
+        below = np.sort(values[0][values[0] < values[1].min(initial=np.inf)])[-1:]
+        cuts = np.unique(
+            [*both[len(both) // 8 :: len(both) // 8][:7], *below, *map(np.max, filter(len, values))]
+        )
+        labels = [f"up to {variable.written(cut)}" for cut in cuts] + [MISSING_LABEL]
+        bins = [np.where(own.missing, -1, cuts[:-1].searchsorted(own.values)) for own in pair]
+    ours, theirs = (
+        np.bincount(own % len(labels), minlength=len(labels)) / len(own) for own in bins
+    )
+    shown = np.flatnonzero(ours + theirs)
+    shown = np.sort(shown[np.argsort(-np.abs(ours**0.5 - theirs**0.5)[shown])[:MOST_BARS]])
+    ax, rows = prepared(ax, short(name, 40), "Share of rows"), np.arange(len(shown))
+    bars = ax.barh(rows - 0.2, ours[shown], 0.4, color=ORANGE, label="sample")
+    others = ax.barh(
+        rows + 0.2, theirs[shown], 0.4, color="white", edgecolor=BLUE, hatch="//", label="baseline"
+    )
+    for own in (bars, others):  # a few extreme values make a bar too short to see
+        ax.bar_label(own, fmt=lambda share: f"{100 * share:.3g}%", padding=2, fontsize="x-small")
+    ax.set_yticks(rows, [short(labels[at]) for at in shown], **LITERAL)
+    ax.set(ylim=(max(len(shown), 3) - 0.4, -0.6), xlim=(0, 1.15 * max(*ours, *theirs)))
+    legend(ax)
+    return ax
