@@ -1,12 +1,14 @@
 """Each part of the default statistic earns its place. Alone, each can hide the loss of another."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import raostat as rs
+from raostat.procedures import control
 from tests.common import holds_level, rejected
 from tests.contracts.cases import MODELS, QUESTIONS, STATISTICS, USUAL, Normal, screen, within
 
@@ -86,11 +88,11 @@ def manifolds():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_manifold_adds_power(manifolds, question, model, world, place, size):
-    # Among controls, a large screen of cases would teach itself their direction.
-    rows = 5 if question == "control" else 100
+def test_a_manifold_adds_power(monkeypatch, manifolds, question, model, world, place, size):
+    # Among controls, a screen of cases would teach itself their direction.
+    monkeypatch.setattr(control, "control_tails", partial(control.control_tails, alone=True))
     directed, plain = (
-        rejected(screen(question, world, place, rows, size, draws=199, within=manifold))
+        rejected(screen(question, world, place, 100, size, draws=199, within=manifold))
         for manifold in (manifolds[model], None)
     )
     assert directed > plain + 0.15

@@ -228,3 +228,13 @@ def test_ordered_ratings_add_power():
         for own in (rs.ordered(), None)
     )
     assert ordered < plain / 2
+
+
+@pytest.mark.parametrize("question", [None, "versus", "controls"])
+def test_raw_samples_gain_little_over_the_default_without_them(question):
+    rng = np.random.default_rng(17)
+    reference = rs.Measurements(rng.normal(rng.normal(0, 0.4, (40, 1)), 1, (40, 200)))
+    given = {"versus": rng.normal(size=60), "controls": rng.normal(size=(59, 30))}
+    against = {question: rs.Measurements(given[question])} if question else {}
+    gain = rs.reference_gain(reference, n=30, rng=0, **against)
+    assert gain.default_power > max(gain.power - 0.15, gain.pearson_power)

@@ -16,6 +16,7 @@ from raostat.learning.alternatives import NONCENTRALITY
 from raostat.learning.batches import BatchManifold
 from raostat.learning.learn import learn_manifold
 from raostat.learning.manifold import Manifold
+from raostat.models.densities import AnyDensity
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
 from raostat.planning.regions import region_of
@@ -138,7 +139,7 @@ def reference_gain(
     elif versus is not None:
         test, others = "two-sample", manifold.space.samples(versus, "the second sample")
         centre = normalised(others.values.sum(axis=0))
-        rejects = partial(_against_sample, centre, int(np.median(others.sizes)))
+        rejects = partial(_against_samples, others)
     else:
         if null is not None:
             manifold.space.check_null(null, size or 1)
@@ -183,7 +184,8 @@ class _Job:
 
     def fold(self, fold: tuple[int, Array]) -> Array:
         """For each held-out row, the share of its samples that each of three tests rejects."""
-        (index, rows), plain = fold, Simplex(self.manifold.space)
+        (index, rows), space = fold, self.manifold.space
+        plain = (AnyDensity if space.ordered else Simplex)(space)
         learnt = self.manifold.held_out(np.flatnonzero(np.isin(self.units, self.units[rows])))
         samples = self.drawn(np.repeat(rows, self.repeats), stream(self.seed, index))
         tests = [(learnt, self.statistic), (plain, "auto"), (plain, "pearson")]
@@ -218,13 +220,13 @@ def _against_null(
     return region_of(design, int(samples[0].sum())).rejects(samples)
 
 
-def _against_sample(
-    centre: Array, size: int, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
+def _against_samples(
+    others: Table, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
-    second = stream(seed).multinomial(size, centre, len(samples))
+    second = others.batch(stream(seed).integers(len(others), size=len(samples)))
     method = MonteCarlo(round(10 / alpha) - 1)
     options = {"within": model, "statistic": statistic, "method": method, "rng": seed}
-    return two_sample_test(Table(samples), Table(second), **options).pvalue <= alpha
+    return two_sample_test(*_tables(model, samples, second), **options).pvalue <= alpha
 
 
 def _pooled(manifold: BatchManifold) -> Records:
@@ -245,13 +247,15 @@ def _against_records(
 def _among_controls(
     controls: Any, units: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
-    pair = (
-        (samples, controls.records)
-        if model.space.records
-        else map(Table, (samples, controls.values))
-    )
+    records = model.space.records
+    pair = (samples, controls.records) if records else _tables(model, samples, controls.values)
     hypothesis = LikeControls.among(model, *pair, (None, units))
     return control_tails(hypothesis, model, statistic, seed, alone=True)[0].pvalue <= alpha
+
+
+def _tables(model: Any, first: Any, second: Any) -> tuple[Table, Table]:
+    """Labelled, so that counts over cells are not taken for measurements."""
+    return Table(first, columns=model.space.labels), Table(second, columns=model.space.labels)
 
 
 def _middling_size(manifold: Manifold, rows: Array, null: Any) -> int:

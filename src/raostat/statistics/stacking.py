@@ -74,7 +74,7 @@ def stacked(
         merits = SHARPNESS * np.array([_mean(own, cases) for own in tails])
         priors = RIDGE_PRIOR, MIXTURE_PRIOR, *[GUARD_PRIOR] * len(guards)
         weights = np.exp(merits - merits.max(axis=0)) * np.array(priors)[:, None]
-        score = scale.standardised(sum(map(np.multiply, weights, learnt + guards)))
+        score = scale.standardised(np.einsum("sc,src->rc", weights, learnt + guards))
         z = scale.separation(score, cases)
         terms.append(_log_ratio(score) + np.minimum(odds[0] + z * np.abs(z) / 2, odds[1]))
     return _log_sum(terms)

@@ -99,13 +99,13 @@ class Unlike:
             evidence = Evidence(*map(np.concatenate, zip(evidence, more, strict=True)))
             places[new] = len(self.fitted) + np.arange(new.sum())
         moved = (self.roles == TESTED)[:, None] & (self.columns[self.fitted, None] == columns)
-        labels = (
+        controls, known, tested = (
             (self.roles == CONTROL)[:, None] | moved,
             (self.roles == KNOWN)[:, None],
             (self.roles == TESTED)[:, None] & ~moved,
         )
-        shares = self.guard_shares if self.guard or not labels[1].any() else None
-        return stacked(evidence, *(own.astype(float) for own in labels), shares)[places]
+        shares = self.guard_shares if self.guard or not known.any() else None
+        return stacked(evidence, 1.0 * controls, 1.0 * known, 1.0 * tested, shares)[places]
 
     def _kernels(self, views: Views, fitted: bool = False) -> _Kernels:
         given = (*views.features, views.coordinates)
@@ -113,7 +113,7 @@ class Unlike:
             own(None if fitted else features)
             for own, features in zip(self.centred, given, strict=True)
         )
-        laplace = 0.0
+        laplace = np.zeros_like(span[0])
         for own, (inner, norms) in zip(self.centred, products, strict=False):
             squares = norms[:, None] + own.norms / own.scale - 2 * inner
             # The root would magnify rounding between equal rows into a distance.

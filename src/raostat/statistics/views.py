@@ -53,7 +53,7 @@ def commonest(counts: Any) -> Any:
     from scipy import sparse
 
     shares = 1 / counts.sum(axis=1) @ counts
-    last = min(np.count_nonzero(shares), MOST_CATEGORIES) - 1
+    last = min(int(np.count_nonzero(shares)), MOST_CATEGORIES) - 1
     ranks = np.argsort(-shares, kind="stable").argsort().clip(max=last)
     return sparse.csr_array((np.ones(len(ranks), np.int64), ranks, np.arange(len(ranks) + 1)))
 
