@@ -56,12 +56,12 @@ def stacked(
         squares = evidence.distance[:, None], evidence.remoteness[:, None], misfit
         raw = *map(np.cbrt, squares), evidence.extreme[:, None]
         guards = [scale.standardised(own) for own in raw]
-        shared = zip(guards, guard_shares, strict=True)
-        guard = _log_sum([_log_ratio(own) + np.log(share) for own, share in shared])
+        shared, weight = zip(guards, guard_shares, strict=True), sum(guard_shares)
+        guard = _log_sum([_log_ratio(own) + np.log(share / weight) for own, share in shared])
         # Real controls have heavy tails, which must not take the first ranks from the cases.
         guard /= np.maximum(scale.runner_up(guard) / RUNNER_UP, 1)
         guard = np.minimum(guard, KNEE) + np.log1p(np.maximum(guard - KNEE, 0))
-        terms.append(np.logaddexp(guard, evidence.alarm[:, None]))
+        terms.append(np.logaddexp(guard, evidence.alarm[:, None]) + np.log(weight))
     overlap = _overlap(evidence, scale, known, tested)
     guard_tails = [scale.surprise(own) for own in guards] if known.any() or tested.any() else []
     for cases, others, odds in ((known, tested, KNOWN_ODDS), (tested, known, SCREEN_ODDS)):

@@ -16,6 +16,9 @@ from raostat.statistics.cohort import Cohort
 LEAST_VARIANCE = 0.25  # of Anscombe's root, which has 1 for a common category and 0 for a rare one
 MOST_CATEGORIES = 5_000  # views are dense: 50 MB each, for the rows of a fit
 MOST_DENOISED = 300  # categories. Wider tables take long, and have few components to drop
+# Single cells hold little, and densities mostly differ smoothly. There are so few smooth directions
+# that watching them all costs little, so this guard weighs as much as a learnt direction.
+SMOOTH_GUARD = (19.5, 6.0, 3.0, 1.5)
 TAIL_TRACE = 0.02  # observations expected in a tail in which no other row has any
 
 
@@ -124,8 +127,7 @@ class CountViews:
             return Views(features, roots, alarm=np.full(len(rows), -np.inf), **common)
         scores = tuple(counts @ each / sizes[:, None] for each in self.smooth)
         alarm = self._tail_excess(counts @ self.tails, sizes[:, None], rows)
-        # Single cells hold little, and densities mostly differ smoothly.
-        return Views(scores, scores[0], alarm=alarm, guard_shares=(0.65, 0.2, 0.1, 0.05), **common)
+        return Views(scores, scores[0], alarm=alarm, guard_shares=SMOOTH_GUARD, **common)
 
     def _roots(self, shares: Array) -> Array:
         """Anscombe's, less that of 0."""
