@@ -18,6 +18,7 @@ from raostat.models.families.family import Family
 from raostat.models.families.irregular import family_of
 from raostat.models.nesting import Nesting
 from raostat.models.submodels.builtin import HardyWeinberg
+from raostat.models.submodels.mixtures import Mixture
 from raostat.models.submodels.submodel import Submodel
 from raostat.procedures.fit_results import FitResult
 from raostat.procedures.run import Test, run_test
@@ -26,9 +27,13 @@ from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.statistics.refitted import Deviance, Improbability, misfit
 from raostat.statistics.shape import InformationMatrix, Shape
 
-# Below these, a bound stands in for a simulated p-value: in general, and in a nested test of many
-# samples, where each has its own draws and each draw is fitted twice.
-DECISIVE, MANY = (0.001, 0.01), 50
+# A bound stands in for a simulated p-value below these levels, by the number of samples times the
+# parameters of the larger model. Each sample has its own draws, and each draw is fitted twice.
+DECISIVE = {0: 0.001, 250: 0.01, 12_000: 1.0}
+BOUNDED = (
+    "So many fits would take minutes to simulate, so the p-values are conservative bounds. "
+    "Sequential(), or --method sequential, simulates them."
+)
 
 
 def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any, rng: Seed) -> Any:
@@ -91,11 +96,13 @@ def _of_counts(
     elif statistic in ("probability", "averaged-likelihood"):
         raise InputError(f"The {statistic} statistic needs a stated null: try 'likelihood-ratio'.")
     elif statistic == "auto":
-        statistic = Deviance(automatic * DECISIVE[len(samples) > MANY and within is not None])
+        work = len(samples) * within.dim if isinstance(within, Mixture) else 0
+        statistic = Deviance(automatic * DECISIVE[max(own for own in DECISIVE if own <= work)])
     result = run_test(hypothesis, whole, statistic, method, rng)
     if within is None:
         return result
     notes = _misfit_notes(hypothesis, whole, isinstance(statistic, Deviance))
+    notes += (BOUNDED,) * (statistic == Deviance(1.0))
     return replace(result, notes=(*result.notes, *notes))
 
 

@@ -103,7 +103,7 @@ def _ranges(family: Any, ordered: Array, fit: Array) -> tuple[Driver, ...]:
         deviances = np.abs(power_divergence(seen, np.maximum(expected, TINY**0.5), 0))
     # Enough digits to tell the edges apart.
     digits = next((d for d in range(3, 16) if len({f"{e:.{d}g}" for e in edges}) == len(edges)), 16)
-    ends = [f"{edge:.{digits}g}" for edge in edges]
+    ends = [f"{float(f'{edge:.{digits}g}'):.15g}" for edge in edges]
     inner = map("over {} to {}".format, ends, ends[1:])
     labels = [f"up to {ends[0]}", *inner, f"over {ends[-1]}"]
     residuals = np.sign(seen - expected) * np.sqrt(deviances)

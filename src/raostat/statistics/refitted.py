@@ -85,7 +85,7 @@ class Deviance(Statistic):
         value = evaluate(baseline.observed)[0]
         # On the edge of a null, all of its parameters may be lost to the fit.
         most = scorer.freedom if mixtures else nesting.sizes(baseline.observed)[0]
-        if chdtrc(most, value / INFLATION) < self.decisive:
+        if chdtrc(most, value / INFLATION) <= self.decisive:
             return replace(scorer, freedom=most, chi_squared=lambda v: v / INFLATION, at_limit=True)
         return replace(scorer, at_limit=mixtures and chdtrc(most, value) > HOPELESS)
 
