@@ -44,7 +44,7 @@ def test_example_4_matches_the_library_learnt_or_saved():
     for model in ("--reference reference.csv", "--manifold saved.npz"):
         assert results(f"test sample.csv --null null.csv {model} --seed 5")[0]["pvalue"] == expected
     shown = run("test sample.csv --null null.csv --reference reference.csv --seed 5")
-    assert shown.stdout.startswith("There is evidence")
+    assert shown.stdout.startswith("The sample differs significantly from the null at level 0.05")
     assert "Seed: 5" in shown.stderr
 
 

@@ -1,10 +1,12 @@
-"""``--units`` with ``--controls``: the subject or batch of each row, in every table."""
+"""``--controls`` with labels: which rows are cases and controls, and the unit of each."""
 
 from typing import Any
 
 from raostat.cli.inputs import file_options, read_inputs
-from raostat.cli.output import Flags
+from raostat.cli.output import Flags, say
+from raostat.io.frame import UnknownColumn
 from raostat.io.labels import read_metadata
+from raostat.procedures.groups.comparison import rows_of
 from raostat.runtime.errors import InputError
 
 
@@ -12,9 +14,12 @@ def read_with_units(flags: Flags, *roles: str) -> tuple[Any, tuple[Any, ...] | N
     """The inputs, and for each role and then the reference the units of its rows."""
     name, metadata = flags["units"], flags.get("metadata")
     if not name:
-        if metadata:
-            raise InputError("With --controls, --metadata goes with --units.")
-        return read_inputs(flags, *roles), None
+        if metadata and not any(flags[f"{role}_where"] for role in roles):
+            raise InputError(
+                "With --controls, --metadata goes with --units, --samples-where or "
+                "--controls-where."
+            )
+        return _filtered(flags, roles), None
     every = (*roles, "reference")
     if not (metadata or flags["value"]):
         inputs = read_inputs(flags | {f"{role}_labels": [name] for role in every}, *roles)
@@ -22,7 +27,7 @@ def read_with_units(flags: Flags, *roles: str) -> tuple[Any, tuple[Any, ...] | N
         return inputs, tuple(getattr(table, "labels", {}).get(name) for table in tables)
     # Measurements without a metadata file are their own.
     drop = flags["drop"] if metadata else ",".join(filter(None, [flags["drop"], name]))
-    inputs = read_inputs(flags | {"drop": drop}, *roles)
+    inputs = _filtered(flags | {"drop": drop}, roles)
     units: list[Any] = []
     for role in every:
         if role not in inputs.given:
@@ -35,3 +40,20 @@ def read_with_units(flags: Flags, *roles: str) -> tuple[Any, tuple[Any, ...] | N
         _, found = read_metadata(metadata or flags[role], rows, [name], flags["rows"], **options)
         units.append(found[name])
     return inputs, tuple(units)
+
+
+def _filtered(flags: Flags, roles: tuple[str, ...]) -> Any:
+    """The inputs. Where the tables lack the roles' filtered columns, the metadata have them."""
+    try:
+        return read_inputs(flags, *roles)
+    except UnknownColumn:
+        if not (metadata := flags.get("metadata")):
+            raise
+    inputs = read_inputs(flags | {f"{role}_where": () for role in roles}, *roles)
+    for role in roles:
+        if where := flags[f"{role}_where"]:
+            data, options = inputs.given[role], {"encoding": flags["encoding"], "where": where}
+            kept, _ = read_metadata(metadata, data.rows, [], flags["rows"], **options)
+            inputs.given[role] = rows_of(data, kept)
+            say(f"In {metadata}, {' and '.join(where)} picks {len(kept):,} rows as the {role}.")
+    return inputs

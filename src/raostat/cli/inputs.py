@@ -19,7 +19,7 @@ from raostat.cli.output import Flags, say
 from raostat.cli.records import ADVICE, is_mixed, read_batches
 from raostat.data.tables import Table
 from raostat.io.options import FileOptions, Options
-from raostat.runtime.errors import InputError
+from raostat.runtime.errors import InputError, listed
 from raostat.spaces.categories import Categories
 
 NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
@@ -98,6 +98,13 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
             if any(is_mixed(path, file_options(flags)) for path in paths.values()):
                 raise InputError(f"{error} {ADVICE}") from None
             raise
+    listings = set()
+    for role, data in given.items():
+        if isinstance(data, Table) and data.columns:  # shared categories are listed once
+            if (listing := f": {listed(data.columns)}") in listings:
+                first = data.notes[0].replace(listing, f", as the {role}")
+                given[role] = replace(data, notes=(first, *data.notes[1:]))
+            listings.add(listing)
     notes = tuple(dict.fromkeys(note for data in given.values() for note in data.notes))
     say(*notes)
     given |= typed

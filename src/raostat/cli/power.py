@@ -143,7 +143,7 @@ def _gain(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]
 def _confidence(given: Flags, flags: Flags, test: Flags) -> tuple[Columns, str | None]:
     region = rs.confidence_region(given["region"], level=1 - flags["alpha"], **test)
     low, high = region.bounds
-    say("These are the ranges over the distributions that the test does not reject.")
+    say(f"These bounds hold jointly, with {region.level * 100:g}% confidence.")
     if isinstance(low, dict):
         return {
             "parameter": list(low),

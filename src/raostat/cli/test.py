@@ -141,7 +141,7 @@ def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
 
 
 def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
-    from raostat.display.verdict import rejections, verdict
+    from raostat.display.verdict import rejections, shown_columns, verdict
     from raostat.procedures.summary import ranking
 
     aim, columns = (flags["alpha"], flags["adjust"]), result.columns()
@@ -151,9 +151,10 @@ def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{aim[1]}", "effect_size", "drivers"]
         names[-2:-2] = [name for name in columns if name.endswith("_shift")]
         names[-1:-1] = ["evidence"] * ("off" in columns["evidence"])
-        names[-1:] = ["departure"] if any(columns.get("departure", ())) else names[-1:]
-        top = ranking(result)[:SHOWN_ROWS]
-        parts.append(as_aligned(names, ([columns[name][row] for name in names] for row in top)))
+        shown, top = shown_columns(result, aim[0]), ranking(result)[:SHOWN_ROWS]
+        names[-1:] = ["departure"] if "departure" in shown else names[-1:]
+        names = [name for name in names if name in shown]
+        parts.append(as_aligned(names, ([shown[name][row] for name in names] for row in top)))
     if len(result.samples) > SHOWN_ROWS:
         parts.append(f"These are the {SHOWN_ROWS} smallest p-values; --format csv gives all.")
     more = {}

@@ -18,12 +18,13 @@ from raostat.runtime.arrays import Array, dense, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_TOTAL, check_shape
+from raostat.runtime.lines import as_text
 
 LARGEST_VALUE = 1e100  # so that sums and squares of weights cannot overflow
 PARAMETERS = re.compile("mean|sd|std|var|variance|cov|mu|sigma|loc|location|scale|shape|rate|df")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Rows of numbers over categories. Every function that takes a table takes one of these.
 
@@ -36,6 +37,7 @@ class Table:
         labels: For each entry of the reader's ``labels`` option, its columns by name.
         overdispersed: Whether the reader summed lines that differ beyond counting noise, so that
             a row's observations are not independent.
+        heading: What the categories are, such as "hour", to put before labels that are numbers.
 
     Examples:
         >>> import numpy as np, raostat as rs
@@ -50,6 +52,17 @@ class Table:
     notes: tuple[str, ...] = ()
     labels: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     overdispersed: bool = False
+    heading: str = "category"
+
+    def __repr__(self) -> str:
+        lines = [
+            ("Rows", f"{len(self):,}" + (f": {listed(self.rows)}" if self.rows else "")),
+            (
+                "Categories",
+                f"{self.width:,}" + (f": {listed(self.columns)}" if self.columns else ""),
+            ),
+        ]
+        return as_text(lines + [("Note", note) for note in self.notes])
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -148,6 +161,9 @@ def as_table(data: Any, name: str) -> Table:
     table = _numeric(table, name)
     if not isinstance(data, Table):
         table = _without_margins(table, name)
+        axis = getattr(data, "index" if table.single else "columns", None)
+        if isinstance(heading := getattr(axis, "name", None), str):
+            table = replace(table, heading=heading)
     if not table.sizes.all():
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")

@@ -64,7 +64,7 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
         raise InputError("For a comparison of groups, use plots.group_drivers.")
     if result.model.space.records:
         raise InputError("For records, plots.column(result, name) shows a column that moved.")
-    found = result.drivers if result.single else result.drivers[row]
+    found = result.named_drivers(row)
     ax = prepared(ax, "What drives the result", "Count")
     places = np.arange(len(found))
     ax.barh(places - 0.2, [d.observed for d in found], 0.4, color=ORANGE, label="observed")

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from raostat.display import maps, outcomes
 from raostat.display.columns import column
 from raostat.display.tables import cell_text
-from raostat.display.verdict import verdict
+from raostat.display.verdict import shown_columns, verdict
 from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
@@ -39,6 +39,10 @@ HEADINGS = {
     "effect_high": "At most",
     "evidence": "Evidence",
     "drivers": "Driven by",
+    "departure": "Departure",
+    "fit": "Fit",
+    "median_shift": "Median shift",
+    "tail_shift": "Tail shift",
 }
 
 
@@ -62,14 +66,10 @@ class Report:
             loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True
         )
         versions = {name: version(name) for name in ("raostat", "numpy", "scipy", "numba")}
-        columns = result.columns() | {
+        columns = shown_columns(result, self.alpha) | {
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
-        headings = HEADINGS | {
-            name: name.replace("_", " ").capitalize()
-            for name in ("departure", "fit", "median_shift", "tail_shift")
-            if name in columns
-        }
+        headings = {name: title for name, title in HEADINGS.items() if name in columns}
         order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
         return pages.get_template("report.html").render(
             verdict=verdict(result, self.alpha, self.adjust),
@@ -83,7 +83,7 @@ class Report:
             total=len(result.samples),
             gain=manifold and self._gain(manifold),
             family=[line for line in manifold.summary() if line[0] != "Note"] if manifold else [],
-            notes=(*self.notes, *(manifold.map.notes if manifold else ())),
+            notes=dict.fromkeys((*self.notes, *(manifold.map.notes if manifold else ()))),
             settings={**self.settings, "Python": platform.python_version(), **versions},
         )
 
@@ -135,7 +135,13 @@ class Report:
             draw = partial(
                 maps.manifold_map, manifold, null=self.null, samples=self.samples, region=region
             )
-            yield draw, "Distributions that are hard to tell apart lie near each other."
+            caption = "Distributions that are hard to tell apart lie near each other."
+            if region is not None:
+                caption += (
+                    " The region is flattened onto the map and widened by the map's own error, so"
+                    " it can cover a null that the test rejects."
+                )
+            yield draw, caption
             yield (
                 partial(maps.stress_by_dimension, manifold),
                 "Lower stress is a more faithful map.",

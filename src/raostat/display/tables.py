@@ -17,7 +17,7 @@ FORMULA = re.compile(r"""(^|;)([\s"]*[-=+@])""")
 def cell_text(value: Any) -> str:
     """One value, for reading."""
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.4g}"
+        return "" if math.isnan(value) else f"{value:{'.0f' if 1e3 < value < 1e9 else '.4g'}}"
     return "" if value is None else printable(str(value))
 
 

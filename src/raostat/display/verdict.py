@@ -1,11 +1,19 @@
 """A result in plain words that claim no more than the test shows."""
 
+import re
+from typing import Any
+
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.display.tables import cell_text
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import group_verdict
 from raostat.procedures.results import TestResult
+
+# The two forms of a hypothesis of no difference. A stated null's probabilities are left out.
+ALIKE = re.compile(r"the sample (?:comes from|is like) (the null(?= \()|.*)")
+SAME = re.compile(r"(the .*) come from the same distribution(.*)")
 
 
 def rejections(result: TestResult, alpha: float, adjust: str) -> int:
@@ -27,17 +35,39 @@ def verdict(result: TestResult, alpha: float, adjust: str) -> str:
     )
 
 
+def shown_columns(result: TestResult, alpha: float) -> dict[str, list[Any]]:
+    """The result's columns for reading: with no description of noise, and none that is empty."""
+    columns = result.columns()
+    departs = np.atleast_1d((result.pvalue <= alpha) | result.off_model)
+    for name in columns.keys() & {"evidence", "drivers", "departure"}:
+        columns[name] = np.where(departs, np.array(columns[name], object), "").tolist()
+    return {name: column for name, column in columns.items() if any(map(cell_text, column))}
+
+
 def _claim(result: TestResult, alpha: float, adjust: str) -> str:
     count, found = len(result.samples), rejections(result, alpha, adjust)
-    claim = f"the hypothesis that {result.hypothesis}"
+    alike, same = ALIKE.match(result.hypothesis), SAME.match(result.hypothesis)
     if count == 1:
-        level = f"at level {alpha:g} (p = {np.min(result.pvalue):.3g})"
-        if found:
-            return f"There is evidence, {level}, against {claim}."
-        return f"There is not enough evidence, {level}, against {claim}. That does not prove it."
+        if alike:
+            verb = "differs" if found else "does not differ"
+            claim = f"The sample {verb} significantly from {alike[1]}"
+        elif same:
+            claim = f"{same[1].capitalize()} {'do not ' * (not found)}differ significantly{same[2]}"
+        else:
+            claim = f"The hypothesis that {result.hypothesis} is {'not ' * (not found)}rejected"
+        caution = "" if found else " That does not rule out a difference."
+        return f"{claim} at level {alpha:g} (p = {np.min(result.pvalue):.3g}).{caution}"
+    some = f"{found:,} of {count:,}" if found else f"None of the {count:,}"
+    s = "s" * (found < 2)
+    if alike:
+        claim = f"{some} samples differ{s} significantly from {alike[1]}"
+    elif same:
+        claim = f"{some} pairs of samples differ{s} significantly"
+    else:
+        claim = f"{some} tests reject{s} the hypothesis that {result.hypothesis}"
+    rate = "family-wise error" if adjust == "holm" else "false discovery"
     alone = int((result.pvalue <= alpha).sum())
     return (
-        f"For {found:,} of {count:,} samples there is evidence against {claim}, after the "
-        f"{ADJUSTMENTS[adjust]} adjustment at level {alpha:g}. Unadjusted, {alone:,} have "
-        f"p <= {alpha:g}, where chance alone would give up to about {alpha * count:.3g}."
+        f"{claim}, at a {rate} rate of {alpha:g} ({ADJUSTMENTS[adjust]}). Before adjustment, "
+        f"p <= {alpha:g} for {alone:,}; chance alone would give up to about {alpha * count:,.1f}."
     )

@@ -1,5 +1,6 @@
 """Tables with the category in a column: lists, long tables, and one event on each line."""
 
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -101,7 +102,8 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     )
     frame.keys, named = keys, tuple(names) if keys else None
     kind = tuple if count is not None and len(rows) == len(names) * len(labels) else Unsorted
-    return Table(values, named, kind(labels), len(names) == 1, overdispersed=overdispersed)
+    table = Table(values, named, kind(labels), len(names) == 1, overdispersed=overdispersed)
+    return replace(table, heading=frame.names[category] or table.heading)
 
 
 def _hides_replicates(

@@ -165,7 +165,8 @@ def read_measurements(
     if keys is None:
         keys = [c for c in free if c not in measured and c not in frame.fixed]
         if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
-            advice = f"Set the `rows` option to those of {frame.titles(keys)} that do, or none"
+            advice = "Set the `rows` option to none for one sample, or to the grouping columns"
+            advice += f" among {frame.titles(keys)}"
             frame.refuse(None, keys[0], f"may name the groups. {advice}")
     frame.set_aside(frame.incomplete(measured), "rows with a missing value")
     if keys:

@@ -26,9 +26,10 @@ METHODS = ("robust", "hellinger", "likelihood")
 COARSE = 0.5
 TURNS = 2  # each leaves step² / 12 variances of the bias that it found
 MOST_VECTORS = 3_000  # in the density estimate behind a misfit, which costs the square of this
+MOST_SHOWN = 6  # of a mixture's weights, the largest
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A fitted member. For a table, every number becomes an array with one entry for each sample.
 
@@ -65,6 +66,26 @@ class Estimate:
         bounds = np.stack([np.minimum(bounds[..., 0], own), np.maximum(bounds[..., 1], own)], -1)
         found = map(tuple, bounds[0].tolist()) if self._samples.single else bounds.swapaxes(0, 1)
         return dict(zip(model.names, found, strict=True))
+
+    def to_frame(self, confidence_level: float = 0.95) -> Any:
+        """A mixture's weights and `intervals`, as a pandas frame by sample and profile."""
+        import pandas
+
+        intervals, weights = self.intervals(confidence_level), self.weights or {}
+        cells = np.stack([np.c_[weights[n], np.atleast_2d(intervals[n])] for n in weights], 1)
+        levels = [self.names or range(len(cells)), list(weights)]
+        index = pandas.MultiIndex.from_product(levels, names=["sample", "profile"])
+        return pandas.DataFrame(cells.reshape(-1, 3), index, ["weight", "low", "high"])
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, threshold=20, legacy="1.25"):
+            if self.weights is None:
+                found = f"parameters={self.parameters}, standard_errors={self.standard_errors}"
+            else:
+                top = sorted(self.weights.items(), key=lambda own: -np.mean(own[1]))
+                found = ", ".join(f"{n}={np.round(own, 3)}" for n, own in top[:MOST_SHOWN])
+                found += ", ..." * (len(top) > MOST_SHOWN)
+            return f"Estimate({found}, misfit={np.round(self.misfit, 4)})"
 
 
 def estimate(sample: Any, *, within: Model, method: str = "robust") -> Estimate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from raostat.procedures.run import Test
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
-from raostat.runtime.lines import as_text
+from raostat.runtime.lines import as_text, shown
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.observations import Member
@@ -32,6 +33,7 @@ from raostat.statistics.choice import choose_statistic
 from raostat.statistics.classical import LikelihoodRatio
 
 MOST_OUTLINE_CELLS = 2**22
+MOST_SHOWN = 6  # categories in a printed region
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,13 +72,16 @@ class ConfidenceRegion:
         return _over(points, np.min), _over(points, np.max)
 
     def __repr__(self) -> str:
-        found = f"{len(self.members):,} members at level {self.level:g}"
-        return as_text(
-            [
-                ("Region", f"{found}, from tests of {len(self.candidates):,} candidates"),
-                ("Within", self.model.description),
-            ]
-        )
+        lines = [("Region", f"{self.level * 100:g}% confidence, within {self.model.description}")]
+        if not len(self.members):
+            return as_text([*lines, ("Bounds", "none: the test rejects every candidate")])
+        low, high = self.bounds
+        if isinstance(low, dict):
+            return as_text([*lines, ("At least", shown(low)), ("At most", shown(high))])
+        ranges = zip(self.labels or range(len(low)), low, high, strict=True)
+        texts = [f"{name} ({a:.3g} to {b:.3g})" for name, a, b in islice(ranges, MOST_SHOWN)]
+        more = f" and {len(low) - MOST_SHOWN:,} more" * (len(low) > MOST_SHOWN)
+        return as_text([*lines, ("Bounds", ", ".join(texts) + more)])
 
 
 def confidence_region(

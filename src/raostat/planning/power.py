@@ -1,6 +1,6 @@
 """The probability that a test rejects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +36,7 @@ class Power:
 
     power: Any
     standard_error: Any
-    region: CriticalRegion | None
+    region: CriticalRegion | None = field(repr=False)
     seed: int
 
     @property

@@ -11,9 +11,10 @@ import numpy as np
 from raostat.calibration.adjust import ADJUSTMENTS, adjusted
 from raostat.calibration.base import Tails
 from raostat.calibration.methods import DEFAULT_DRAWS
+from raostat.data.labels import is_numeral
 from raostat.data.tables import Labels
 from raostat.models.base import Model
-from raostat.procedures.explain import Explanation, Reading
+from raostat.procedures.explain import Driver, Explanation, Reading
 from raostat.procedures.summary import summary_lines
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
@@ -44,6 +45,7 @@ class TestResult:
         method: The calibration that was used, in words.
         seed: Pass it as ``rng`` to repeat the run.
         notes: What was assumed, chosen or set aside.
+        heading: What the categories are, such as "hour".
 
     Examples:
         >>> import raostat as rs
@@ -69,6 +71,7 @@ class TestResult:
     notes: tuple[str, ...]
     explanation: Explanation | None = field(default=None)
     simulate: Callable[[int, int], Array] | None = field(default=None)
+    heading: str = field(default="category", kw_only=True)
 
     @classmethod
     def of(cls, tails: Tails, samples: Samples, notes: tuple[str, ...], **rest: Any) -> TestResult:
@@ -85,6 +88,7 @@ class TestResult:
             method=" or ".join(sorted(set(tails.method), key=str.casefold)),
             contents=rest["model"].space.contents(samples),
             notes=tuple(dict.fromkeys((*samples.notes, *notes))),
+            heading=getattr(samples, "heading", cls.heading),
             **rest,
         )
 
@@ -131,6 +135,17 @@ class TestResult:
             self.explanation.drivers if self.explanation else [()] * len(self.samples)
         )
 
+    def named_drivers(self, row: int = 0) -> list[Any]:
+        """One sample's `drivers` as they print: "hour 8", where the label is a bare number."""
+        if not (self.single or self.explanation):
+            return []
+        return [
+            own._replace(category=f"{self.heading} {own.category}")
+            if isinstance(own, Driver) and is_numeral(own.category)
+            else own
+            for own in (self.drivers if self.single else self.drivers[row])
+        ]
+
     def adjusted(self, adjust: str = "bh") -> Any:
         """P-values adjusted for the number of samples.
 
@@ -150,7 +165,7 @@ class TestResult:
 
     def columns(self) -> dict[str, list[Any]]:
         """Everything known of each sample, as columns of plain values."""
-        effects, drivers = self._reading.effects, [self.drivers] if self.single else self.drivers
+        effects, drivers = self._reading.effects, map(self.named_drivers, range(len(self.samples)))
         pvalues = np.atleast_1d(self.pvalue)
         columns = {
             "sample": self.samples,

@@ -46,7 +46,7 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     if (result.pvalue <= alpha or result.off_model) and result.drivers:
         if result.model.space.records:
             return lines + [("Moved", str(own)) for own in result.drivers[:MOST_COLUMNS]]
-        lines.append(("Driven by", ", ".join(map(str, result.drivers[:3]))))
+        lines.append(("Driven by", ", ".join(map(str, result.named_drivers()[:3]))))
     return lines
 
 

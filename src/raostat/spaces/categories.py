@@ -49,6 +49,12 @@ class Categories(SampleSpace):
         return samples, null_of(weights, samples.sizes, np.asarray(samples.values.sum(axis=0)))
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
+        if _is_column(first) and _is_column(second) and set(first.index) != set(second.index):
+            raise InputError(
+                f"The series {first.name!r} and {second.name!r} have different row numbers, so "
+                "they look like observations, not counts by category. Wrap measurements in "
+                "Measurements(), count labels with value_counts(), or name the index."
+            )
         tables = as_counts(first, names[0]), as_counts(second, names[1])
         self._check_order(*tables)
         return self._common(*tables, names)
@@ -110,6 +116,13 @@ class Categories(SampleSpace):
                 )
         second = aligned(second, names[1], labels, width, "the model" if self.width else names[0])
         return aligned(first, names[0], second.columns, width, names[1]), second
+
+
+def _is_column(data: Any) -> bool:
+    """Whether this is a pandas series as it comes out of a frame, indexed by row number."""
+    index: Any = getattr(data, "index", None)
+    named = getattr(data, "ndim", 0) == 1 and isinstance(getattr(data, "name", None), str)
+    return named and data.name != "count" and index.name is None and index.dtype.kind == "i"
 
 
 def _may_be_apart(first: Labels, second: Labels) -> bool:

@@ -48,18 +48,19 @@ def group_verdict(result: Any, alpha: float) -> str:
     if result.least_pvalue > alpha:
         return too_few_permutations(result.least_pvalue, alpha, result.comparison.design)
     numeric = result.comparison.design.values is not None
-    subject = "the rows change with the variable" if numeric else "the groups differ"
+    subject, verb = ("the rows", "change") if numeric else ("the groups", "differ")
+    how = "significantly with the variable" if numeric else "significantly"
     location = f"in location (p = {result.pvalue:.3g})"
     spread = f"in spread (p = {result.spread_pvalue:.3g})"
     if np.isnan(result.spread_pvalue):
         spread = "in spread, which so few cannot show"
-    start, none = f"There is evidence, at level {alpha:g}, that {subject}", "but not enough that"
+    start = f"At level {alpha:g}, {subject} {verb} {how}"
     text = {
         "both": f"{start} {location} and {spread}.",
-        "location": f"{start} {location}, {none} they do {spread}.",
-        "spread": f"{start} {spread}, {none} they do {location}.",
-        "neither": f"There is not enough evidence, at level {alpha:g}, that {subject} {location} "
-        f"or {spread}. That does not prove them alike.",
+        "location": f"{start} {location}, but not {spread}.",
+        "spread": f"{start} {spread}, but not {location}.",
+        "neither": f"At level {alpha:g}, {subject} do not {verb} {how} {location} or {spread}. "
+        "That does not prove them alike.",
     }[found := result.differs_in(alpha)]
     if found == "both" and result.comparison.distance:
         text += " PERMANOVA can mistake spread for location; the default statistic allows for it."

@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import raostat as rs
+from raostat.display.verdict import shown_columns, verdict
+from tests.cli.test_commands import folder, results, run  # noqa: F401
+
+EVEN, UNEVEN, HALVES = [10, 10], [19, 1], [0.5, 0.5]
+
+
+def test_verdicts_say_what_differs_and_which_error_rate_is_held():
+    def said(result, adjust="bh"):
+        return verdict(result, 0.05, adjust)
+
+    assert said(rs.one_sample_test(EVEN, HALVES)).startswith(
+        "The sample does not differ significantly from the null at level 0.05 (p = 1)."
+    )
+    assert said(rs.two_sample_test(EVEN, UNEVEN)).startswith("The two samples differ significantly")
+    assert said(rs.one_sample_test([EVEN, UNEVEN, UNEVEN], HALVES), "holm").startswith(
+        "2 of 3 samples differ significantly from the null, at a family-wise error rate of 0.05"
+    )
+    assert said(rs.control_test([EVEN, UNEVEN], [[9, 11], [12, 8], [11, 9]], rng=0)).startswith(
+        "None of the 2 samples differs significantly from the 3 controls, at a false discovery"
+    )
+
+
+def test_tables_for_reading_leave_out_empty_columns_and_the_drivers_of_noise():
+    shown = shown_columns(rs.one_sample_test([[11, 9], UNEVEN], HALVES), 0.05)
+    assert "evidence" not in shown
+    assert [bool(own) for own in shown["drivers"]] == [False, True]
+    assert "drivers" not in shown_columns(rs.one_sample_test([[11, 9], EVEN], HALVES), 0.05)
+
+
+def test_a_column_of_measurements_is_not_counted_by_row_number():
+    plants = pd.DataFrame({"height": [31, 40, 35, 52, 47, 33, 38], "year": [1, 1, 1, 2, 2, 2, 2]})
+    first, second = (own.height for _, own in plants.groupby("year"))
+    for other in (second, second.reset_index(drop=True)):
+        with pytest.raises(rs.InputError, match="Measurements"):
+            rs.two_sample_test(first, other)
+    assert rs.two_sample_test(first.value_counts(), second.value_counts()).pvalue > 0.5
+
+
+def test_metadata_pick_the_cases_and_the_controls():
+    counts = np.random.default_rng(0).multinomial(80, [0.2, 0.3, 0.5], 25)
+    table = pd.DataFrame(counts, [f"s{row}" for row in range(25)], ["red", "green", "blue"])
+    groups = pd.Series(["case"] * 4 + ["well"] * 21, table.index, name="group")
+    table.to_csv("all.csv", index_label="sample")
+    groups[::-1].to_csv("about.csv", index_label="sample")
+    line = "test all.csv --controls all.csv --metadata about.csv --seed 1"
+    line += " --samples-where group=case --controls-where group=well"
+    expected = rs.control_test(table[:4], table[4:], rng=1).pvalue
+    assert [row["pvalue"] for row in results(line)] == expected.tolist()
+    assert run(line).stderr.count("'green'") == 1
+
+
+def test_numbered_categories_are_named_by_their_heading():
+    rides = pd.Series([2, 40, 3], pd.Index([7, 8, 9], name="hour"), name="rides")
+    result = rs.one_sample_test(rides, [1 / 3] * 3)
+    assert "hour 8 (40 seen" in repr(result)
+    assert result.drivers[0].category == "8"
+    assert "category 1 (40 seen" in repr(rs.one_sample_test(rides.values, [1 / 3] * 3))
+    rides.to_csv("rides.csv")
+    found = results("test rides.csv --category hour --count rides --null uniform")
+    assert found[0]["drivers"].startswith("hour 8 up")
+
+
+def test_weights_and_regions_can_be_read():
+    model = rs.mixture(pd.DataFrame([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], ["age", "sun"]))
+    fit = rs.estimate([[55, 20, 25], [19, 20, 61]], within=model, method="likelihood")
+    weight, *interval = fit.to_frame().loc[1, "sun"]
+    assert weight == pytest.approx(0.85, abs=1e-4)
+    assert interval == fit.intervals()["sun"][1].tolist()
+    assert repr(fit).startswith("Estimate(sun=[0.25 0.85], age=")
+    region = rs.confidence_region({"yes": 30, "no": 10}, rng=0)
+    assert f"yes ({region.bounds[0][0]:.3g} to" in repr(region)
