@@ -98,7 +98,7 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
             if any(is_mixed(path, file_options(flags)) for path in paths.values()):
                 raise InputError(f"{error} {ADVICE}") from None
             raise
-    listings = set()
+    listings: set[str] = set()
     for role, data in given.items():
         if isinstance(data, Table) and data.columns:  # shared categories are listed once
             if (listing := f": {listed(data.columns)}") in listings:
