@@ -27,6 +27,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
+from raostat.spaces.cells.grid import Cells
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.from_centre import mean_profile
 
@@ -185,7 +186,7 @@ class _Job:
     def fold(self, fold: tuple[int, Array]) -> Array:
         """For each held-out row, the share of its samples that each of three tests rejects."""
         (index, rows), space = fold, self.manifold.space
-        plain = (AnyDensity if space.ordered else Simplex)(space)
+        plain = AnyDensity(space) if isinstance(space, Cells) else Simplex(space)
         learnt = self.manifold.held_out(np.flatnonzero(np.isin(self.units, self.units[rows])))
         samples = self.drawn(np.repeat(rows, self.repeats), stream(self.seed, index))
         tests = [(learnt, self.statistic), (plain, "auto"), (plain, "pearson")]
@@ -248,8 +249,10 @@ def _among_controls(
     controls: Any, units: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
     records = model.space.records
-    pair = (samples, controls.records) if records else _tables(model, samples, controls.values)
-    hypothesis = LikeControls.among(model, *pair, (None, units))
+    tested, others = (
+        (samples, controls.records) if records else _tables(model, samples, controls.values)
+    )
+    hypothesis = LikeControls.among(model, tested, others, (None, units))
     return control_tails(hypothesis, model, statistic, seed, alone=True)[0].pvalue <= alpha
 
 
