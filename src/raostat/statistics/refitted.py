@@ -1,7 +1,7 @@
 """The baseline of a null that is a model, and the default statistics of counts against it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -110,7 +110,11 @@ def misfit(model: Any, counts: Array) -> tuple[Array, Array]:
 
 
 def _entering(nesting: Nesting, sample: Array) -> int:
-    """How many profiles the larger mixture's fit uses, and the smaller one's does not."""
-    whole: Any = nesting.whole
-    before = whole.weights(nesting.widened(nesting.null.maximum_likelihood(sample)))
-    return max(np.count_nonzero(whole.weights(whole.maximum_likelihood(sample))[before < 1e-7]), 1)
+    """The added profiles that the larger fit uses; or if more, its excess over the smaller fit.
+
+    On the boundary, an added profile can bring in others that the null had no use for.
+    """
+    null, whole = nesting.null, cast(Mixture, nesting.whole)
+    before, after = (own.weights(own.maximum_likelihood(sample))[0] > 0 for own in (null, whole))
+    added = ~np.isclose(whole.profiles[after, None], null.profiles).all(axis=2).any(axis=1)
+    return int(max(added.sum(), after.sum() - before.sum(), 1))
