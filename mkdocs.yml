@@ -21,6 +21,7 @@ nav:
   - comparing.md
   - controls.md
   - models.md
+  - fit.md
   - measurements.md
   - planning.md
   - individuals.md

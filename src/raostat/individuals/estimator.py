@@ -52,7 +52,7 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
         (False, [-2.828, 0.0, 2.828])
     """
     counted = isinstance(within, Submodel) and restriction is None
-    model = within if counted else as_family(within)
+    model: Any = within if counted else as_family(within)
     if not isinstance(restriction, Mapping | None):
         raise InputError("A restriction is a dict that fixes or ties some parameters.")
     given = np.atleast_1d(sample) if np.isscalar(sample) else sample

@@ -52,7 +52,7 @@ class Ranks:
 
         if self.size <= MOST_RANKS:
             return np.arange(self.size)
-        scores = np.linspace(*self._blom(np.array([0, self.size - 1])), MOST_RANKS)
+        scores = np.linspace(-1, 1, MOST_RANKS) * self._blom(np.array(self.size - 1))
         return np.unique(np.rint(ndtr(scores) * (self.size + 0.25) - 0.625).astype(np.intp))
 
     @cached_property

@@ -91,7 +91,7 @@ def _of_counts(
         statistic = Improbability()
         if null.dim == 1 and (automatic or isinstance(method, Exact)):
             test = Test(hypothesis, statistic, [whole], np.zeros(len(samples), np.intp))
-            tails = exact_two_alleles(samples.batch(slice(None)))
+            tails = exact_two_alleles(hypothesis.samples.batch(slice(None)))
             return test.result(tails, resolve_seed(rng), hypothesis, whole)
     elif statistic in ("probability", "averaged-likelihood"):
         raise InputError(f"The {statistic} statistic needs a stated null: try 'likelihood-ratio'.")

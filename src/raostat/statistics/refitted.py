@@ -69,7 +69,7 @@ class Deviance(Statistic):
         nesting, freedom = baseline.nesting, baseline.freedom(model)
 
         def evaluate(batch: Array) -> Array:
-            ratios, excess = deviance(nesting.null, batch)[0], 0.0
+            ratios, excess = deviance(nesting.null, batch)[0], np.zeros(1)
             if not isinstance(model, Simplex):
                 left, excess = misfit(model, batch)
                 ratios = np.where(ratios - left > 1e-7 * (1 + left), ratios - left, 0)

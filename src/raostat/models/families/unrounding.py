@@ -92,7 +92,7 @@ def _spread(family: Any, boxes: list[Boxes]) -> Array:
 
 
 def _of_vectors(raw: Measurements, family: Any) -> Measurements:
-    samples, notes = [], []
+    samples, notes = [], list[str]()
     for sample in raw.samples:
         filled = alone = Measurements(sample, raw.variables, resolution=raw.resolution)
         tied = any(len(np.unique(column)) < len(column) for column in sample.T)
