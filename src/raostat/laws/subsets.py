@@ -16,12 +16,16 @@ class Spread(NamedTuple):
     """Where a departure that no model foresees may lie, among the last features.
 
     Attributes:
-        singles: Shape (d,): the chance of each, if one alone moves.
-        shapes: Shape (count, d): their relative variances, in each way that many may move at once.
+        singles: Shape (d,): the chance that each moves alone.
+        chances: Shape (ways,): of each way in which many may move at once.
+        shapes: Shape (ways, d): the features' shares in it.
+        freedoms: Shape (ways,): of the chi-squared law that fits their weighted mean square.
     """
 
     singles: Array
+    chances: Array
     shapes: Array
+    freedoms: Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,13 +151,12 @@ class SumGuard:
         return slice(-len(self.law.spread.singles), None)
 
     def __call__(self, sums: Array) -> Array:
-        shapes = self.law.spread.shapes
-        variances = shapes * DEVIATIONS * np.sqrt(2 / ((shapes**2).sum(axis=1) + TINY))[:, None]
-        squares = self.deviances(sums)
-        many = (squares @ (variances / (1 + variances)).T - np.log1p(variances).sum(axis=1)) / 2
-        logs = np.hstack([self.singles(squares), many - np.log(len(shapes))])
+        _, chances, shapes, freedoms = self.law.spread
+        deviances, excess = self.deviances(sums), DEVIATIONS * np.sqrt(2 / freedoms)
+        many = freedoms / 2 * (deviances @ shapes.T * excess / (1 + excess) - np.log1p(excess))
+        logs = np.hstack([self.singles(deviances), many + np.log(chances)])
         top = logs.max(axis=1)
-        return top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * self.weight / 2)
+        return top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * self.weight)
 
 
 @singledispatch

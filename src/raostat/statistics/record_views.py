@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raostat.runtime.arrays import Array, safe_log
+from raostat.runtime.arrays import Array, normalised, safe_log
 from raostat.spaces.records.space import Batches
 from raostat.statistics.cohort import CONTROL, KNOWN, Cohort
 from raostat.statistics.row_views import FeatureViews
@@ -35,7 +35,7 @@ def evidence(batches: Batches, values: Array, controls: Array, units: Array) -> 
     mean = total / np.maximum(count, 1)
     variance = (squares - total * mean) / np.maximum(count - 1, 1) + LEAST_VARIANCE
     factors = (FREEDOM + 1) / 2 * np.log1p((gaps - mean) ** 2 / variance / FREEDOM)
-    return factors + safe_log(batches.spread.singles)
+    return factors + safe_log(normalised(batches.spread.singles))
 
 
 class RecordViews:

@@ -165,6 +165,11 @@ class Features:
         )
 
     @property
+    def rows(self) -> int:
+        """How many they were learnt from."""
+        return max(int(self.scoring.variables[0].counts.sum()), 2)
+
+    @property
     def variances(self) -> Array:
         """Of the components."""
         return self._spectrum[0]
@@ -197,7 +202,7 @@ class Features:
     @cached_property
     def _regressions(self) -> tuple[Array, Array]:
         """From linear scores to their scaled residuals, and to their fits by other variables."""
-        owners, rows = self._linear.owners, self.scoring.variables[0].counts.sum()
+        owners, rows = self._linear.owners, self.rows
         identity = np.eye(len(owners))
         precision = np.linalg.inv(self.covariance + (RIDGE + len(owners) / rows) * identity)
         prediction = np.zeros_like(precision)

@@ -11,7 +11,7 @@ import numpy as np
 from raostat.data.labels import Labels
 from raostat.data.records import Records, as_records
 from raostat.laws.subsets import Spread, Subset
-from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import stream
@@ -25,7 +25,8 @@ MOST_BLOCKS = 4096  # of the larger sample. More would add under 6% to the infor
 # Each aspect's share of its column's weight, up to a factor. Labels share theirs.
 ASPECTS = {"location": 1, "label": 1, "missing": 0.5, "spread": 0.4, "relation": 0.15, "shape": 0.1}
 TAIL_WEIGHT = 0.15
-SCALE_WEIGHT = 0.1  # of all columns' spreading together, against 1 for all that one can do alone
+SCALE_WEIGHT = 0.03  # of all columns' spreading together, against 1 for all else
+FEW_COLUMNS = 12  # among so many, one is as likely to move alone as with others
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,13 +152,23 @@ class Batches:
         weights = np.array([ASPECTS.get(own, TAIL_WEIGHT) for own in aspects]) * (owners >= 0)
         labels = aspects == "label"
         weights[labels] /= np.bincount(owners[labels])[owners[labels]]
-        weights /= max(weights.sum(), 1)
+        # The more columns, the likelier that many move; and one that breaks outweighs any prior.
+        alone = 1 / (1 + len(self.codes) / FEW_COLUMNS)
+        weights *= alone / max(weights.sum(), 1)
         weights[aspects == "scale"] = SCALE_WEIGHT
-        # A shift like the individuals' own differences, as in the energy test; and one that is as
-        # likely in any direction, as in Hotelling's.
-        variances, shapes = self.features.variances, np.zeros((2, len(owners)))
-        shapes[:, aspects == "component"] = variances, variances / (variances + 5 * RIDGE)
-        return Spread(normalised(weights), shapes)
+        # A shift like the individuals' own differences, as in the energy test; and, given rows
+        # enough, one that is as likely in any direction, as in Hotelling's.
+        variances, rows = self.features.variances, self.features.rows
+        crowding, shapes = variances.sum() / rows, np.zeros((2, len(owners)))
+        shapes[:, aspects == "component"] = (
+            variances,
+            variances / (variances + 5 * RIDGE + crowding),
+        )
+        chances = (1 - alone) * normalised(np.array([1 + 10 * crowding, 1]))
+        # The squares of a full set of components have a fixed sum, which leaves less to vary.
+        totals, squares = shapes.sum(axis=1) + TINY, (shapes**2).sum(axis=1) + TINY
+        freedoms = totals**2 / np.maximum(squares - totals**2 / (rows - 1), squares / 50)
+        return Spread(weights, chances, shapes / totals[:, None], np.maximum(freedoms, 1))
 
 
 class Batch(NamedTuple):
