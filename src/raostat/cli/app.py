@@ -15,6 +15,7 @@ from raostat import __version__
 from raostat.cli.classify import classify
 from raostat.cli.distance import distance
 from raostat.cli.learn import learn
+from raostat.cli.monitor import changes, monitor
 from raostat.cli.output import say
 from raostat.cli.power import power
 from raostat.cli.test import test
@@ -103,7 +104,7 @@ class _App(click.Group):
 
 @click.group(
     cls=_App,
-    commands=[test, learn, power, distance, classify],
+    commands=[test, learn, power, distance, classify, monitor, changes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="raostat")

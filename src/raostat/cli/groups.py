@@ -37,7 +37,7 @@ def read_study(flags: Flags) -> tuple[Any, Samples, dict[str, Any]]:
     if in_table:
         columns = samples.labels
     else:
-        samples, columns = _from_metadata(flags, samples, list(names.values()))
+        samples, columns = from_metadata(flags, samples, list(names.values()))
     labels: dict[str, Any] = {role: columns[name] for role, name in names.items()}
     for name, values in (labels["groups"] | labels.get("covariates", {})).items():
         _check_numbers(name, values)
@@ -95,7 +95,7 @@ def details(result: Any, alpha: float) -> dict[str, Any]:
     }
 
 
-def _from_metadata(flags: Flags, samples: Samples, names: list[str]) -> tuple[Samples, Any]:
+def from_metadata(flags: Flags, samples: Samples, names: list[str]) -> tuple[Samples, Any]:
     """Measurements without a metadata file are their own."""
     source = flags["metadata"] or flags["samples"]
     if source == flags["samples"] == "-":

@@ -62,7 +62,8 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
     named = {role: flags[role] for role in (*roles, "reference", "profiles") if flags.get(role)}
     family = flags.get("model") in FAMILIES or name in FAMILIES
-    measured = bool(flags["value"] or family or (saved and saved.space.ordered))
+    space = saved.space if saved else flags.get("space")  # which a file has fixed
+    measured = bool(flags["value"] or family or (space and space.ordered))
     if name:
         del named["null"]
     if flags.get("resolution") and not measured:
@@ -76,7 +77,7 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
     for role in paths:
         each[role]["labels"] = flags.get(f"{role}_labels")
-    if flags.get("records") or (saved and saved.space.records):
+    if flags.get("records") or (space and space.records):
         at_most_one(
             flags | {"records": True}, "records", "value", "category", "count", "model", "null"
         )
@@ -90,7 +91,7 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
         }
     else:
         own = [table.columns for table in typed.values() if isinstance(table, Table)]
-        like = saved.reference.columns if saved else next(filter(None, own), None)
+        like = getattr(space, "labels", None) if space else next(filter(None, own), None)
         options = file_options(flags, Options)
         try:
             given = rs.read_tables(paths, each=each, like=like, **options) if paths else {}

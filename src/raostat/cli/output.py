@@ -1,6 +1,7 @@
 """Results to standard output or a file, and notes to standard error."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ INPUTS: tuple[str, ...] = (
     "manifold",
     "profiles",
 )
-INPUTS += ("alternatives", "region", "table", "training", "new", "metadata", "distance")
+INPUTS += ("alternatives", "region", "table", "training", "new", "metadata", "distance", "state")
 
 
 def say(*notes: str) -> None:
@@ -46,6 +47,20 @@ def check_targets(flags: Flags) -> None:
             if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
                 raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
             taken.append(path)
+
+
+def repeated(flags: Flags) -> str:
+    """The running command, as it would be typed with these flags."""
+    command = click.get_current_context().command
+    words = ["raostat", command.name or "", flags["samples"]]
+    for flag in command.params[1:]:
+        value = flags[flag.name or ""]
+        if value is True or (value is False and flag.secondary_opts):
+            words.append((flag.opts if value else flag.secondary_opts)[0])
+        elif value is not None and value is not False and value != flag.default:
+            for own in value if isinstance(value, tuple) else [value]:
+                words += [flag.opts[0], str(own)]
+    return shlex.join(words)
 
 
 def write(path: str, text: Text) -> None:

@@ -1,6 +1,5 @@
 """``raostat test``."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +11,7 @@ from click import option
 
 import raostat as rs
 from raostat.cli import options
-from raostat.cli.output import Flags, check_targets, emit_columns, say, write
+from raostat.cli.output import Flags, check_targets, emit_columns, repeated, say, write
 from raostat.display.tables import as_aligned
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import as_text, printable
@@ -189,15 +188,10 @@ def _report(result: Any, given: dict[str, Any], flags: Flags, notes: tuple[str, 
     from raostat.display.groups import GroupReport
     from raostat.display.report import Report
 
-    words = ["raostat", "test", flags["samples"]]
-    for flag in test.params[1:]:
-        value = (flags | {"seed": result.seed})[flag.name or ""]
-        if value is True or (value is False and flag.secondary_opts):
-            words.append((flag.opts if value else flag.secondary_opts)[0])
-        elif value is not None and value is not False and value != flag.default:
-            for own in value if isinstance(value, tuple) else [value]:
-                words += [flag.opts[0], str(own)]
-    aim, repeat = (flags["alpha"], flags["adjust"]), {"Command": shlex.join(words)}
+    aim, repeat = (
+        (flags["alpha"], flags["adjust"]),
+        {"Command": repeated(flags | {"seed": result.seed})},
+    )
     page = GroupReport if flags["groups"] else Report
     against: Flags = {
         name: given[name] for name in ("versus", "controls", "units") if name in given

@@ -4,7 +4,7 @@ import base64
 import io
 import platform
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -62,19 +62,16 @@ class Report:
     def html(self) -> str:
         """The page."""
         result, manifold = self.result, self._manifold
-        pages = jinja2.Environment(
-            loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True
-        )
-        versions = {name: version(name) for name in ("raostat", "numpy", "scipy", "numba")}
         columns = shown_columns(result, self.alpha) | {
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
         headings = {name: title for name, title in HEADINGS.items() if name in columns}
         order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
-        return pages.get_template("report.html").render(
+        return page(
+            self._figures(),
+            self.settings,
             verdict=verdict(result, self.alpha, self.adjust),
             summary=[line for line in result.lines(self.alpha, self.adjust) if line[0] != "Note"],
-            figures=[(_picture(draw), caption) for draw, caption in self._figures()],
             headings=headings.values(),
             rows=[
                 [(columns[n][row], cell_text(columns[n][row])) for n in headings] for row in order
@@ -84,7 +81,6 @@ class Report:
             gain=manifold and self._gain(manifold),
             family=[line for line in manifold.summary() if line[0] != "Note"] if manifold else [],
             notes=dict.fromkeys((*self.notes, *(manifold.map.notes if manifold else ()))),
-            settings={**self.settings, "Python": platform.python_version(), **versions},
         )
 
     @property
@@ -153,6 +149,19 @@ def pair_tables(pairs: Any) -> Iterator[tuple[str, list[str], list[list[str]]]]:
     if pairs:
         headings = ["Group", "Against", "Statistic", "p-value", "Holm's p", "Effect size"]
         yield "Pairs of groups", headings, [list(map(cell_text, pair)) for pair in pairs]
+
+
+def page(
+    figures: Iterable[tuple[Callable[..., Any], str]], settings: Mapping[str, str], **parts: Any
+) -> str:
+    """The template, filled with ``parts`` and with a picture from each function that draws one."""
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True)
+    versions = {name: version(name) for name in ("raostat", "numpy", "scipy", "numba")}
+    return pages.get_template("report.html").render(
+        figures=[(_picture(draw), caption) for draw, caption in figures],
+        settings={**settings, "Python": platform.python_version(), **versions},
+        **parts,
+    )
 
 
 def _picture(draw: Callable[..., Any]) -> str:

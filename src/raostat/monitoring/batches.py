@@ -12,11 +12,13 @@ import numpy as np
 from raostat.data.distributions import Distribution
 from raostat.data.labels import comparable, positions
 from raostat.data.measurements import Measurements, as_measurements
+from raostat.data.records import Records
 from raostat.data.tables import Table, as_counts
 from raostat.laws.counts import Multinomial
-from raostat.learning.alternatives import LEAST_GUARD
+from raostat.learning.alternatives import LEAST_GUARD, NONCENTRALITY
 from raostat.models.base import Model
 from raostat.models.families.family import Family
+from raostat.monitoring.records import Scores
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_VARIABLES
@@ -31,11 +33,12 @@ from raostat.statistics.averaged import AveragedLikelihood
 from raostat.statistics.rings import ring_members
 
 DRAWS = 2**16  # from a null, to cut its cells; and the size of sample that their masses must serve
+DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
 NEW = "(new categories)"
 
 
 class Baseline(NamedTuple):
-    """What was read from a null or controls."""
+    """What was read from a null."""
 
     space: Any
     centre: Array
@@ -43,7 +46,16 @@ class Baseline(NamedTuple):
     description: str
     notes: tuple[str, ...]
     continuous: bool = False
-    controls: Any = None
+
+
+class Controls(NamedTuple):
+    """What was read from controls. The last three are as `ControlChart.of` takes them."""
+
+    space: Any
+    table: Table
+    basis: Array
+    within: Array
+    shifts: Alternatives
 
 
 def of_null(model: Model, null: Any) -> Baseline:
@@ -62,6 +74,8 @@ def of_null(model: Model, null: Any) -> Baseline:
         alternatives = partial(_tilts, model, point, space, draws[:DRAWS], centre)
         return Baseline(space, centre, alternatives, described, (), not model.discrete)
     space, continuous = model.space, False
+    if isinstance(null, Model):
+        raise InputError("A monitor's null is one distribution. To estimate it, give `controls`.")
     if space.ordered:
         law = Distribution(null, "the null")
         stand_in: Any = Measurements(law.draw(DRAWS, stream(0)), law.variables, resolution=0)
@@ -77,28 +91,35 @@ def of_null(model: Model, null: Any) -> Baseline:
     )
 
 
-def of_controls(model: Model, controls: Any) -> Baseline:
+def of_controls(model: Any, controls: Any) -> Controls:
     """Where the model does not fix the categories, there is one more, for any that are new."""
-    space: Any = model.space
+    space, basis = model.space, np.empty((0, 0))
+    if space.records:
+        records = controls if isinstance(controls, Records) else Records(controls)
+        space, notes = Scores.of(model, records)
+        table = space.samples(records, "the controls").noting(*notes)
+        return Controls(space, table, basis, space.variances, space.shifts(model, _size(table)))
     table = space.samples(controls, "the controls")
     if isinstance(model, Family):
         pool = np.concatenate(table.samples)
         space = _cells(model, pool)
         table = space.samples(table, "the controls")
+    elif table.columns and not space.ordered and not space.width:
+        space = Categories(table.width + 1, (*table.columns, NEW))
+        table = with_new(space, table)
     elif not space.ordered:
         space = Categories(table.width, table.columns)
-        if table.columns and not model.space.width:  # type: ignore[attr-defined]
-            space = Categories(table.width + 1, (*table.columns, NEW))
-            table = with_new(space, table)
     centre = normalised(table.values.sum(axis=0) + 0.5)
     if isinstance(model, Family):
         point = model.maximum_likelihood(pool[None])[0]
-        alternatives = partial(_tilts, model, point, space, pool, centre)
+        tilts, weights = _tilts(model, point, space, pool, centre, _size(table))
     else:
-        alternatives = partial(_alternatives, model, model.nearest_null(centre))  # type: ignore[attr-defined]
-    return Baseline(
-        space, centre, alternatives, f"{len(table):,} controls", table.notes, False, table
-    )
+        tilts, weights = _alternatives(model, model.nearest_null(centre), _size(table))
+    shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
+    if space.ordered:
+        basis = space.contrasts(centre, DEGREES[space.variables], 2)[0].T
+        return Controls(space, table, basis, np.ones(basis.shape[1]), shifts)
+    return Controls(space, table, basis, centre * (1 - centre) + 1e-12, shifts)
 
 
 def with_new(space: Any, data: Any) -> Any:
@@ -152,6 +173,11 @@ class Rounding:
         table = space.samples(raw.holding(np.split(values, raw.sizes.cumsum()[:-1])), "the batch")
         self.divisors, self.count = divisors, self.count + len(values)
         return table
+
+
+def _size(table: Table) -> float:
+    """Of a sample that just shows what moves one batch by a standard deviation."""
+    return float(NONCENTRALITY * np.median(table.sizes))
 
 
 def _alternatives(model: Model, centre: Array, size: float) -> Alternatives:

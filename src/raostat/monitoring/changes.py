@@ -18,15 +18,17 @@ import numpy as np
 
 from raostat.data.kinds import is_measured_reference
 from raostat.data.measurements import Measurements
+from raostat.data.records import Records
 from raostat.data.tables import as_table
 from raostat.monitoring.innovations import CLIP
+from raostat.monitoring.records import Scores
 from raostat.monitoring.results import Changes, leading
 from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
-from raostat.statistics.row_views import CountViews, measured_views
+from raostat.statistics.row_views import CountViews, FeatureViews, measured_views
 
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24
@@ -41,7 +43,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
     Variation between batches and autocorrelation are taken from the series itself.
 
     Args:
-        table: Counts or shares, one batch to a row in time order; or `Measurements`.
+        table: Counts or shares, one batch to a row in time order; or `Measurements`, or `Records`.
         alpha: The chance of finding any change in a series that has none.
         rng: A seed or generator. The result reports the seed that repeats the run.
 
@@ -53,9 +55,18 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
     """
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
     samples: Any
-    if is_measured_reference(table):
+    set_aside: tuple[str, ...] = ()
+    if isinstance(table, Records):
+        samples, (space, set_aside) = table, Scores.of(None, table)
+        sizes, levels = (
+            table.sizes,
+            space.samples(table, "the series").values / table.sizes[:, None],
+        )
+        features = levels / np.sqrt(space.variances)
+        views: Any = FeatureViews(space.labels, features, levels)
+    elif is_measured_reference(table):
         samples = Measurements(table, name="the series")
-        views: Any = measured_views(samples)
+        views = measured_views(samples)
         features, sizes = views.features, samples.sizes
     else:
         samples = as_table(table, "the series")
@@ -84,7 +95,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
             leading(views.names, after, before, gap / np.sqrt(noise + 1e-12 * gap**2 + TINY))
         )
     found = np.array(positions, int), np.array(pvalues), series.intervals(cuts)
-    notes = (*samples.notes, *views.notes)
+    notes = (*samples.notes, *views.notes, *set_aside)
     return Changes(*found, drivers, names, views.names, levels, alpha, shuffles, seed, notes)
 
 
@@ -120,8 +131,8 @@ class _Series:
         )
         rows = centred @ (weighted.T @ axes[:, -count:] if wide else axes[:, -count:])
         rows /= np.sqrt((np.diff(rows, axis=0) ** 2).mean(axis=0) / 2) + TINY
-        padded = np.pad(rows, ((2, 2), (0, 0)), "reflect")
-        middle = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=0))[..., 2]
+        padded = np.pad(rows, ((3, 3), (0, 0)), "reflect")
+        middle = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 7, axis=0))[..., 3]
         reach = CLIP / np.sqrt(weights)[:, None]
         return cls(rows.clip(middle - reach, middle + reach), weights)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from copy import copy
 from dataclasses import fields, is_dataclass
 from numbers import Real
 from typing import Any
@@ -11,14 +12,13 @@ import numpy as np
 
 from raostat.data.factors import as_factor
 from raostat.data.labels import Numbered, positions
-from raostat.laws.counts import Multinomial
-from raostat.learning.alternatives import NONCENTRALITY
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
-from raostat.monitoring.batches import Baseline, Rounding, of_controls, of_null, with_new
+from raostat.monitoring.batches import Rounding, of_controls, of_null, with_new
 from raostat.monitoring.charts import Aim, ControlChart, NullChart
 from raostat.monitoring.innovations import Filter
 from raostat.monitoring.ladder import Ladder
+from raostat.monitoring.records import Scores
 from raostat.monitoring.results import Status, Window
 from raostat.runtime.archives import load_archive, save_archive
 from raostat.runtime.arrays import Array, dense
@@ -27,14 +27,13 @@ from raostat.runtime.limits import MAX_TOTAL, fraction
 from raostat.runtime.lines import as_html, as_text
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.spaces.base import Alternatives
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.grid import Cells
+from raostat.spaces.records.scoring import Scoring
 
 KIND, VERSION = "monitor", 1
 DEFAULT_RUN_LENGTH = 1000
 LEAST_CONTROLS, LEAST_IN_STRATUM = 10, 3
-DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
 PARTS = {own.__name__: own for own in (NullChart, ControlChart, Filter, Ladder, Rounding, Window)}
 
 
@@ -88,12 +87,17 @@ class Monitor:
                 read = of_null(model, null)
                 ladder = Ladder.of_counts(read.centre, read.alternatives)
                 self._chart = NullChart(ladder, read.centre[None])
+                self.space, self.notes, baseline = read.space, read.notes, read.description
             else:
-                read = of_controls(model, controls)
-                self._chart = self._control_chart(read, strata)
-        self._space, self.notes = read.space, read.notes
-        self._about = [("Baseline", read.description), ("Alternatives", model.description)]
-        self._rounding = Rounding(np.zeros(0)) if read.continuous else None
+                self.space, table, *features = of_controls(model, controls)
+                self._check_controls(table, strata)
+                codes = self._codes(strata, table)
+                self._chart = ControlChart.of(
+                    dense(table.values), table.sizes, codes, *features, self._aim
+                )  # type: ignore[arg-type, call-arg]
+                self.notes, baseline = table.notes, f"{len(table):,} controls"
+        self._about = [("Baseline", baseline), ("Alternatives", model.description)]
+        self._rounding = Rounding(np.zeros(0)) if controls is None and read.continuous else None
         self.reset()
 
     @property
@@ -109,23 +113,23 @@ class Monitor:
     def reset(self) -> None:
         """Forget the stream, and keep the baseline."""
         self._chart.reset()
-        self._window = Window.empty(self._space.width)
-        self._rounding = self._rounding and Rounding(np.zeros(self._space.variables, np.int64))
+        self._window = Window.empty(self.space.width)
+        self._rounding = self._rounding and Rounding(np.zeros(self.space.variables, np.int64))
         self.ledger = np.empty((0, 3), np.int64)  # the command's record of what it has counted
 
     def update(self, batches: Any, strata: Any = None) -> Status:
         """Take in one batch, or a table of them in time order, with their ``strata`` if any."""
-        rounding = self._rounding and Rounding(**vars(self._rounding))
+        rounding = copy(self._rounding)  # so that a refused batch changes nothing
         if rounding:
-            table = rounding.counted(self._space, self._chart.means[0], batches, self._aim.seed)
+            table = rounding.counted(self.space, self._chart.means[0], batches, self._aim.seed)
         else:
-            table = self._space.samples(with_new(self._space, batches), "the batch")
+            table = self.space.samples(with_new(self.space, batches), "the batch")
         rows, codes, clock = dense(table.values), self._codes(strata, table), self.count
         evidence, since = self._chart.advance(rows, table.sizes, codes, clock, self._aim)
         names = None if isinstance(table.rows, Numbered) else table.rows
         window = self._window.followed_by(rows, table.sizes, codes, evidence, names)
         self._window, self._rounding = window.trimmed(), rounding
-        baseline = self._space, self._chart.means, self._chart.variances
+        baseline = self.space, self._chart.means, self._chart.variances
         notes = (*self.notes, *table.notes)
         return Status(
             window, since, table.single, self.threshold, *baseline, self._setting(), notes
@@ -134,13 +138,13 @@ class Monitor:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `load_monitor` reads: NumPy arrays and a JSON header, no pickle."""
         arrays: dict[str, Array] = {}
-        space = self._space
+        space = self.space
         header = {
-            name: _packed(own, name, arrays) for name, own in vars(self).items() if name != "_space"
+            name: _packed(own, name, arrays) for name, own in vars(self).items() if name != "space"
         }
         header["space"] = (
             space.header()
-            if space.ordered
+            if not isinstance(space, Categories)
             else [space.width, space.labels, isinstance(space.labels, Numbered)]
         )
         save_archive(path, KIND, VERSION, header, arrays)
@@ -158,8 +162,7 @@ class Monitor:
         )
         return [*map(tuple, self._about), ("False alarms", f"{aim} (seed {seed})")]  # type: ignore[list-item]
 
-    def _control_chart(self, read: Baseline, strata: Any) -> ControlChart:
-        table, space, centre = read.controls, read.space, read.centre
+    def _check_controls(self, table: Any, strata: Any) -> None:
         if len(table) < LEAST_CONTROLS:
             raise InputError(
                 f"A monitor needs at least {LEAST_CONTROLS} controls, one batch to a row, to see "
@@ -172,16 +175,6 @@ class Monitor:
                 raise InputError(
                     f"The strata {listed(few)} have under {LEAST_IN_STRATUM} controls."
                 )
-        basis, within = np.empty((0, 0)), centre * (1 - centre) + 1e-12
-        if space.ordered:
-            basis = space.contrasts(centre, DEGREES[space.variables], 2)[0].T
-            within = np.ones(basis.shape[1])
-        tilts, weights = read.alternatives(NONCENTRALITY * np.median(table.sizes))
-        shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
-        codes = self._codes(strata, table)
-        return ControlChart.of(
-            dense(table.values), table.sizes, codes, basis, within, shifts, self._aim
-        )
 
     def _codes(self, strata: Any, table: Any) -> Array:
         if (strata is None) == bool(self._levels):
@@ -212,10 +205,12 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Monitor:
         setattr(monitor, name, _unpacked(header[name], arrays))
     monitor._aim, monitor._levels = Aim(*header["_aim"]), tuple(header["_levels"])
     monitor.notes = tuple(header["notes"])
-    if isinstance(space, dict):
-        monitor._space = Cells.from_header(space)
+    if isinstance(space, dict) and space["kind"] == "records":
+        monitor.space = Scores(Scoring.from_header(space["variables"]))
+    elif isinstance(space, dict):
+        monitor.space = Cells.from_header(space)
     else:
-        monitor._space = Categories(
+        monitor.space = Categories(
             space[0], space[1] and (Numbered if space[2] else tuple)(space[1])
         )
     return monitor

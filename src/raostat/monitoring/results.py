@@ -250,7 +250,7 @@ def leading(labels: Labels, seen: Array, expected: Array, scores: Array) -> tupl
 
 def in_words(drivers: tuple[Driver, ...]) -> str:
     """Such as "VX up, US down"."""
-    return ", ".join(f"{own.category} {'up' if own.residual > 0 else 'down'}" for own in drivers)
+    return ", ".join(own.brief for own in drivers)
 
 
 def _remembered(width: int) -> int:

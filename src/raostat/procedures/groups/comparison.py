@@ -250,7 +250,8 @@ def rows_of(samples: Samples, rows: Array) -> Samples:
     if not isinstance(samples, Measurements):
         return samples.take(rows)
     own = {samples.rows[row] if samples.rows else row: samples.samples[row] for row in rows}
-    return Measurements(own, samples.variables, names=samples.names, notes=samples.notes)
+    kept = {"resolution": samples.resolution, "names": samples.names, "notes": samples.notes}
+    return Measurements(own, samples.variables, **kept)  # type: ignore[arg-type]
 
 
 def _without_rounding(residuals: Array, values: Array) -> Array:

@@ -1,0 +1,93 @@
+"""Pictures and pages of a monitor's evidence and of a series' changes."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import cycle, pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from raostat.display.report import MOST_ROWS, page
+from raostat.display.style import BLUE, GREEN, GREY, LITERAL, ORANGE, PINK, legend, prepared, short
+from raostat.display.tables import cell_text
+from raostat.monitoring.results import Changes, Status
+
+SHOWN_FEATURES = 4
+MOST_POINTS = 1000  # of one line; a longer series is drawn as the means of runs
+
+
+def evidence(status: Status, *, ax: Axes | None = None) -> Axes:
+    """A monitor's evidence for these batches and up to 256 before, with its alarms."""
+    ax, window = prepared(ax, "Evidence of a change", "Batch", "Evidence"), status.window
+    values = window.evidence[-window.count :]
+    times, alarms = np.arange(window.count - len(values), window.count), values >= status.threshold
+    # One gross batch would flatten all the others.
+    values = values.clip(min(status.threshold / 1e4, 0.01), status.threshold * 1e3)
+    ax.semilogy(times, values, color=BLUE, linewidth=1, marker="." if len(times) < 60 else "")
+    ax.axhline(status.threshold, color=GREY, linestyle="--", label="Threshold")
+    if alarms.any():
+        ax.plot(times[alarms], values[alarms], "^", color=ORANGE, label="Alarm")
+    if (own := np.flatnonzero(status.alarm)).size:
+        span = max(status.starts[own[0]], times[0]) - 0.5, status.batches[own[0]] + 0.5
+        ax.axvspan(*span, color=ORANGE, alpha=0.2, linewidth=0, label="Since the change")
+    return _dated(ax, times, lambda batch: window.name(batch, batch))
+
+
+def changes(result: Changes, *, ax: Axes | None = None) -> Axes:
+    """The features that drive the changes, with each regime's mean and each change's interval."""
+    ax, count = prepared(ax, "Changes over time", "Batch", "Share or mean"), len(result.samples)
+    drivers = sorted(
+        (own for each in result.drivers for own in each), key=lambda d: -abs(d.residual)
+    )
+    shown = list(dict.fromkeys(result.features.index(own.category) for own in drivers))
+    shown = shown or np.argsort(-result.levels.std(axis=0)).tolist()
+    starts, cuts = np.arange(0, count, -(-count // MOST_POINTS)), [0, *result.positions, count]
+    for at, colour in zip(shown[:SHOWN_FEATURES], cycle((BLUE, ORANGE, GREEN, PINK))):
+        levels, label = result.levels[:, at], f" {short(result.features[at], 18)}"
+        runs = np.add.reduceat(levels, starts) / np.diff(starts, append=count)
+        ax.plot(starts, runs, color=colour, linewidth=0.6, alpha=0.4)
+        means = [levels[low:high].mean() for low, high in pairwise(cuts)]
+        ax.stairs(
+            means, np.array(cuts) - 0.5, baseline=None, color=colour, linewidth=2, label=label
+        )
+    for position, (low, high) in zip(result.positions, result.intervals, strict=True):
+        ax.axvspan(low - 1, high, color=GREY, alpha=0.25, linewidth=0)
+        ax.axvline(position - 0.5, color="black", linewidth=0.6)
+    return _dated(ax, np.arange(count), result.samples.__getitem__)
+
+
+def timeline_page(
+    result: Status | Changes, notes: tuple[str, ...], settings: Mapping[str, str]
+) -> str:
+    """One self-contained HTML page."""
+    columns = result.columns()
+    rows: Iterator[Any] = zip(*columns.values(), strict=True)
+    if isinstance(result, Status):
+        title, rows = (
+            "Alarms",
+            (row for row, alarm in zip(rows, columns["alarm"], strict=True) if alarm),
+        )
+        figure = partial(evidence, result), "After an alarm, the evidence starts afresh."
+    else:
+        title = "Changes"
+        figure = partial(changes, result), "Thick lines are means. Grey bands are 95% intervals."
+    texts = [list(map(cell_text, row)) for row in rows][:MOST_ROWS]
+    tables = (
+        [(title, [name.title().replace("Pv", "p-v") for name in columns], texts)] if texts else []
+    )
+    return page(
+        [figure],
+        settings,
+        verdict=result.verdict(),
+        summary=result.lines(),
+        tables=tables,
+        notes=notes,
+    )
+
+
+def _dated(ax: Axes, times: Any, name: Any) -> Axes:
+    ticks = np.unique(np.linspace(times[0], times[-1], 4).round().astype(int)).tolist()
+    ax.set_xticks(ticks, [short(name(tick), 12) for tick in ticks], **LITERAL)
+    legend(ax)
+    return ax

@@ -1,0 +1,100 @@
+"""Batches of records as totals of scores that stay fixed while a stream goes on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.data.labels import Labels
+from raostat.data.records import Records
+from raostat.data.tables import Table
+from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
+from raostat.spaces.base import Alternatives
+from raostat.spaces.records.scoring import Scoring
+from raostat.spaces.records.variables import Score, Variable
+
+
+class Totals(Table):
+    """Sums of scores, of which the last is 1 for every record."""
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.values[:, -1].astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Every score of some variables. Those of labels and of missing values are counts."""
+
+    scoring: Scoring
+    ordered = False
+
+    @classmethod
+    def of(cls, model: Any, records: Records) -> tuple[Scores, tuple[str, ...]]:
+        """Of the variables of a manifold, or else of these records; and notes."""
+        if model is not None and model.space.scoring:
+            return cls(Scoring.of(model.space.scoring.variables)), ()
+        scoring, notes = Scoring.learnt({"the records": records})
+        return cls(scoring), notes
+
+    @property
+    def width(self) -> int:
+        return len(self.scoring.owners) + 1
+
+    @cached_property
+    def labels(self) -> Labels:
+        """Such as "delay location" and "carrier 'VX'"."""
+        return (*(f"{own.name} {_name(own, score)}" for own, score in self._pairs), "records")
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of one observation's scores. What was never seen is taken to be as rare as once."""
+        squares = [
+            (s.values**2 @ v.counts + unit**2) / v.counts.sum()
+            for (v, s), unit in zip(self._pairs, self._units, strict=True)
+        ]
+        return np.append((squares - self.scoring.mean**2) / self._units**2, 1)
+
+    def samples(self, data: Any, name: str) -> Totals:
+        if isinstance(data, Totals):
+            return data
+        records = data if isinstance(data, Records) else Records(data)
+        sums = self.scoring.sums(self.scoring.codes(records, name), records.batches, len(records))
+        values = np.column_stack([sums / self._units, records.sizes])
+        return Totals(values, records.rows, self.labels, records.single, records.notes)
+
+    def shifts(self, model: Any, size: float) -> Alternatives:
+        """The model's alternatives, as shifts of the mean scores."""
+        if not model.space.scoring:
+            return Alternatives.none(self.width)
+        whitening = model.space.whitening
+        tilts, weights = model.alternatives(np.zeros(1 + whitening.shape[1]), size, 0)
+        shifts = np.zeros((len(tilts), self.width))
+        shifts[:, np.flatnonzero(self.scoring.common)] = (
+            tilts @ np.linalg.pinv(whitening) / self._units[self.scoring.common]
+        )
+        return Alternatives(shifts, weights)
+
+    def header(self) -> dict[str, Any]:
+        return {"kind": "records", "variables": self.scoring.header()}
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Variable, Score]]:
+        pairs = zip(self.scoring.variables, self.scoring.scores, strict=True)
+        return [(variable, score) for variable, scores in pairs for score in scores]
+
+    @cached_property
+    def _units(self) -> Array:
+        return np.array(
+            [s.values.max() if s.aspect in ("label", "missing") else 1 for _, s in self._pairs]
+        )
+
+
+def _name(variable: Variable, score: Score) -> str:
+    if score.aspect != "label":
+        return score.aspect
+    held = np.array(variable.levels, object)[variable.edges == score.values.argmax()]
+    return repr(held[0]) if len(held) == 1 else "rare labels" if len(held) else "new labels"

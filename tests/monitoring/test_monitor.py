@@ -1,0 +1,140 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import raostat as rs
+from tests.monitoring.streams import CASES, NULL, case, measured, varying
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_change_is_found_and_dated_however_the_stream_is_cut_up_or_saved(name, tmp_path):
+    options, batches = case(name)
+    monitor = rs.Monitor(**options, run_length=10_000, rng=1)
+    monitor.save(tmp_path / "state")
+    whole = monitor.update(batches(slice(None)))
+    first = whole.alarm.argmax()
+    assert 30 <= first <= 35 and abs(whole.since[first] - 30) <= 1 and whole.drivers[first]
+
+    parts = []
+    for rows in map(slice, (0, 1, 17, 31), (1, 17, 31, 50)):
+        resumed = rs.load_monitor(tmp_path / "state")
+        parts.append(resumed.update(batches(rows)).to_frame())
+        resumed.save(tmp_path / "state")
+    pd.testing.assert_frame_equal(
+        pd.concat(parts, ignore_index=True), whole.to_frame(), check_exact=True
+    )
+    monitor.reset()
+    assert (monitor.update(batches(slice(None))).evidence == whole.evidence).all()
+
+
+@pytest.mark.parametrize("most", [1, 200])
+def test_false_alarms_against_a_null_come_at_the_stated_rate_at_any_size(most):
+    rng = np.random.default_rng(0)
+    stream = rng.multinomial(np.geomspace(1, most).astype(int)[rng.integers(50, size=20_000)], NULL)
+    assert 130 < rs.Monitor(NULL, run_length=100, rng=0).update(stream).alarm.sum() < 240
+
+
+def test_alpha_bounds_the_chance_of_any_alarm():
+    monitor, rng, alarmed = rs.Monitor(NULL, alpha=0.2), np.random.default_rng(0), 0
+    for stream in rng.multinomial(5, NULL, (300, 100)):
+        monitor.reset()
+        alarmed += monitor.update(stream).alarm.any()
+    assert 5 < alarmed <= 60
+
+
+def test_rounding_is_no_change_even_one_value_at_a_time():
+    values = rs.Measurements(list(2 * measured(0, np.zeros(4000), 1).clip(-9, 9).round(0)[:, None]))
+    monitor = rs.Monitor(stats.norm(0, 2), run_length=1000, rng=0)
+    assert monitor.update(values).alarm.sum() <= 9
+
+
+@pytest.mark.parametrize(("memory", "most"), [(0, 1.3), (0.5, 2)])
+def test_false_alarms_against_controls_that_vary(memory, most):
+    streams = [varying(seed, 400, memory) for seed in range(12)]
+    alarms = sum(
+        rs.Monitor(controls=own[:100], run_length=50, rng=0).update(own[100:]).alarm.sum()
+        for own in streams
+    )
+    assert 0.2 < alarms / (12 * 300 / 50) < most
+
+
+def test_the_family_brings_the_alarm_sooner():
+    model, rng = rs.spherical(), np.random.default_rng(0)
+    null, moved = model.probabilities([[0.8, 0.9], [1.1, 0.9]])
+    streams, delays = rng.multinomial(5, moved, (60, 150)), []
+    for within in (rs.learn_manifold(model.sample(100, rng=0)), None):
+        monitor = rs.Monitor(null, within=within, rng=0)
+        delays.append(np.mean([monitor.reset() or monitor.update(s).alarm.argmax() for s in streams]))
+    assert delays[0] < 0.85 * delays[1]
+
+
+def test_strata_match_like_with_like():
+    days = np.array(["weekday"] * 5 + ["weekend"] * 2)[np.arange(140) % 7]
+    shift = np.outer(days == "weekend", [3, 0, 0, 0, 0]) * 1.0
+    shift[120:, 0] += 1.2
+    counts = varying(0, 140, shift=shift)
+    monitor = rs.Monitor(controls=counts[:98], strata=days[:98], rng=0)
+    status = monitor.update(counts[98:], strata=days[98:])
+    assert 22 <= status.alarm.argmax() <= 28
+    assert status.drivers[status.alarm.argmax()][0].brief == "0 up"
+    with pytest.raises(rs.InputError, match="No control is in the stratum 'holiday'"):
+        monitor.update(counts[0], strata="holiday")
+    with pytest.raises(rs.InputError, match="each batch needs"):
+        monitor.update(counts[0])
+
+
+def test_a_new_category_is_evidence_and_small_batches_are_pooled():
+    monitor = rs.Monitor(controls=pd.DataFrame(varying(0, 50), columns=list("abcde")), rng=0)
+    small = np.random.default_rng(0).multinomial(1, NULL, 3000)
+    assert not monitor.update(pd.DataFrame(small, columns=list("abcde"))).alarm.any()
+    status = monitor.update(pd.DataFrame(varying(1, 6), columns=list("abcde")).assign(f=20))
+    assert status.drivers[status.alarm.argmax()][0].brief == "(new categories) up"
+
+
+def test_an_impossible_count_alarms_at_once():
+    status = rs.Monitor([0.5, 0.5, 0], alpha=1e-6).update([3, 4, 1])
+    assert status.alarm is True and status.since == 0
+
+
+def test_the_state_does_not_grow(tmp_path):
+    monitor, sizes = rs.Monitor(NULL, alpha=0.01, rng=0), []
+    for count in (10, 5000):
+        monitor.update(np.random.default_rng(0).multinomial(3, NULL, count))
+        monitor.save(tmp_path / "state")
+        sizes.append((tmp_path / "state").stat().st_size)
+    assert sizes[1] - sizes[0] < 10
+
+
+@pytest.mark.parametrize("name", ["null", "controls", "measured-null", "records"])
+def test_format_1_goes_on_as_it_did(name):
+    """Each file holds the first 20 batches of its case."""
+    folder = Path(__file__).with_name("format-1")
+    status = rs.load_monitor(folder / f"{name}.npz").update(case(name)[1](slice(20, 50)))
+    expected = pd.read_csv(folder / "evidence.csv")[name]
+    assert status.batches[0] == 20 and np.allclose(status.evidence, expected, rtol=1e-6)
+
+
+def test_other_files_are_refused(tmp_path):
+    rs.learn_manifold(varying(0, 20)).save(tmp_path / "other")
+    with pytest.raises(rs.InputError, match="not a raostat monitor file"):
+        rs.load_monitor(tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "one baseline"),
+        ({"null": NULL, "alpha": 0.1, "run_length": 10}, "only one"),
+        ({"null": NULL, "run_length": 0.05}, "run length"),
+        ({"null": [9, 3, 3, 1]}, "sums to 16"),
+        ({"null": rs.hardy_weinberg()}, "one distribution"),
+        ({"controls": varying(0, 5)}, "at least 10 controls"),
+        ({"controls": varying(0, 12), "strata": [0] * 11 + [1]}, "under 3 controls"),
+    ],
+)
+def test_bad_settings(options, message):
+    with pytest.raises(rs.InputError, match=message):
+        rs.Monitor(**options)
