@@ -35,7 +35,7 @@ def frames(seed, moved):
 @cache
 def case(name):
     """The monitor's arguments, and a function from a slice to those batches."""
-    rng, kind = np.random.default_rng(0), name.split("-")[0]
+    rng, kind = np.random.default_rng(1), name.split("-")[0]
     if kind == "records":
         past, new = rs.Records(frames(1, np.zeros(40)), by="day"), frames(2, MOVED)
         within = rs.learn_manifold(past) if name.endswith("manifold") else None

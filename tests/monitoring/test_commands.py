@@ -101,7 +101,7 @@ def test_a_kill_in_the_middle_of_a_write_loses_nothing():
 
 
 def test_strata_of_counts_and_of_measurements(days):
-    days["kind"] = np.where(days.index.dayofweek < 5, "work", "rest")
+    days["kind"] = np.where(days.index.day_of_week < 5, "work", "rest")
     long = days[["kind"]].iloc[np.arange(90).repeat(25)]
     long = long.assign(x=measured(0, np.append(np.zeros(40), 2 * MOVED)).ravel())
     for table, more in ((days, []), (long, ["--value", "x", "--rows", "day"])):

@@ -63,7 +63,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
             space.samples(table, "the series").values / table.sizes[:, None],
         )
         features = levels / np.sqrt(space.variances)
-        views: Any = FeatureViews(space.labels, features, levels)
+        views: Any = FeatureViews(space.labels, features, levels, sizes)
     elif is_measured_reference(table):
         samples = Measurements(table, name="the series")
         views = measured_views(samples)

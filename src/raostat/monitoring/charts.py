@@ -108,7 +108,7 @@ class ControlChart:
         slope: Its rise with the log run length, which is 1 if the features are normal.
         learnt: `origin` with the stream since the last alarm.
         previous: The last two scaled departures.
-        pending: The pooled departures, their size, their hazard and their number.
+        pending: The pooled departures, their size and their number. They count as one batch.
         latest: The evidence and the start, which stand while batches are pooled.
     """
 
@@ -156,7 +156,7 @@ class ControlChart:
     def reset(self) -> None:
         self.ladder.reset()
         self.learnt, self.previous = self.origin.copy(), np.zeros_like(self.filter.memory)
-        self.pending, self.latest = np.zeros(self.means.shape[1] + 3), np.zeros(2)
+        self.pending, self.latest = np.zeros(self.means.shape[1] + 2), np.zeros(2)
 
     def advance(
         self, rows: Array, sizes: Array, strata: Array, clock: int, aim: Aim
@@ -165,23 +165,23 @@ class ControlChart:
         found = np.empty((len(rows), 2))
         for row, hazard in enumerate(aim.hazards(clock, len(rows))):
             gap = rows[row] - sizes[row] * self.means[strata[row]]
-            self.pending += np.append(gap, [sizes[row], hazard, 1])
-            if self.pending[-3] >= self.sizes[0]:
-                self._step(self.learnt[strata[row]], clock + row + 1, aim)
+            self.pending += np.append(gap, [sizes[row], 1])
+            if self.pending[-2] >= self.sizes[0]:
+                self._step(self.learnt[strata[row]], clock + row + 1, hazard, aim)
             found[row] = self.latest
             if self.latest[0] >= aim.threshold:
                 self.learnt, self.latest = self.origin.copy(), np.array([0.0, clock + row + 1])
         return found[:, 0], found[:, 1].astype(np.int64)
 
-    def _step(self, learnt: Array, count: int, aim: Aim) -> None:
+    def _step(self, learnt: Array, count: int, hazard: float, aim: Aim) -> None:
         """Take in what is pending, which ends a stream of ``count``."""
-        gap, (size, hazard, pooled) = self.pending[None, :-3], self.pending[-3:, None]
+        gap, (size, pooled) = self.pending[None, :-2], self.pending[-2:, None]
         gap = (gap @ self.basis if len(self.basis) else gap) / size
         result = self.filter.series(gap, np.minimum(size, self.sizes[1]), self.previous)
         residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
         learnt += np.append(result, 1)
         inflow = (
-            aim.threshold * (aim.steps * hazard.clip(max=0.5)) ** self.slope / np.exp(self.level)
+            aim.threshold * (aim.steps * np.array([hazard])) ** self.slope / np.exp(self.level)
         )
         step = self.ladder.advance(
             residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold

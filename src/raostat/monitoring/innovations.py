@@ -66,7 +66,7 @@ class Filter:
         innovations = _innovations(scaled, memory, np.zeros_like(memory))
         least = 1 / typical / np.sqrt(between + within / typical) / ONE_COUNT
         scales = np.maximum(np.sqrt((innovations**2).mean(axis=0)), least)
-        _, lengths, axes = np.linalg.svd((innovations / scales).clip(-CLIP, CLIP), False)
+        _, lengths, axes = np.linalg.svd(_drawn_in(innovations / scales, CLIP), False)
         # Axes that so few rows cannot tell from noise are left alone. In many dimensions this
         # floor comes to Marchenko and Pastur's edge.
         ratio = gaps.shape[1] / len(gaps)
@@ -83,10 +83,9 @@ class Filter:
         previous = np.zeros_like(self.memory) if previous is None else previous
         # An outlier predicts no more than an extreme control would.
         limits = CLIP * self.scales / (1 - self.memory.sum(axis=0))
-        scaled = self.scaled(gaps, sizes).clip(-limits, limits)
-        found = self.whitened(
-            (_innovations(scaled, self.memory, previous) / self.scales).clip(-CLIP, CLIP)
-        )
+        scaled = _drawn_in(self.scaled(gaps, sizes), limits)
+        innovations = _innovations(scaled, self.memory, previous) / self.scales
+        found = self.whitened(_drawn_in(innovations, CLIP))
         previous[:] = np.vstack([previous, scaled])[-2:]
         return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True) / self.reach, 1)
 
@@ -116,6 +115,11 @@ def resampled(held: Array, scaled: Array, steps: int, rng: np.random.Generator) 
         # The few streams whose spread is most understated raise most of the false alarms.
         errors = shared * (0.5 + rng.standard_normal()) + own * rng.standard_normal(len(own))
         yield held[places % count] * np.exp(errors)
+
+
+def _drawn_in(rows: Array, limits: Array | float) -> Array:
+    """Each row, shortened until it is within the limits, so that its direction is kept."""
+    return rows / (np.abs(rows) / limits).max(axis=1, keepdims=True, initial=1)
 
 
 def _innovations(scaled: Array, memory: Array, previous: Array) -> Array:

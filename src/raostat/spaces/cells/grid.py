@@ -60,7 +60,8 @@ class Cells(SampleSpace):
         names = tuple(map(str, header.get("names", ())))
         if len(names) not in (0, len(cuts)):
             raise InputError("The manifold does not have one name for each variable.")
-        return cls(cuts, np.array(header["tails"], bool).reshape(len(cuts), 2), names)
+        tails = header["tails"] and np.array(header["tails"], bool).reshape(len(cuts), 2)
+        return cls(cuts, tails, names)
 
     def header(self) -> dict[str, Any]:
         """What a saved manifold keeps, as plain values."""
