@@ -15,7 +15,9 @@ def test_changes_are_found_within_their_intervals():
     shift = np.repeat([[0, 0, 0, 0, 0], [0.7, 0, 0, 0, 0], [0.7, 0, 0, 0, -0.8]], 50, axis=0)
     results = [rs.change_points(varying(seed, 150, shift=shift), rng=0) for seed in range(40)]
     right = [own for own in results if len(own.positions) == 2]
-    covered = [(own.intervals[:, 0] <= [50, 100]) & ([50, 100] <= own.intervals[:, 1]) for own in right]
+    covered = [
+        (own.intervals[:, 0] <= [50, 100]) & (own.intervals[:, 1] >= [50, 100]) for own in right
+    ]
     assert len(right) >= 36 and np.mean(covered) >= 0.92
     assert np.mean([np.ptp(own.intervals, axis=1) for own in right]) < 8
     assert [own[0].brief for own in right[0].drivers] == ["0 up", "4 down"]
@@ -29,7 +31,11 @@ def test_a_change_in_the_totals_is_no_change():
 
 def test_measurements_records_and_exact_shares():
     shares = np.repeat([[0.5, 0.5], [0.2, 0.8]], [30, 20], axis=0)
-    for series in (rs.Measurements(measured(0, MOVED)), rs.Records(frames(0, MOVED), by="day"), shares):
+    for series in (
+        rs.Measurements(measured(0, MOVED)),
+        rs.Records(frames(0, MOVED), by="day"),
+        shares,
+    ):
         assert rs.change_points(series, rng=0).positions.tolist() == [30]
 
 

@@ -67,7 +67,9 @@ def test_the_family_brings_the_alarm_sooner():
     streams, delays = rng.multinomial(5, moved, (60, 150)), []
     for within in (rs.learn_manifold(model.sample(100, rng=0)), None):
         monitor = rs.Monitor(null, within=within, rng=0)
-        delays.append(np.mean([monitor.reset() or monitor.update(s).alarm.argmax() for s in streams]))
+        delays.append(
+            np.mean([monitor.reset() or monitor.update(s).alarm.argmax() for s in streams])
+        )
     assert delays[0] < 0.85 * delays[1]
 
 

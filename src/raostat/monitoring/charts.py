@@ -17,7 +17,10 @@ from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
 
 # Controls that led to one false alarm lead to more, which first passages do not show.
-MARGIN = 1.25
+MARGIN = 1.5
+# A slope is a long-run variance that the filter left. More than this comes from a change among
+# the controls themselves, which is no guide to rarer events.
+STEEPEST = 3.0
 
 
 class Aim(NamedTuple):
@@ -149,6 +152,7 @@ class ControlChart:
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
         origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])
         streams = resampled(held, fitted.scaled(gaps, sizes), aim.steps, stream(aim.seed, 0))
+        ladder.temper = _temper(ladder, list(islice(streams, STREAMS // 4)))
         tail = _tail(ladder.maxima(islice(streams, STREAMS), 1))
         bounds = np.array([np.quantile(sizes, 0.05) / 2, sizes.max()])
         return cls(ladder, fitted, means, variances, basis, bounds, origin, *tail)
@@ -180,13 +184,22 @@ class ControlChart:
         result = self.filter.series(gap, np.minimum(size, self.sizes[1]), self.previous)
         residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
         learnt += np.append(result, 1)
-        inflow = (
-            aim.threshold * (aim.steps * np.array([hazard])) ** self.slope / np.exp(self.level)
-        )
+        inflow = aim.threshold * (aim.steps * np.array([hazard])) ** self.slope / np.exp(self.level)
         step = self.ladder.advance(
             residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold
         )
         self.latest, self.pending[:] = np.concatenate(step), 0
+
+
+def _temper(ladder: Ladder, streams: list[Array]) -> float:
+    """Brings the learnt mean's highest false evidence down to that of the fixed alternatives.
+
+    It has no allowance, so any autocorrelation that is left would let it set the whole threshold.
+    """
+    highs = []
+    for ladder.temper in (0.0, 1.0):
+        highs.append(np.sort(ladder.maxima(streams, 1))[-len(streams) // 4 :].mean())
+    return float(np.clip((highs[0] + 1) / highs[1], 0, 1))
 
 
 def _level(maxima: Array) -> float:
@@ -198,4 +211,4 @@ def _tail(maxima: Array) -> tuple[float, float]:
     """That threshold, and the scale of the maxima's Gumbel law, by probability-weighted moments."""
     ranks = np.linspace(-1, 1, len(maxima))
     level = _level(maxima) + float(np.log(MARGIN))
-    return level, max(float((np.sort(maxima) * ranks).mean() / np.log(2)), 1.0)
+    return level, float(np.clip((np.sort(maxima) * ranks).mean() / np.log(2), 1, STEEPEST))

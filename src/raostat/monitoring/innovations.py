@@ -17,6 +17,8 @@ CLIP = 4.0  # standard deviations: the controls cannot say how rare anything fur
 ONE_COUNT = 2.5  # the most that a single observation may move a feature, in those units
 MOST_AUTOCORRELATION = 0.9
 FOLDS = 10
+# Of a log spread. Past this the autocorrelation is strong, and held-out blocks show the error.
+MOST_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,8 @@ class Filter:
         held, whole = np.empty_like(gaps), cls._of(gaps, sizes, within)
         for fold in np.array_split(np.arange(len(gaps)), FOLDS):
             rest = cls._of(np.delete(gaps, fold, axis=0), np.delete(sizes, fold), within)
-            held[fold] = rest.series(gaps, sizes)[fold]
+            span = slice(max(fold[0] - 2, 0), fold[-1] + 1)
+            held[fold] = rest.series(gaps[span], sizes[span])[-len(fold) :]
         plain = replace(whole, gains=0 * whole.gains).series(gaps, sizes)
         factor = float(np.linalg.norm(plain) / (np.linalg.norm(held) + TINY)) or 1.0
         reach = max(factor * float(np.linalg.norm(held, axis=1).max()), CLIP)
@@ -63,10 +66,11 @@ class Filter:
         )
         scaled = gaps / np.sqrt(between + within / sizes[:, None])
         memory = _autoregression(scaled)[0]
-        innovations = _innovations(scaled, memory, np.zeros_like(memory))
+        past = np.vstack([0 * memory, scaled])
+        innovations = scaled - memory[0] * past[:-2] - memory[1] * past[1:-1]
         least = 1 / typical / np.sqrt(between + within / typical) / ONE_COUNT
         scales = np.maximum(np.sqrt((innovations**2).mean(axis=0)), least)
-        _, lengths, axes = np.linalg.svd(_drawn_in(innovations / scales, CLIP), False)
+        _, lengths, axes = np.linalg.svd(_drawn_in(innovations / scales), False)
         # Axes that so few rows cannot tell from noise are left alone. In many dimensions this
         # floor comes to Marchenko and Pastur's edge.
         ratio = gaps.shape[1] / len(gaps)
@@ -81,12 +85,13 @@ class Filter:
     def series(self, gaps: Array, sizes: Array, previous: Array | None = None) -> Array:
         """Of consecutive batches. ``previous`` holds the two before them, and is moved on."""
         previous = np.zeros_like(self.memory) if previous is None else previous
-        # An outlier predicts no more than an extreme control would.
-        limits = CLIP * self.scales / (1 - self.memory.sum(axis=0))
-        scaled = _drawn_in(self.scaled(gaps, sizes), limits)
-        innovations = _innovations(scaled, self.memory, previous) / self.scales
-        found = self.whitened(_drawn_in(innovations, CLIP))
-        previous[:] = np.vstack([previous, scaled])[-2:]
+        found = self.scaled(gaps, sizes)
+        for row in found:
+            predicted = (self.memory * previous).sum(axis=0)
+            row[:] = _drawn_in((row - predicted) / self.scales)
+            # What was cut off a lasting jump comes back in the next innovations (Martin's filter).
+            previous[:] = previous[1].copy(), predicted + row * self.scales
+        found = self.whitened(found)
         return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True) / self.reach, 1)
 
     def whitened(self, rows: Array) -> Array:
@@ -113,18 +118,13 @@ def resampled(held: Array, scaled: Array, steps: int, rng: np.random.Generator) 
     while True:
         places = rng.integers(count, size=steps)[times // block] + times % block
         # The few streams whose spread is most understated raise most of the false alarms.
-        errors = shared * (0.5 + rng.standard_normal()) + own * rng.standard_normal(len(own))
+        errors = shared * (0.7 + rng.standard_normal()) + own * rng.standard_normal(len(own))
         yield held[places % count] * np.exp(errors)
 
 
-def _drawn_in(rows: Array, limits: Array | float) -> Array:
-    """Each row, shortened until it is within the limits, so that its direction is kept."""
-    return rows / (np.abs(rows) / limits).max(axis=1, keepdims=True, initial=1)
-
-
-def _innovations(scaled: Array, memory: Array, previous: Array) -> Array:
-    past = np.vstack([previous, scaled])
-    return scaled - memory[0] * past[:-2] - memory[1] * past[1:-1]
+def _drawn_in(rows: Array) -> Array:
+    """Each row, shortened until it is within `CLIP`, so that its direction is kept."""
+    return rows * (CLIP / np.abs(rows).max(axis=-1, keepdims=True, initial=CLIP))
 
 
 def _correlation(series: Array, lag: int) -> Array:
@@ -148,4 +148,5 @@ def _autoregression(scaled: Array) -> tuple[Array, Array, Array]:
     units = scaled[:, varying] / (np.linalg.norm(scaled[:, varying], axis=0) + TINY)
     overlap = (np.linalg.svd(units, compute_uv=False) ** 4).sum() / varying.sum() ** 2
     error = np.sqrt(noise) / (1 - first) * np.sqrt(1 + 2 * first)
-    return memory, error * np.sqrt(overlap), error * np.sqrt(kept)
+    shared, own = np.sqrt([[overlap], [kept]]) * error
+    return memory, shared.clip(max=MOST_ERROR), own.clip(max=MOST_ERROR / 2)

@@ -17,6 +17,7 @@ def advance(
     inflows: Array,
     clock: int,
     limit: float,
+    temper: float,
     prior: tuple[Array, Array, Array, Array, Array, Array, Array],
     state: tuple[Array, Array, Array, Array],
 ) -> tuple[Array, Array]:
@@ -53,7 +54,7 @@ def advance(
                 step, line = x * scale, slopes[source, column]
                 for at in range(count):
                     logs[at] += step * line[at]
-            logs[-1], recent[rung, width] = learnt, fading * recent[rung, width] + size
+            logs[-1], recent[rung, width] = temper * learnt, fading * recent[rung, width] + size
             for at in range(len(logs)):
                 inflow = inflows[row, rung] * weights[rung, at]
                 if weights[rung, at] == 0:

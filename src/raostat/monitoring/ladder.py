@@ -42,6 +42,7 @@ class Ladder:
         peaks: The largest term of each sum.
         starts: The batch at which that term began.
         recent: Each rung's fading total of the batches, and last, of their sizes.
+        temper: The power to which the ratio of that learnt mean is raised.
     """
 
     centre: Array
@@ -51,6 +52,7 @@ class Ladder:
     peaks: Array
     starts: Array
     recent: Array
+    temper: float = 1.0
 
     @classmethod
     def of(cls, centre: Array, rungs: list[Alternatives]) -> "Ladder":
@@ -100,7 +102,9 @@ class Ladder:
 
         rows, sizes = np.ascontiguousarray(rows, float), sizes.astype(float)
         inflows = inflows[:, None] * _rung_weights(sizes)
-        return advance(rows, sizes, inflows, clock, float(limit), self._prior, self._state)
+        return advance(
+            rows, sizes, inflows, clock, float(limit), float(self.temper), self._prior, self._state
+        )
 
     def maxima(self, streams: Iterable[Array], size: int) -> Array:
         """The log of the greatest evidence in each stream, with an inflow of 1."""
@@ -108,7 +112,7 @@ class Ladder:
             Ladder(self.centre, self.slopes, self.shares, *_at_rest(*self.slopes.shape[1:])),
             [],
         )
-        spare._prior = self._prior
+        spare._prior, spare.temper = self._prior, self.temper
         for rows in streams:
             spare.reset()
             ones = np.ones(len(rows))
