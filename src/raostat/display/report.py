@@ -152,19 +152,19 @@ def pair_tables(pairs: Any) -> Iterator[tuple[str, list[str], list[list[str]]]]:
 
 
 def page(
-    figures: Iterable[tuple[Callable[..., Any], str]], settings: Mapping[str, str], **parts: Any
+    figures: Iterable[tuple[Callable[..., Any], str]], settings: Mapping[str, str], width: float = 5.2, **parts: Any
 ) -> str:
     """The template, filled with ``parts`` and with a picture from each function that draws one."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True)
     versions = {name: version(name) for name in ("raostat", "numpy", "scipy", "numba")}
     return pages.get_template("report.html").render(
-        figures=[(_picture(draw), caption) for draw, caption in figures],
+        figures=[(_picture(draw, width), caption) for draw, caption in figures],
         settings={**settings, "Python": platform.python_version(), **versions},
         **parts,
     )
 
 
-def _picture(draw: Callable[..., Any]) -> str:
+def _picture(draw: Callable[..., Any], width: float) -> str:
     # Text stays text, for the browser to draw in fonts that Matplotlib may lack. The page has its
     # own look, so the user's style, which may call for LaTeX, is left out.
     with (
@@ -172,7 +172,7 @@ def _picture(draw: Callable[..., Any]) -> str:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")
-        figure, image = Figure((5.2, 3.9), layout="constrained"), io.BytesIO()
+        figure, image = Figure((width, 3.9), layout="constrained"), io.BytesIO()
         draw(ax=figure.subplots())
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
     return base64.b64encode(image.getvalue()).decode()

@@ -23,7 +23,7 @@ def evidence(status: Status, *, ax: Axes | None = None) -> Axes:
     values = window.evidence[-window.count :]
     times, alarms = np.arange(window.count - len(values), window.count), values >= status.threshold
     # One gross batch would flatten all the others.
-    values = values.clip(min(status.threshold / 1e4, 0.01), status.threshold * 1e3)
+    values = values.clip(1e-15, status.threshold * 1e3)
     ax.semilogy(times, values, color=BLUE, linewidth=1, marker="." if len(times) < 60 else "")
     ax.axhline(status.threshold, color=GREY, linestyle="--", label="Threshold")
     if alarms.any():
@@ -79,6 +79,7 @@ def timeline_page(
     return page(
         [figure],
         settings,
+        width=10.4,
         verdict=result.verdict(),
         summary=result.lines(),
         tables=tables,

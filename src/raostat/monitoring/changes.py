@@ -32,7 +32,10 @@ from raostat.statistics.row_views import CountViews, FeatureViews, measured_view
 
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24
-SHUFFLES, SHUFFLED_CELLS = (99, 999), 4_000_000  # the fewest and most, and the work between them
+SHUFFLES, SHUFFLED_CELLS = (6, 999), 600_000  # the fewest and most, and the work between them
+# A long series has few shuffles, which only place a Gumbel law. Its scale is 2 for one component,
+# and under this for the most.
+LEAST_SCALE = 3.0
 # Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
 INTERVAL = 7.35
 
@@ -73,37 +76,44 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         views = CountViews.of(samples)
         features, sizes = views.roots, views.totals
         # Roots lie on a sphere. Along its radius they hold only the square of their noise.
-        radius = features.mean(axis=0) / np.linalg.norm(features.mean(axis=0))
-        features = features - np.outer(features @ radius, radius)
+        radius = features.sum(axis=0)
+        features -= np.outer(features @ radius, radius / (radius @ radius))
     if len(samples) < LEAST_ROWS:
         raise InputError(
             f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(samples)}."
         )
     with serial_blas():
         series = _Series.of(features, sizes)
-        shuffles = max(
-            int(np.clip(SHUFFLED_CELLS / series.rows.size, *SHUFFLES)), round(5 / alpha) - 1
-        )
+        shuffles = int(np.clip(SHUFFLED_CELLS / series.rows.size, *SHUFFLES))
         positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
     names = samples.rows or tuple(map(str, range(len(samples))))
-    cuts, levels, drivers = [0, *positions, len(samples)], views.levels, []
-    for sides in pairwise(map(slice, cuts, cuts[1:])):
-        gap = features[sides[1]].mean(axis=0) - features[sides[0]].mean(axis=0)
-        noise = sum(features[own].var(axis=0, ddof=1) / len(features[own]) for own in sides)
-        before, after = (levels[own].mean(axis=0) for own in sides)
-        drivers.append(
-            leading(views.names, after, before, gap / np.sqrt(noise + 1e-12 * gap**2 + TINY))
-        )
+    cuts, levels = [0, *positions, len(samples)], views.levels
+    drivers = _drivers(views.names, features, levels, cuts)
     found = np.array(positions, int), np.array(pvalues), series.intervals(cuts)
     notes = (*samples.notes, *views.notes, *set_aside)
     return Changes(*found, drivers, names, views.names, levels, alpha, shuffles, seed, notes)
+
+
+def _drivers(names: Any, features: Array, levels: Array, cuts: list[int]) -> list[Any]:
+    """Of each change, by Welch's statistic between the regimes on either side."""
+    counts = np.diff(cuts)[:, None]
+    means, squares, shown = (
+        np.add.reduceat(own, cuts[:-1]) / counts for own in (features, features**2, levels)
+    )
+    errors = (squares - means**2 + 1e-12 * squares) / (counts - 1) + TINY
+    scores = np.diff(means, axis=0) / np.sqrt(errors[1:] + errors[:-1])
+    return [leading(names, *own) for own in zip(shown[1:], shown, scores, strict=False)]
+
+
+def _squares(rows: Array) -> Array:
+    return np.einsum("ij,ij->j", rows, rows)
 
 
 class _Series:
     """Rows of components, with their weights. ``cuts`` are positions with both ends."""
 
     def __init__(self, rows: Array, weights: Array) -> None:
-        self.rows, self.weights = rows, weights
+        self.rows, self.roots = rows, np.sqrt(weights)
         self.totals = np.append(0, weights.cumsum())
         self.sums = np.vstack([0 * rows[0], (weights[:, None] * rows).cumsum(axis=0)])
         self.moments = cache(self._moments)
@@ -113,9 +123,8 @@ class _Series:
         """The components do not depend on the order of the rows, so shuffles are like them."""
         centred = features - features.mean(axis=0)
         # A squared step between rows is linear in their 1 / size, which gives the weights.
-        steps, inverse = (np.diff(centred, axis=0) ** 2).sum(axis=1), 1 / sizes
-        noise = np.ones(len(sizes))
-        if np.ptp(sizes) and steps.any():
+        noise, inverse = np.ones(len(sizes)), 1 / sizes
+        if np.ptp(sizes) and (steps := _squares(np.diff(centred, axis=0).T)).any():
             from scipy.optimize import nnls
 
             terms = np.column_stack([0 * steps + 2, inverse[1:] + inverse[:-1]])
@@ -130,11 +139,15 @@ class _Series:
             (values > 1e-9 * values[-1]).sum(), 1, min(MOST_COMPONENTS, len(sizes) // 4)
         )
         rows = centred @ (weighted.T @ axes[:, -count:] if wide else axes[:, -count:])
-        rows /= np.sqrt((np.diff(rows, axis=0) ** 2).mean(axis=0) / 2) + TINY
-        padded = np.pad(rows, ((3, 3), (0, 0)), "reflect")
-        middle = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 7, axis=0))[..., 3]
-        reach = CLIP / np.sqrt(weights)[:, None]
-        return cls(rows.clip(middle - reach, middle + reach), weights)
+        rows /= np.sqrt(_squares(np.diff(rows, axis=0)) / (2 * len(rows) - 2)) + TINY
+        # Outliers are drawn in towards the median of the seven rows about them.
+        reach, steps = CLIP / np.sqrt(weights), np.abs(np.diff(rows, axis=0))
+        far = np.pad(steps > np.minimum(reach[1:], reach[:-1])[:, None], ((1, 1), (0, 0)))
+        at, column = np.divmod(np.flatnonzero(far[1:] | far[:-1]), count)
+        around = np.pad(np.arange(len(rows)), 3, "reflect")[at[:, None] + np.arange(7)]
+        middle = np.sort(rows[around, column[:, None]])[:, 3]
+        rows[at, column] = rows[at, column].clip(middle - reach[at], middle + reach[at])
+        return cls(rows, weights)
 
     def changes(
         self, alpha: float, shuffles: int, rng: np.random.Generator
@@ -146,8 +159,9 @@ class _Series:
         # A first guess, at a rough penalty, gives the scale and the residuals for the search.
         penalty = dim + 3 * np.sqrt(2 * dim) + np.log(count)
         cuts = self._search(np.ones(dim), penalty, penalty)
-        residuals = np.vstack([self._residuals(*own) for own in pairwise(cuts)])
-        residuals /= np.sqrt((residuals**2).mean(axis=0)) + TINY
+        means = np.repeat([self._mean(*own) for own in pairwise(cuts)], np.diff(cuts), axis=0)
+        residuals = (self.rows - means) * self.roots[:, None]
+        residuals /= np.sqrt(_squares(residuals) / count) + TINY
         orders = (
             rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
             for part in row_blocks(shuffles, count)
@@ -157,6 +171,10 @@ class _Series:
         taken = taken * (1 - 3 * np.arange(3)[:, None] / spans[:, None, None])
         after = moments - np.minimum(taken, moments[:, :1])
         gains = np.sort(self._cost(moments) - self._cost(after) - 2 * np.log(count / spans))
+        if shuffles < 5 / alpha - 1:
+            levels = (np.arange(size := max(SHUFFLES[1], round(5 / alpha))) + 0.5) / size
+            scale = max(gains.std() * np.sqrt(6) / np.pi, LEAST_SCALE)
+            gains = gains.mean() - scale * (np.log(-np.log(levels)) + np.euler_gamma)
         cuts = self._search(
             self._spread(cuts),
             np.quantile(gains, 1 - alpha),
@@ -169,7 +187,7 @@ class _Series:
                 own.sum(axis=0)
             )
             ratios -= self._rarity(np.minimum(np.diff(cuts)[1:], np.diff(cuts)[:-1]))
-            pvalues = (1 + shuffles - gains.searchsorted(ratios)) / (1 + shuffles)
+            pvalues = (1 + len(gains) - gains.searchsorted(ratios)) / (1 + len(gains))
             if pvalues.max() <= alpha:
                 return cuts[1:-1], pvalues.tolist()
             weakest = ratios.argmin() + 1
@@ -191,7 +209,7 @@ class _Series:
     def _search(self, spread: Array, first: float, later: float) -> list[int]:
         """Along the greedy path, the cuts of least cost with these penalties for each."""
         splits, penalties, changes = [], [0.0], [self.moments(0, len(self.rows))]
-        for low, split, high in self._path(spread, later / 2):
+        for low, split, high in self._path(spread, 0.8 * later):
             splits.append(split)
             penalties.append(
                 (later if splits[1:] else first) + self._rarity(min(split - low, high - split))
@@ -210,7 +228,7 @@ class _Series:
         sums, waiting, new = self.sums / spread, [], [(0, len(self.rows))]  # type: ignore[var-annotated]
         while True:
             for low, high in new:
-                gain, _, split, _ = best_window(sums, self.totals, low, high)
+                gain, _, split, _ = best_window(sums, self.totals, low, high, 10 * least)
                 if gain > least:
                     heapq.heappush(waiting, (-gain, low, split, high))
             if not waiting:
@@ -222,7 +240,7 @@ class _Series:
     def _refine(self, cuts: list[int], which: range) -> None:
         """Move some cuts, in place, each to the best position between its neighbors."""
         spread = self._spread(cuts)
-        for at in [*which, *which]:
+        for at in which:
             cuts[at] = (
                 cuts[at - 1] + 2 + int(self._profile(cuts[at - 1], cuts[at + 1], spread).argmax())
             )
@@ -234,16 +252,16 @@ class _Series:
         gaps = sums - totals[:, None] / total * (self.sums[high] - self.sums[low])
         return gaps**2 @ spread**-2 * total / (totals * (total - totals))
 
-    def _residuals(self, low: int, high: int) -> Array:
-        mean = (self.sums[high] - self.sums[low]) / (self.totals[high] - self.totals[low])
-        return (self.rows[low:high] - mean) * np.sqrt(self.weights[low:high, None])
+    def _mean(self, low: int, high: int) -> Array:
+        return (self.sums[high] - self.sums[low]) / (self.totals[high] - self.totals[low])
 
     def _moments(self, low: int, high: int) -> Array:
         """A segment's sums of products of residuals at lags 0, 1 and 2: shape (3, components)."""
-        own = self._residuals(low, high)
-        return np.array(
-            [np.einsum("ij,ij->j", own[lag:], own[: len(own) - lag]) for lag in range(3)]
-        )
+        from raostat.monitoring.kernels import lagged_products
+
+        found, own = np.zeros((3, self.rows.shape[1])), slice(low, high)
+        lagged_products(self.rows[own], self._mean(low, high), self.roots[own], found)
+        return found
 
     def _noise(self, moments: Array) -> tuple[Array, Array]:
         """The innovations' variance by Yule and Walker, and the long-run variance."""
@@ -256,8 +274,11 @@ class _Series:
         return variance, variance / ((1 - first) * (1 - second)) ** 2
 
     def _rarity(self, lengths: Any) -> Any:
-        """The penalty of a change beside a short regime, which has more places to hide in."""
-        return 2 * np.log(len(self.rows) / 2 / lengths)
+        """The penalty of a change beside a short regime, which has more places to hide in.
+
+        A mean of very few rows is far from normal, and pays twice.
+        """
+        return 2 * np.log(len(self.rows) / 2 / lengths) * (1 + (lengths < 7))
 
     def _cost(self, moments: Array) -> Array:
         return len(self.rows) * np.log(self._noise(moments)[0]).sum(axis=-1)

@@ -73,15 +73,18 @@ def advance(
 
 
 @kernel()
-def best_window(sums: Array, totals: Array, low: int, high: int) -> tuple[float, int, int, int]:
+def best_window(
+    sums: Array, totals: Array, low: int, high: int, enough: float
+) -> tuple[float, int, int, int]:
     """Of the seeded windows in rows ``low:high``, the best: its score, start, split and stop.
 
     ``sums`` and ``totals`` are the running sums, from 0, of weighted rows and of their weights.
     A window's halves have every length in steps of 1.5, and it slides by a third of that. Its
     score is its squared CUSUM, less twice the log of how many such windows the series holds.
+    The longest come first, and shorter ones are left out once a score is ``enough``.
     """
-    best, half = (-np.inf, low, low, high), 2
-    while True:
+    best, half = (-np.inf, low, low, high), (high - low + 1) // 2
+    while half >= 2 and best[0] < enough:
         whole = 2 * half >= high - low
         penalty = 2 * math.log((len(totals) - 1) / min(2 * half, high - low))
         for split in range(low + 2, high - 1, 1 if whole else max(half // 3, 1)):
@@ -94,26 +97,37 @@ def best_window(sums: Array, totals: Array, low: int, high: int) -> tuple[float,
                 gain += ((middle - sums[start, at]) * left - (sums[stop, at] - middle) * right) ** 2
             if gain > (best[0] + penalty) * (left + right):
                 best = gain / (left + right) - penalty, start, split, stop
-        if whole:
-            return best
-        half += half // 2
+        half -= max(half // 3, 1)
+    return best
+
+
+@kernel()
+def lagged_products(rows: Array, mean: Array, roots: Array, found: Array) -> None:
+    """Add up the products, at lags 0 to 2, of each column of ``roots * (rows - mean)``."""
+    last, before = np.zeros(len(mean)), np.zeros(len(mean))
+    for row in range(len(rows)):
+        for at in range(len(mean)):
+            own = roots[row] * (rows[row, at] - mean[at])
+            found[0, at] += own * own
+            found[1, at] += own * last[at]
+            found[2, at] += own * before[at]
+            before[at], last[at] = last[at], own
 
 
 @kernel()
 def shuffled(rows: Array, orders: Array) -> Array:
-    """For the rows in each order, shape (orders, 5, d): the sums of their products at lags 0 to 2;
+    """For the rows in each order, shape (orders, 5, d): their `lagged_products`;
     each column's squared CUSUM in the `best_window`; and that window's length."""
     (count, dim), found = rows.shape, np.zeros((len(orders), 5, rows.shape[1]))
     sums, totals = np.zeros((count + 1, dim)), np.arange(count + 1.0)
+    mixed = np.empty_like(rows)
     for draw, order in enumerate(orders):
         for place, row in enumerate(order):
             for at in range(dim):
+                mixed[place, at] = rows[row, at]
                 sums[place + 1, at] = sums[place, at] + rows[row, at]
-            for lag in range(min(3, place + 1)):
-                earlier = order[place - lag]
-                for at in range(dim):
-                    found[draw, lag, at] += rows[row, at] * rows[earlier, at]
-        _, start, split, stop = best_window(sums, totals, 0, count)
+        lagged_products(mixed, sums[0], np.ones(count), found[draw])
+        _, start, split, stop = best_window(sums, totals, 0, count, np.inf)
         left, right = 1 / (split - start), 1 / (stop - split)
         for at in range(dim):
             middle = sums[split, at]

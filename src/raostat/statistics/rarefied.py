@@ -13,7 +13,7 @@ from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.parallel import map_threads
 
 STEP = 3  # between depths: the sums then ripple by under 1% of a step
-CELLS_PER_ENTRY = 8  # a row's small counts are looked up, in a table this much shorter than it
+CELLS_PER_ENTRY = 8  # small counts are looked up, in a table this much shorter than their rows
 CACHED_CELLS = 2**16  # in a block, so that its dozen passes stay in the cache
 
 
@@ -30,8 +30,9 @@ def rarefied(counts: Array, totals: Array, depth: float) -> tuple[Array, Array]:
 
     def fill(part: slice) -> None:
         own, sizes, out = counts[part], totals[part], found[:, part]
-        most = min(int(own.max()), own.shape[1] // CELLS_PER_ENTRY) * (own.dtype.kind == "i")
         distinct, kinds = np.unique(sizes, return_inverse=True)
+        room = own.size // len(distinct) // CELLS_PER_ENTRY
+        most = min(int(own.max()), room) * (own.dtype.kind == "i")
         tables = weights @ _seen(np.arange(most + 1.0), distinct[:, None], depths)
         entries = np.minimum(own, most).astype(np.intp, copy=False)
         entries += (most + 1) * kinds[:, None]
