@@ -11,6 +11,7 @@ from benchmarks.power import (
     groups,
     known,
     measure,
+    monitoring,
     order,
     robustness,
 )
@@ -38,6 +39,8 @@ PARTS = {
     "known": known.rows,
     "groups": groups.rows,
     "order": order.rows,
+    "monitor": monitoring.false_alarms,
+    "changes": monitoring.changes,
     "classifier": classifier.rows,
 }
 

@@ -141,7 +141,7 @@ def _read(flags: Flags, *roles: str) -> tuple[Any, dict[str, Any]]:
 
     if not (name := flags["strata"]):
         return read_inputs(flags, *roles), {}
-    if not (flags["value"] or flags.get("records")):
+    if not (flags["value"] or flags["records"] or getattr(flags.get("space"), "records", False)):
         inputs = read_inputs(flags | {f"{role}_labels": [name] for role in roles}, *roles)
         return inputs, {role: inputs.given[role].labels[name] for role in roles}
     inputs, strata = (

@@ -152,7 +152,10 @@ def pair_tables(pairs: Any) -> Iterator[tuple[str, list[str], list[list[str]]]]:
 
 
 def page(
-    figures: Iterable[tuple[Callable[..., Any], str]], settings: Mapping[str, str], width: float = 5.2, **parts: Any
+    figures: Iterable[tuple[Callable[..., Any], str]],
+    settings: Mapping[str, str],
+    width: float = 5.2,
+    **parts: Any,
 ) -> str:
     """The template, filled with ``parts`` and with a picture from each function that draws one."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader("raostat.display", "."), autoescape=True)

@@ -217,6 +217,9 @@ def _check_categories(frame: Frame, data: list[int], values: Array, has_keys: bo
         )
     patterns = (words.IDENTIFIER, words.METADATA, words.SHARE)
     named = np.array([any(p.match(frame.names[c]) for p in patterns) for c in data])
+    codes = np.array([len(frame.names[c]) == 2 and frame.names[c].isupper() for c in data])
+    if codes.mean() > 0.5:  # among codes, PH is a country or a species
+        named &= np.array([frame.names[c] != "PH" for c in data])
     named |= np.isin(data, [c for c in frame.named(words.SERIAL, data) if is_identifier(frame, c)])
     signs["is not named like a category"] = named
     for sign, marked in signs.items():

@@ -30,7 +30,7 @@ class Scores:
     """Every score of some variables. Those of labels and of missing values are counts."""
 
     scoring: Scoring
-    ordered = False
+    ordered, records = False, True
 
     @classmethod
     def of(cls, model: Any, records: Records) -> tuple[Scores, tuple[str, ...]]:
