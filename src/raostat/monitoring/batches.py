@@ -60,6 +60,7 @@ class Controls(NamedTuple):
 
 def of_null(model: Model, null: Any) -> Baseline:
     """A family's observations are counted in cells, like any other measurements."""
+    space: Any
     if isinstance(model, Family):
         point = model.vector(null)
         draws = model.draw(point, (DRAWS * 16**model.takes_vectors,), stream(0))
@@ -165,7 +166,7 @@ class Rounding:
             steps = np.gcd.accumulate(np.append(divisors[axis], units))[1:]
             divisors[axis], steps = steps[-1], steps * coarsest / 1e4
             steps = np.where((steps > spread) | (steps == 0), coarsest, steps)
-            half = (steps if raw.resolution[axis] is None else raw.resolution[axis]) / 2
+            half = (steps if (stated := raw.resolution[axis]) is None else stated) / 2
             low, high = ndtr(np.interp([x - half, x + half], cuts, scores, -np.inf, np.inf))
             cells = ndtr(scores).searchsorted(low + levels[:, axis] * (high - low))
             cells = cells.clip(cuts.searchsorted(x - half), cuts.searchsorted(x + half))

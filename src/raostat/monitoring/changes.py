@@ -36,6 +36,7 @@ SHUFFLES, SHUFFLED_CELLS = (6, 999), 600_000  # the fewest and most, and the wor
 # A long series has few shuffles, which only place a Gumbel law. Its scale is 2 for one component,
 # and under this for the most.
 LEAST_SCALE = 3.0
+SECOND_LAG = 0.015  # times the root of the rows: 0.15 at 100, as from a noisy drift of memory 0.7
 # Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
 INTERVAL = 7.35
 
@@ -77,7 +78,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         features, sizes = views.roots, views.totals
         # Roots lie on a sphere. Along its radius they hold only the square of their noise.
         radius = features.sum(axis=0)
-        features -= np.outer(features @ radius, radius / (radius @ radius))
+        features = features - np.outer(features @ radius, radius / (radius @ radius))
     if len(samples) < LEAST_ROWS:
         raise InputError(
             f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(samples)}."
@@ -88,7 +89,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
     names = samples.rows or tuple(map(str, range(len(samples))))
     cuts, levels = [0, *positions, len(samples)], views.levels
-    drivers = _drivers(views.names, features, levels, cuts)
+    drivers = _drivers(views.names, getattr(views, "roots", features), levels, cuts)
     found = np.array(positions, int), np.array(pvalues), series.intervals(cuts)
     notes = (*samples.notes, *views.notes, *set_aside)
     return Changes(*found, drivers, names, views.names, levels, alpha, shuffles, seed, notes)
@@ -190,7 +191,7 @@ class _Series:
             pvalues = (1 + len(gains) - gains.searchsorted(ratios)) / (1 + len(gains))
             if pvalues.max() <= alpha:
                 return cuts[1:-1], pvalues.tolist()
-            weakest = ratios.argmin() + 1
+            weakest = int(ratios.argmin()) + 1
             del cuts[weakest]
             self._refine(cuts, range(max(weakest - 1, 1), min(weakest + 1, len(cuts) - 1)))
         return [], []
@@ -269,7 +270,9 @@ class _Series:
         square = square + 1e-6 * len(self.rows)
         # Negative autocorrelation is mostly the trace of fitted means, and earns nothing.
         first = (one / square).clip(0, 1 - 1e-6)
-        second = ((two / square - first**2) / (1 - first**2)).clip(0, 1 - 1e-6)
+        # In a short series, a free second lag would explain away a plain step.
+        most = min(SECOND_LAG * np.sqrt(len(self.rows)), 1 - 1e-6)
+        second = ((two / square - first**2) / (1 - first**2)).clip(0, most)
         variance = square / len(self.rows) * (1 - first**2) * (1 - second**2)
         return variance, variance / ((1 - first) * (1 - second)) ** 2
 

@@ -146,8 +146,8 @@ class Ladder:
         )
         # The prior of `Guard`: a variance that moves Pearson's statistic by `DEVIATIONS`.
         pseudo = RUNGS / (DEVIATIONS * np.sqrt(2 / width))
-        offsets = np.hstack([offsets, rest, 0 * guard])
-        return centre, RUNGS, self.slopes, singles, offsets, normalised(weights), pseudo
+        every = np.hstack([offsets, rest, 0 * guard])
+        return centre, RUNGS, self.slopes, singles, every, normalised(weights), pseudo
 
 
 def _at_rest(width: int, count: int) -> tuple[Array, Array, Array, Array]:

@@ -89,12 +89,12 @@ class Monitor:
                 self._chart = NullChart(ladder, read.centre[None])
                 self.space, self.notes, baseline = read.space, read.notes, read.description
             else:
-                self.space, table, *features = of_controls(model, controls)
+                self.space, table, basis, within_batch, shifts = of_controls(model, controls)
                 self._check_controls(table, strata)
                 codes = self._codes(strata, table)
                 self._chart = ControlChart.of(
-                    dense(table.values), table.sizes, codes, *features, self._aim
-                )  # type: ignore[arg-type, call-arg]
+                    dense(table.values), table.sizes, codes, basis, within_batch, shifts, self._aim
+                )
                 self.notes, baseline = table.notes, f"{len(table):,} controls"
         self._about = [("Baseline", baseline), ("Alternatives", model.description)]
         self._rounding = Rounding(np.zeros(0)) if controls is None and read.continuous else None

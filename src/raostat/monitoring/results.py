@@ -227,7 +227,9 @@ class Changes(Timeline):
             return (
                 f"There is not enough evidence, {level}, of any change. That does not rule one out."
             )
-        shown = ", ".join(self.samples[row] for row in self.positions[:8]) + ", ..." * (count > 8)
+        shown = ", ".join(self.samples[row] for row in self.positions[:8]) + " and later" * (
+            count > 8
+        )
         return f"There is evidence, {level}, of {count:,} change{'s' * (count > 1)}: at {shown}."
 
     def lines(self) -> list[tuple[str, str]]:
