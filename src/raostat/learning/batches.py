@@ -74,9 +74,12 @@ class BatchManifold(Manifold):
         noise = (weights / sizes).mean()
         _, singular, axes = np.linalg.svd(means * np.sqrt(weights)[:, None], full_matrices=False)
         values, aspect = singular**2 / len(means) / noise, means.shape[1] / len(means)
-        kept = max(np.count_nonzero(values > (1 + np.sqrt(aspect)) ** 2), 1)
+        # Noise alone passes this edge once in 100 tables, by Johnstone's scaling.
+        root, (count, width) = 1 + np.sqrt(aspect), means.shape
+        edge = root**2 + 2 * root * (count**-0.5 + width**-0.5) ** (1 / 3) / np.sqrt(count)
+        kept = max(np.count_nonzero(values > edge), 1)
         # A spike s over noise 1 shows as (1 + s)(1 + aspect / s), by Baik and Silverstein.
-        gaps = np.maximum(values[:kept] - 1 - aspect, 0)
+        gaps = (values[:kept] - 1 - aspect) * (values[:kept] > edge)
         spikes = (gaps + np.sqrt(np.maximum(gaps**2 - 4 * aspect, 0))) / 2
         signal = spikes * noise / weights.mean()
         shrunk = means @ axes[:kept].T * signal / (signal + 1 / sizes[:, None])

@@ -22,6 +22,7 @@ KINDS: dict[str, Kind] = {
 }
 DATE_NAME = re.compile(r"(?i:year|quarter|month|week|(week)?day|timestamp|(.*[_ .])?date)")
 DATE_TEXT = re.compile(r"\d{4}-\d\d-\d\d")
+LOCAL_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2}|\d{4}/\d\d?/\d")  # these stay labels
 IDENTIFIER = re.compile(r"(?i:(.*[_ .])?(id|uuid|key)|index|row(names)?|unnamed: 0)|.*[a-z]I[dD]")
 FEW_LABELS = 20  # so few are categories, even if none repeats
 # A sample of n dates spans (n - 1) / (n + 1) of the other samples' dates if they are alike.
@@ -100,10 +101,15 @@ def _dated(column: Column) -> Column:
 
 def _reason(name: str, kind: Kind, inputs: list[Records]) -> str | None:
     """Why a column says nothing of the individuals, if so."""
-    named, dated = IDENTIFIER.fullmatch(name), kind == "times" or DATE_NAME.fullmatch(name)
+    columns = [own.columns[name] for own in inputs]
+    if all(map(_counts_rows, columns)):
+        return "identifiers or free text"
+    written = all(own.levels and all(map(LOCAL_DATE.match, own.levels)) for own in columns)
+    dated = kind == "times" or written or DATE_NAME.fullmatch(name)
+    named = IDENTIFIER.fullmatch(name)
     if not (named or dated or kind == "labels"):
         return None
-    parts = list(pooled([read_as(own.columns[name], kind) for own in inputs]))
+    parts = list(pooled([read_as(own, kind) for own in columns]))
     values = np.sort(np.concatenate(parts))
     values = values[: values.searchsorted(np.nan)]
     if dated and len(values) and _names_batches(parts, values, inputs):
@@ -117,6 +123,15 @@ def _reason(name: str, kind: Kind, inputs: list[Records]) -> str | None:
     ):
         return "identifiers or free text"
     return None
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether a column is a run of whole numbers, each once."""
+    values = column.values
+    if column.kind != "number" or len(values) <= FEW_LABELS:
+        return False
+    spans = float(values.max()) - float(values.min()) == len(values) - 1
+    return spans and bool((np.diff(np.sort(values)) == 1).all())
 
 
 def pooled(columns: list[Column]) -> Iterator[Array]:

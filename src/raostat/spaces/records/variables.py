@@ -7,6 +7,7 @@ the rank, or an indicator of each label; and an indicator of a missing value.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +124,7 @@ class Variable:
             return str(np.datetime64(round(value * SECONDS), "s")).removesuffix("T00:00:00")
         if self.kind == "times of day":
             return f"{int(value):02}:{int(value % 1 * 60 + 1e-6):02}"
-        return f"{float(f'{value:.4g}'):g}{' days' * (self.kind == 'durations')}"
+        return str(timedelta(value)) if self.kind == "durations" else f"{float(f'{value:.4g}'):g}"
 
     def scores(self, degree: int) -> list[Score]:
         """With up to ``degree`` smooth ones. Each has a variance of at most about 1."""
