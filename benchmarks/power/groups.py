@@ -30,6 +30,17 @@ def dirichlet(rng, spread):
     return rng.multinomial(2000, shares)
 
 
+def sparse(rng, spread):
+    """Of 100 categories, most of which a row lacks. The mean shares are the same at any spread."""
+    centre = softmax(-np.log(np.arange(1, 101)))
+    return rng.multinomial(1000, [rng.dirichlet(centre * (44 / own**2 - 1)) for own in spread])
+
+
+def replicated(rng):
+    units = np.repeat(np.arange(20), np.repeat([1, 6], 10))
+    return rows_about(rng, count=len(units), sources=units), units < 10, {"units": units}
+
+
 def blocks(rng, effect=0.0):
     """Blocks differ, and hold the groups in unequal numbers."""
     strata = np.arange(24) // 6
@@ -76,6 +87,8 @@ NULLS = {
     "the 40 have twice the spread": plain(lambda rng: rows_about(rng, spread=2 - SMALL)),
     "the 10 have twice the spread, Dirichlet": plain(lambda rng: dirichlet(rng, 1 + SMALL)),
     "the 40 have twice the spread, Dirichlet": plain(lambda rng: dirichlet(rng, 2 - SMALL)),
+    "the 10 have twice the spread, sparse": plain(lambda rng: sparse(rng, 1 + SMALL)),
+    "the 40 have twice the spread, sparse": plain(lambda rng: sparse(rng, 2 - SMALL)),
     "the 10 have a tenth of the total": plain(
         lambda rng: rows_about(rng, totals=1000 - 900 * SMALL)
     ),
@@ -85,6 +98,7 @@ NULLS = {
     "unlike blocks, with `strata=`": blocks,
     "pairs, with `strata=`": pairs,
     "repeated measures, with `units=`": subjects,
+    "one row for each unit against six": replicated,
     "a confounder, with `covariates=`": confounded,
     "a numeric variable that widens the rows": trend,
 }

@@ -65,6 +65,33 @@ def test_says_what_differs(shift, spread, expected):
     assert result.spreads["few"] / result.spreads["many"] == pytest.approx(spread, rel=0.2)
 
 
+def per_million(rng):
+    counts = rng.multinomial(np.where(SMALL, 100, 1000), 1 / np.arange(1, 201) / 5.9)
+    return np.rint(1e6 * counts / counts.sum(axis=1, keepdims=True)), SMALL, {}
+
+
+def short_samples(rng):
+    sizes = np.where(SMALL, 8, 80)
+    return rs.Measurements([rng.normal(0.3 * rng.normal(), 1, size) for size in sizes]), SMALL, {}
+
+
+def failed_samples(rng):
+    totals = np.where(np.arange(16) < 3, 10, 5000)
+    return rows_about(rng, totals=totals, count=16), np.arange(16) < 8, {}
+
+
+@pytest.mark.parametrize("scenario", [per_million, short_samples, failed_samples])
+def test_unequal_noise_is_neither_location_nor_spread(scenario):
+    found = results(scenario, 50)
+    assert is_rare([own.pvalue <= 0.05 for own in found])
+    assert is_rare([own.spread_pvalue <= 0.05 for own in found])
+
+
+def test_a_stray_label_is_pointed_out():
+    table = rows_about(np.random.default_rng(0), count=9)
+    assert "'NA'" in rs.group_test(table, [*"aaaabbbb", "NA"]).notes[0]
+
+
 def test_effect_size_has_no_bias_even_with_unequal_spread():
     rng = np.random.default_rng(0)
     tables = (100 + rng.normal(size=(50, 20)) * (1 + SMALL[:, None]) for _ in range(100))

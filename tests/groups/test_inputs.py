@@ -194,3 +194,14 @@ def test_sums_of_draws_from_one_distribution_are_not():
 def test_tables_of_different_samples_are_not_paired():
     with pytest.raises(rs.InputError, match=r"name different rows.*group_test"):
         rs.two_sample_test(FRAME[:12], FRAME[12:])
+
+
+def test_a_word_among_many_is_not_taken_for_an_identifier(tmp_path):
+    names = [f"w_{word}" for word in (*"abcdefghijklmnopqrstuvwxyz", "no")]
+    counts = np.random.default_rng(0).poisson(9, (6, len(names)))
+    frame = pd.DataFrame(counts, list("uvwxyz"), names)
+    frame.to_csv(tmp_path / "words.csv")
+    assert rs.read_table(tmp_path / "words.csv").columns == tuple(names)
+    frame.rename(columns={"w_no": "paper_no"}).to_csv(tmp_path / "words.csv")
+    with pytest.raises(rs.InputError, match="paper_no"):
+        rs.read_table(tmp_path / "words.csv")

@@ -188,6 +188,9 @@ class Design:
             )
         elif self.subjects:
             notes.append(f"The rows of each of {len(self.labels):,} units were exchanged together.")
+        if self.values is None and self.smallest == 1:
+            lone = [self.groups.levels[at] for at in np.flatnonzero(np.bincount(self.labels) == 1)]
+            notes.append(f"Check the label {listed(lone)}: it makes a group of one.")
         if self.values is None and len(self.contrasts) < len(self.groups.levels) - 1:
             notes.append(
                 "Some groups are confounded with the strata or covariates, so only "

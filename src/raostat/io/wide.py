@@ -17,6 +17,7 @@ from raostat.io.options import Options
 from raostat.io.totals import find_totals
 from raostat.runtime.arrays import Array
 
+MANY_ALIKE = 20  # columns with one prefix: more than a table has of identifiers and measurements
 _SETTLE = "Name it in the `rows` or `drop` option, or list the categories in `columns`"
 _LONG = "For a long table, set the `rows`, `category` and `count` options"
 
@@ -221,6 +222,9 @@ def _check_categories(frame: Frame, data: list[int], values: Array, has_keys: bo
     if codes.mean() > 0.5:  # among codes, PH is a country or a species
         named &= np.array([frame.names[c] != "PH" for c in data])
     named |= np.isin(data, [c for c in frame.named(words.SERIAL, data) if is_identifier(frame, c)])
+    # Past the first, a column that shares its prefix with very many, as w_no does, is one of them.
+    prefixes, _ = factorised([frame.names[c].partition("_")[0] for c in data])
+    named[1:] &= np.bincount(prefixes)[prefixes[1:]] < MANY_ALIKE
     signs["is not named like a category"] = named
     for sign, marked in signs.items():
         if doubtful := without(np.array(data)[marked].tolist(), frame.known):

@@ -25,7 +25,8 @@ Adjust = Callable[[Array], Array]
 
 MOST_CELLS = 50_000_000  # of one view: 400 MB. Past it, the rarest categories are left out.
 DEEPEST = 10**9 - 1  # NumPy's limit for drawing without replacement
-SHARE_POOLING = 0.1  # keeps the rarest shares, which are far from normal, from full weight
+SHALLOW = 10  # times the depth: a median total from here up points to failed samples
+SINGLETONS = 3  # in a row, on average: larger counts seldom tie so often for least
 MOMENTS = ("mean", "scale", "skewness", "tails")
 
 
@@ -37,14 +38,21 @@ class Views(ABC):
         features: Shape (rows, names): what is tested of each.
         levels: The same shape: what is shown of each, such as a category's share.
         totals: The observations in each row.
+        depth: The total at which rows are compared.
     """
 
     names: Labels
     features: Array
     levels: Array
     totals: Array
+    depth: float
     notes: tuple[str, ...] = ()
     are_shares = False
+
+    @property
+    def is_shallow(self) -> bool:
+        """Whether a few rows hold the depth far under the usual total."""
+        return bool(SHALLOW * self.depth <= np.median(self.totals))
 
     @abstractmethod
     def main(self, adjust: Adjust) -> list[Array]:
@@ -54,27 +62,35 @@ class Views(ABC):
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         """Views on each of which a difference in location must show, if spreads differ."""
 
+    @abstractmethod
     def equalised(self) -> Views:
-        """Of rows whose noise does not depend on their totals, where that can be had."""
-        return self
+        """Of rows subsampled to the depth, so that their noise does not depend on their totals."""
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureViews(Views):
-    """Rows that are features already, on one scale, such as a sample's mean scores."""
+    """Rows that are features already, on one scale, such as the moments of some ``samples``."""
 
     names: Labels
     features: Array
     levels: Array
     totals: Array
+    depth: float = np.inf
+    samples: Measurements | None = None
 
     def main(self, adjust: Adjust) -> list[Array]:
         return [adjust(self.features), standardised(adjust(self.features))]
 
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         yield adjust(self.features)
-        if self.levels is not self.features:
-            yield standardised(adjust(self.levels), pooling=0)
+        yield standardised(adjust(self.levels), pooling=0)
+
+    def equalised(self) -> FeatureViews:
+        if self.samples is None:
+            return self
+        rng, own = stream(0), self.samples
+        kept = [rng.permutation(sample)[: int(self.depth)] for sample in own.samples]
+        return measured_views(Measurements(kept, own.variables, names=own.names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +100,7 @@ class CountViews(Views):
     names: Labels
     counts: Array
     totals: Array
-    depth: float  # to which rows are rarefied
+    depth: float
     notes: tuple[str, ...] = ()
     are_shares = True
 
@@ -95,7 +111,7 @@ class CountViews(Views):
         names = table.columns or tuple(map(str, range(table.width)))
         counts = dense(table.values if len(kept) == table.width else table.values[:, kept])
         totals = table.sizes
-        if not table.is_counts:
+        if not table.is_counts or _is_scaled(counts, totals):
             counts = counts.astype(float, copy=False)
             least = np.min(counts, axis=1, where=counts > 0, initial=np.inf).clip(max=totals)
             # A row with no zeros does not show its resolution, so it is given the finest.
@@ -123,8 +139,9 @@ class CountViews(Views):
     def scales(self, adjust: Adjust) -> Iterator[Array]:
         shares = self.levels
         means = shares.mean(axis=0)
-        # Weights from the shares' own variances would favour the narrower group's categories.
-        yield adjust(shares) / np.sqrt(means + SHARE_POOLING * means.mean())
+        # Weights from the shares' own variances would favour the narrower group's categories,
+        # and so would a rare category's own mean, which one wide row can set.
+        yield adjust(shares) / np.sqrt(means + means.mean())
         yield self._log_ratios(adjust)
 
     def equalised(self) -> CountViews:
@@ -169,7 +186,7 @@ def measured_views(samples: Measurements) -> FeatureViews:
     weights = np.ones(len(names))
     weights[: samples.variables * len(MOMENTS)] = np.sqrt([1, 3, 5, 7] * samples.variables)
     features, levels = (_moments(own, samples.sizes) for own in (scores, pooled))
-    return FeatureViews(tuple(names), weights * features, levels, samples.sizes)
+    return FeatureViews(tuple(names), weights * features, levels, samples.sizes, samples=samples)
 
 
 def histograms(samples: Measurements) -> Table:
@@ -210,6 +227,18 @@ def _moments(pooled: Array, sizes: Array) -> Array:
         found[rows] = np.hstack([moments.reshape(len(rows), -1), products])
     known = ~np.isnan(found)
     return np.where(known, found, np.nansum(found, axis=0) / np.maximum(known.sum(axis=0), 1))
+
+
+def _is_scaled(counts: Array, totals: Array) -> bool:
+    """Whether whole numbers are rounded shares, such as counts per million.
+
+    Their totals agree, and in many rows what were the singletons share a least value above 1.
+    """
+    if np.ptp(totals) > counts.shape[1]:
+        return False
+    least = np.min(counts, axis=1, where=counts > 0, initial=counts.max(), keepdims=True)
+    repeats = (counts == least).sum(axis=1) * (least[:, 0] > 1)
+    return bool(repeats.mean() >= SINGLETONS and not counts.all())
 
 
 def _kept_categories(table: Table) -> tuple[Array, tuple[str, ...]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.sequential import Automatic
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
-from raostat.geometry.gram import NEGLIGIBLE, Gram, Matrix, gram_of, squared_lengths
+from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
 from raostat.hypotheses.design import Design
 from raostat.hypotheses.exchangeable import Exchangeable
 from raostat.models.base import Model
@@ -25,7 +26,7 @@ from raostat.spaces.records.space import Batches
 from raostat.statistics.contrasts import Contrasts
 from raostat.statistics.pseudo_f import LargestScore, PseudoF, Separation, StudentisedF, combined
 from raostat.statistics.record_views import group_views
-from raostat.statistics.row_views import CountViews, Views, measured_views
+from raostat.statistics.row_views import CountViews, Views, measured_views, standardised
 
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
@@ -86,12 +87,10 @@ class Comparison:
     @cached_property
     def views(self) -> Views:
         """Of the rows. This is the one place that asks what kind of row they are."""
-        if isinstance(self.samples, Measurements):
-            return measured_views(self.samples)
-        if isinstance(self.samples, Batches):
-            return group_views(self.samples)
-        assert isinstance(self.samples, Table)
-        views = CountViews.of(self.samples)
+        own: Any = self.samples
+        if isinstance(own, Batches):
+            return group_views(own)
+        views = measured_views(own) if isinstance(own, Measurements) else CountViews.of(own)
         return replace(views, depth=self._depth(views.totals))
 
     @cached_property
@@ -124,9 +123,12 @@ class Comparison:
         design = self.design
         if design.values is None and np.bincount(design.labels).max() < FEWEST_FOR_SPREAD:
             return False
-        basis, deviations = design.contrasts.observed, self._plain_deviations
-        is_material = np.ptp(basis @ deviations @ basis) > LEAST_SPREAD * deviations.mean()
-        return bool(is_material) and design.contrasts.association(deviations) <= PLAIN_SPREAD
+        basis = design.contrasts.observed
+        return any(
+            np.ptp(basis @ own @ basis) > LEAST_SPREAD * own.mean()
+            and design.contrasts.association(own) <= PLAIN_SPREAD
+            for own in self._plain_deviations
+        )
 
     @property
     def is_spread_unequal(self) -> bool:
@@ -134,22 +136,20 @@ class Comparison:
         association = self.design.contrasts.association
         return self.is_noise_unequal and association(self.deviations) <= LASTING_SPREAD
 
-    @cached_property
+    @property
     def deviations(self) -> Array:
-        """Each unit's distance from its group's centre, at one depth if totals differ."""
-        with serial_blas():
-            if self.distance or self._equalised is self.views:
-                return self._plain_deviations
-            return self._deviations(self._equalised)
+        """Each unit's distance from its group's centre, on the scale where those differ most."""
+        return min(self._equal_deviations, key=self.design.contrasts.association)
 
     @cached_property
     def spread_pvalue(self) -> float:
         """That of Levene's test, studentised and by permutation. NaN for a group of under three."""
-        contrasts, deviations = self.design.contrasts, self.deviations
+        contrasts = self.design.contrasts
         if self.design.values is None and self.design.smallest < FEWEST_FOR_SPREAD:
             return np.nan
-        left = _without_rounding(contrasts.nuisance.residuals(deviations[:, None]), deviations)
-        test = self._test(StudentisedF(gram_of(left), contrasts), contrasts)
+        residuals = contrasts.nuisance.residuals
+        left = np.transpose([_without_rounding(residuals(d), d) for d in self._equal_deviations])
+        test = self._test(StudentisedF(gram_of(standardised(left, 0)), contrasts), contrasts)
         return test.tails(self.calibration, self.seed).pvalue.item()
 
     @cached_property
@@ -184,13 +184,14 @@ class Comparison:
             for view in self.views.scales(partial(self._adjusted, self.contrasts)):
                 yield StudentisedF(gram_of(view), self.contrasts)
         elif self.is_noise_unequal:
-            # Flattening shrinks noisier rows more, which alone would set their group apart.
-            yield StudentisedF(self.variation.gram, self.contrasts)
+            # Flattening and standardising shrink noisier rows more, which sets their group apart.
+            yield StudentisedF(self._gram(self.contrasts, self._equalised), self.contrasts)
 
     @cached_property
     def _equalised(self) -> Views:
         views = self.views
-        return views.equalised() if self._goes_with_groups(np.log(views.totals)) else views
+        unequal = views.is_shallow or self._goes_with_groups(np.log(views.totals))
+        return views.equalised() if unequal else views
 
     def _largest_scores(self, features: Array) -> tuple[Array, Array]:
         contrasts = self.design.contrasts
@@ -218,16 +219,37 @@ class Comparison:
         return combined([*(views or self.views).main(adjust), *fits])
 
     @cached_property
-    def _plain_deviations(self) -> Array:
+    def _plain_deviations(self) -> list[Array]:
         return self._deviations()
 
-    def _deviations(self, views: Views | None = None) -> Array:
+    @cached_property
+    def _equal_deviations(self) -> list[Array]:
+        """Of units whose noise does not go with the groups: at one depth, and from one row each."""
+        design = self.design
+        if self.distance:
+            return self._plain_deviations
+        if design.members is not None:
+            _, rows, sizes = np.unique(design.members, return_index=True, return_counts=True)
+            groups = replace(design.groups, codes=design.labels)
+            single = replace(design.take(rows), groups=groups, values=design.values)
+            if design.contrasts.association(1 / sizes) <= SUSPECT and not single.obstacle:
+                return self.take(rows, single)._equal_deviations
+        views = self._equalised
+        return self._plain_deviations if views is self.views else self._deviations(views)
+
+    def _deviations(self, views: Views | None = None) -> list[Array]:
+        """On each scale."""
         contrasts, strata = self.contrasts, self.contrasts.nuisance.strata
         if strata.any() and (strata.max() + 1) / len(strata) > LARGEST_LEVERAGE:
             contrasts = self.design.model(by_rows=False, strata=False)
         known = views is None and contrasts is self.contrasts
-        found = contrasts.deviations(self.variation.gram if known else self._gram(contrasts, views))
-        return found if contrasts.members is None else self.design.averaged(found)
+        with serial_blas():
+            grams = [self.variation.gram if known else self._gram(contrasts, views)]
+            if not self.distance and isinstance(views := views or self.views, CountViews):
+                # Sparse rows that vary more have more zeros, and so logarithms that vary less.
+                grams.append(Features(((1, self._adjusted(contrasts, views.roots)),)))
+            found = map(contrasts.deviations, grams)
+            return list(found if contrasts.members is None else map(self.design.averaged, found))
 
     def _depth(self, totals: Array) -> float:
         """As deep as can be without the shallower rows' bias passing for a difference.

@@ -162,7 +162,7 @@ def _remarks(study: Comparison) -> list[str]:
         scaled = study.distance.name == "bray-curtis" and np.ptp(study.samples.sizes) > 1e-6  # type: ignore[union-attr]
         return ["Bray-Curtis distances are between the rows' shares."] * bool(scaled)
     views, notes = study.views, list(study.views.notes)
-    if isinstance(views, CountViews) and 10 * views.depth <= np.median(views.totals):
+    if isinstance(views, CountViews) and views.is_shallow:
         notes.append(
             f"Rows were compared at a depth of {views.depth:,.0f}, though their median total is "
             f"{np.median(views.totals):,.0f}. Without the shallowest, rare categories weigh more."
