@@ -1,6 +1,7 @@
 """Size, power and invariances of the default comparison of groups."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import raostat as rs
 from benchmarks.power import groups as studies
 from benchmarks.power.groups import SMALL, results, rows_about
 from raostat.geometry.gram import Features, Matrix, gram_of
-from raostat.statistics import row_views
+from raostat.statistics import pseudo_f, row_views
 from raostat.statistics.contrasts import Nuisance
 from raostat.statistics.rarefied import rarefied
 from tests.common import RISK
@@ -235,7 +236,18 @@ def test_flattening_is_the_ridge_formula_in_either_form():
     assert isinstance(gram_of(features), Features)
     for gram in (gram_of(features), Matrix(products)):
         expected = np.diag(vectors @ flat @ vectors.T)
-        np.testing.assert_allclose(gram.flattened().quadratic(vectors), expected, rtol=1e-6)
+        own = gram.flattened()
+        np.testing.assert_allclose(own.unit * own.rough_quadratic(vectors), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("distance", [None, "bray-curtis", "euclidean"])
+@pytest.mark.parametrize("unlike", [1, 3, 300])
+def test_single_precision_changes_no_pvalue_even_among_ties(distance, unlike, monkeypatch):
+    table = rows_about(np.random.default_rng(0), count=300)[np.minimum(np.arange(300), unlike)]
+    test = partial(rs.group_test, 1e25 * table, np.arange(300) % 3, distance=distance, method=FEW)
+    quick = test(rng=1).pvalue
+    monkeypatch.setattr(pseudo_f, "SLACK", np.inf)
+    assert test(rng=1).pvalue == quick
 
 
 def test_a_table_too_large_to_hold_keeps_its_commonest_categories(monkeypatch):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.caching import cached_property
 
 # Principal components are found exactly for so few rows, and otherwise from this many of them.
 EXACT_ROWS, PROBES = 64, 32
 NEGLIGIBLE = 1e-10  # a share of the largest eigenvalue that is only rounding
+CACHED_CELLS = 2**16  # in a block, so that several passes over it stay in the cache
 STRIP = 128  # rows of K at a time in a quadratic form, which skips the other half of K
 
 
@@ -32,8 +32,13 @@ class Gram(ABC):
         """``x K`` for each vector, shape (count, n)."""
 
     @abstractmethod
-    def quadratic(self, vectors: Array) -> Array:
-        """``x K x`` for each vector, shape (count,)."""
+    def rough_quadratic(self, vectors: Array) -> Array:
+        """``x K x / unit`` for each vector, in single precision, which is twice as fast."""
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of a usual entry of the diagonal."""
+        return float(np.abs(self.diagonal).mean() + TINY)
 
     @abstractmethod
     def less(self, vectors: Array) -> Gram:
@@ -73,12 +78,16 @@ class Matrix(Gram):
     products: Array
 
     @classmethod
-    def of_distances(cls, distances: Array, centre: Callable[[Array, Array], Array]) -> Matrix:
-        """Gower's matrix. ``centre(values, out)`` projects the columns of an array."""
+    def of_distances(cls, distances: Array, basis: Array) -> Matrix:
+        """Gower's matrix, free of the mean and of some orthonormal rows that have none."""
         products = np.square(distances)
-        products *= -0.5
-        for side in (products, products.T):
-            centre(side, side)
+        basis = np.vstack([np.full(len(products), len(products) ** -0.5), basis])
+        images = basis @ products
+        images -= (images @ basis.T) @ basis / 2
+        left, right = np.vstack([basis, images]).T, np.vstack([images, basis])
+        for part in row_blocks(len(products), len(products), CACHED_CELLS):
+            products[part] -= left[part] @ right
+            products[part] *= -0.5
         return cls(products)
 
     @cached_property
@@ -92,7 +101,7 @@ class Matrix(Gram):
     def dot(self, vectors: Array) -> Array:
         return vectors @ self.products
 
-    def quadratic(self, vectors: Array) -> Array:
+    def rough_quadratic(self, vectors: Array) -> Array:
         total = np.zeros(len(vectors))
         for start, strip in zip(range(0, self.rank, STRIP), self._strips, strict=True):
             own = vectors[:, start : start + STRIP]
@@ -104,7 +113,8 @@ class Matrix(Gram):
 
     @cached_property
     def _strips(self) -> list[Array]:
-        strips = [2 * self.products[at : at + STRIP, at:] for at in range(0, self.rank, STRIP)]
+        rows = (self.products[at : at + STRIP, at:] for at in range(0, self.rank, STRIP))
+        strips = [_single(own, 2 / self.unit) for own in rows]
         for strip in strips:
             strip[:, :STRIP] /= 2
         return strips
@@ -127,11 +137,20 @@ class Features(Gram):
     def dot(self, vectors: Array) -> Array:
         return np.sum([(sign * (vectors @ own)) @ own.T for sign, own in self.blocks], axis=0)
 
-    def quadratic(self, vectors: Array) -> Array:
-        return np.sum([sign * squared_lengths(vectors @ own) for sign, own in self.blocks], axis=0)
+    def rough_quadratic(self, vectors: Array) -> Array:
+        found = [sign * squared_lengths(vectors @ own) for sign, own in self._singles]
+        return np.sum(found, axis=0, dtype=float)
 
     def less(self, vectors: Array) -> Features:
         return Features((*self.blocks, (-1, vectors.T)))
+
+    @cached_property
+    def _singles(self) -> list[tuple[int, Array]]:
+        return [(sign, _single(own, self.unit**-0.5)) for sign, own in self.blocks]
+
+
+def _single(values: Array, factor: float) -> Array:
+    return np.multiply(values, factor, out=np.empty(values.shape, np.float32))
 
 
 def gram_of(*views: Array) -> Gram:

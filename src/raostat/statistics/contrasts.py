@@ -57,10 +57,10 @@ class Nuisance:
         """Of M: one less each row's leverage."""
         return 1 - 1 / np.bincount(self.strata)[self.strata] - squared_lengths(self.basis.T)
 
-    def residuals(self, values: Array, out: Array | None = None) -> Array:
-        """``M values``, as a new array or in ``out``."""
+    def residuals(self, values: Array) -> Array:
+        """``M values``, as a new array."""
         means = level_means(values, self.strata)
-        centred = np.subtract(values, means if len(means) == 1 else means[self.strata], out=out)
+        centred = values - (means if len(means) == 1 else means[self.strata])
         if len(self.basis):
             centred -= self.basis.T @ (self.basis @ centred)
         return centred

@@ -20,6 +20,7 @@ from raostat.statistics.base import Baseline, Scorer, Statistic
 from raostat.statistics.contrasts import Contrasts
 
 DIRECTION_CELLS = 2**23  # held at once: enough vectors to pay for reading the features
+SLACK = 1e-4  # a relative error that single precision stays far under
 TOLERANCE = 1e-9  # sums of n^2 products of either sign lose more digits than sums of counts do
 
 
@@ -62,11 +63,16 @@ class PseudoF(Separation):
     def explained(self, directions: Array) -> Array:
         """The explained sum of squares."""
         flat = directions.reshape(-1, directions.shape[-1])
-        return self.gram.quadratic(flat).reshape(directions.shape[:2]).sum(axis=0)
+        return np.einsum("qbi,qbi->b", self.gram.dot(flat).reshape(directions.shape), directions)
 
     def score(self, directions: Array) -> Array:
-        # Offset, so that ties are judged against the whole sum of squares and not against 0.
-        return 1 + self.explained(directions) / self._total * len(self.gram.diagonal)
+        """Exact near the observed score, where ties matter, and elsewhere to about six digits."""
+        (origin, scale), unit = self._standard(directions), self.gram.unit
+        flat = directions.reshape(-1, directions.shape[-1]).astype(np.float32)
+        found = unit * self.gram.rough_quadratic(flat).reshape(directions.shape[:2]).sum(axis=0)
+        near = np.abs(found - origin - self._observed * scale) <= SLACK * (np.abs(found) + unit)
+        found[near] = self.explained(directions[:, near])
+        return (found - origin) / scale
 
     def reported(self, values: Array) -> Array:
         share, tested = (values - 1) / len(self.gram.diagonal), len(self.contrasts)
@@ -84,6 +90,17 @@ class PseudoF(Separation):
         chance = squared_lengths(self.contrasts.observed.T) @ self._variances / self._total
         freedom = self.contrasts.nuisance.freedom
         return float((self.r_squared - chance) * freedom / (freedom - len(self.contrasts)))
+
+    def _standard(self, directions: Array) -> tuple[Array | float, Array | float]:
+        """The origin and scale of scores. The origin is low, so that no tie is judged against 0."""
+        scale = self._total / len(self.gram.diagonal)
+        return -scale, scale
+
+    @cached_property
+    def _observed(self) -> Array:
+        directions = self.contrasts.observed[:, None]
+        origin, scale = self._standard(directions)
+        return (self.explained(directions) - origin) / scale
 
     @cached_property
     def _total(self) -> float:
@@ -106,7 +123,7 @@ class StudentisedF(PseudoF):
 
     name: str = "studentised pseudo-F"
 
-    def score(self, directions: Array) -> Array:
+    def _standard(self, directions: Array) -> tuple[Array, Array]:
         tested, scales = len(directions), self._scales
         if tested == 1:
             leverages = np.square(directions[0])
@@ -115,11 +132,11 @@ class StudentisedF(PseudoF):
             leverages = np.einsum("qbi,qbi->bi", directions, directions)
             weighted = directions.transpose(1, 0, 2) * np.sqrt(scales)
             pairs = squared_lengths(weighted @ weighted.transpose(0, 2, 1)).sum(axis=1)
-        excess = self.explained(directions) - leverages @ self._variances
+        chance = leverages @ self._variances
         leverages *= leverages
         pairs = np.maximum(pairs - leverages @ (scales * scales), NEGLIGIBLE * pairs)
-        # The offset of 1 more keeps ties near 0 from being judged against 0.
-        return 2 + excess / np.sqrt(tested * pairs + TINY)
+        scale = np.sqrt(tested * pairs + TINY)
+        return chance - 2 * scale, scale
 
     def reported(self, values: Array) -> Array:
         return values - 1

@@ -9,12 +9,12 @@ rows are rarefied to depth ``m`` in expectation, with nothing drawn and nothing 
 
 import numpy as np
 
+from raostat.geometry.gram import CACHED_CELLS
 from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.parallel import map_threads
 
 STEP = 3  # between depths: the sums then ripple by under 1% of a step
 CELLS_PER_ENTRY = 8  # small counts are looked up, in a table this much shorter than their rows
-CACHED_CELLS = 2**16  # in a block, so that its dozen passes stay in the cache
 
 
 def rarefied(counts: Array, totals: Array, depth: float) -> tuple[Array, Array]:

@@ -12,7 +12,6 @@ import numpy as np
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.sequential import Automatic
 from raostat.data.measurements import Measurements
-from raostat.data.tables import Table
 from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
 from raostat.hypotheses.design import Design
 from raostat.hypotheses.exchangeable import Exchangeable
@@ -212,7 +211,7 @@ class Comparison:
         if self.distance:
             residuals, values = contrasts.nuisance.residuals, self.distance.values
             if self.distance.is_matrix:
-                return Matrix.of_distances(values, residuals)
+                return Matrix.of_distances(values, contrasts.nuisance.basis)
             return gram_of(_without_rounding(residuals(values), values))
         adjust = partial(self._adjusted, contrasts)
         fits = [] if self.fits is None else [adjust(self.fits)]
