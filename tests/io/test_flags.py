@@ -31,7 +31,7 @@ def test_resolution(file):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--value x --null lognorm", "lognorm(s, loc=..., scale=...)"),
+        ("--value x --null lognorm()", "lognorm(s, loc=..., scale=...)"),
         ("--value x --null norm(0,-1)", "out of range"),
         ("--null 1:1 --resolution 1", "give --value too"),
     ],

@@ -29,6 +29,7 @@ def pvalues(samples, null, **options):
         (F.Weibull(), stats.weibull_min(2), stats.gamma(4), 1500),
         (F.Normal(), stats.norm(1e6, 2), stats.t(12), 2000),
         (F.Poisson(), stats.poisson(3), stats.nbinom(3, 0.5), 60),
+        (F.Geometric(), stats.nbinom(1, 0.4), stats.nbinom(1.4, 0.5), 2000),
         (stats.uniform, stats.uniform(3, 5), stats.beta(3, 3), 80),
         (
             F.MultivariateNormal(),

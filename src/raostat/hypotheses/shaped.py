@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from raostat.hypotheses.composite import Composite, read_observations
-from raostat.laws.bootstrap import LinearResiduals, Ranks, Residuals
+from raostat.laws.bootstrap import LinearResiduals, Ranks, Residuals, TalliedResiduals
+from raostat.laws.counts import Multinomial
 from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.families.irregular import Irregular
 from raostat.models.families.unrounding import unrounded
 from raostat.models.nesting import Nesting
 from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 
@@ -68,17 +69,9 @@ class Shaped(Unshaped):
     _laws: dict[Any, Residuals] = field(default_factory=dict, repr=False)
 
     def law(self, rows: Array, index: int = 0) -> Residuals:
-        family, size = self.nesting.null, int(self.samples.sizes[rows[0]])
-        member = self.members[rows[0], 0]
+        size, member = int(self.samples.sizes[rows[0]]), self.members[rows[0], 0]
         if (key := (size, member.tobytes())) not in self._laws:
-            ranks = Ranks(size)
-            parts = ranks, family.space.law(member, size), partial(_residuals, family, ranks)
-            linear = size >= LINEAR_SIZE and not (family.discrete or isinstance(family, Irregular))
-            self._laws[key] = (
-                LinearResiduals(*parts, self._slopes(member, ranks))
-                if linear
-                else Residuals(*parts)
-            )
+            self._laws[key] = self._law(member, Ranks(size))
         return self._laws[key]
 
     def batch(self, rows: Array) -> Array:
@@ -101,12 +94,28 @@ class Shaped(Unshaped):
 
         return self.each(words).tolist()
 
-    def _slopes(self, member: Array, ranks: Ranks) -> Array:
+    def _law(self, member: Array, ranks: Ranks) -> Residuals:
+        family, size = self.nesting.null, ranks.size
+        parts = ranks, family.space.law(member, size), partial(_residuals, family, ranks)
+        if size < LINEAR_SIZE or isinstance(family, Irregular):
+            return Residuals(*parts)
+        drawn = family.draw(member, (QUANTILE_DRAWS,), np.random.default_rng(0))
+        if not family.discrete:
+            return LinearResiduals(*parts, self._slopes(member, ranks, drawn))
+        # A second parameter may be on an edge, where one step of scoring is no fit.
+        if len(member) > 1 or not 0 < (reach := np.ptp(drawn)) < size / 10:
+            return Residuals(*parts)
+        values = np.arange(drawn.min() - reach - 2, drawn.max() + reach + 3)
+        values = values[family.values.holds(values)]
+        shares = normalised(np.exp(family.log_densities(values[None], member[None])[0]))
+        of_tallies = partial(_of_tallies, family, ranks, member, values)
+        return TalliedResiduals(*parts, Multinomial(shares, size), of_tallies)
+
+    def _slopes(self, member: Array, ranks: Ranks, drawn: Array) -> Array:
         """How a change of one standard error in each parameter moves the residuals."""
         from scipy.special import ndtr, ndtri
 
         family = self.nesting.null
-        drawn = family.draw(member, (QUANTILE_DRAWS,), np.random.default_rng(0))
         x = np.quantile(drawn, ndtr(ranks.expected))
         steps = np.diag(self.nesting.errors(drawn[None, :LINEAR_SIZE], member[None])[0])
         moved = family.from_free(family.to_free(member[None]) + np.vstack([steps, -steps]) / 4)
@@ -117,15 +126,33 @@ class Shaped(Unshaped):
 def _residuals(family: Family, ranks: Ranks, samples: Array) -> Array:
     ordered = np.sort(samples, axis=1)
     fits, x = family.maximum_likelihood(ordered), ordered[:, ranks.places]
-    levels = family.cdf(x, fits)
-    if family.discrete:
-        # Equal counts take evenly spaced places in their step of the distribution function.
-        places, changes = np.arange(ranks.size), np.diff(ordered) != 0
-        starts = np.maximum.accumulate(places * np.pad(changes, ((0, 0), (1, 0))), axis=1)
-        later = np.maximum.accumulate(places * np.pad(changes[:, ::-1], ((0, 0), (1, 0))), axis=1)
-        first, stop = starts[:, ranks.places], ranks.size - later[:, ::-1][:, ranks.places]
-        above = (stop - ranks.places - 0.5) / (stop - first)
-        levels = levels - above * np.exp(family.log_densities(x, fits))
+    if not family.discrete:
+        return family.cdf(x, fits).clip(EDGE, 1 - EDGE)
+    places, changes = np.arange(ranks.size), np.diff(ordered) != 0
+    starts, later = (
+        np.maximum.accumulate(places * np.pad(own, ((0, 0), (1, 0))), axis=1)
+        for own in (changes, changes[:, ::-1])
+    )
+    first, stop = starts[:, ranks.places], ranks.size - later[:, ::-1][:, ranks.places]
+    return _in_steps(family, fits, x, (ranks.places + 0.5 - first) / (stop - first))
+
+
+def _of_tallies(
+    family: Family, ranks: Ranks, member: Array, values: Array, tallies: Array
+) -> Array:
+    """The same from the copies of each value, with one step of Fisher scoring as the fit."""
+    scores = tallies @ family.scores(values[None], member[None])[0] / ranks.size
+    fits = member + scores / family.fisher_information(member[None])[0]
+    fits = family.from_free(family.to_free(fits))  # rounding can carry one over an edge
+    stops = tallies.cumsum(axis=1)
+    cells = (stops[:, None] <= ranks.places[:, None]).sum(axis=2)
+    copies, stop = (np.take_along_axis(own, cells, axis=1) for own in (tallies, stops))
+    return _in_steps(family, fits, values[cells], 1 - (stop - ranks.places - 0.5) / copies)
+
+
+def _in_steps(family: Family, fits: Array, x: Array, shares: Array) -> Array:
+    """Equal counts lie evenly spaced up their step of the distribution function."""
+    levels = family.cdf(x, fits) - (1 - shares) * np.exp(family.log_densities(x, fits))
     return levels.clip(EDGE, 1 - EDGE)
 
 

@@ -141,3 +141,23 @@ class LinearResiduals(Residuals):
 
         scores = ndtri(levels)
         return ndtr((scores - (scores - self.ranks.expected) @ self._projection).clip(-8, 8))
+
+
+@dataclass(frozen=True, eq=False)
+class TalliedResiduals(Residuals):
+    """A large sample of counts is drawn as the number of copies of each possible value.
+
+    Attributes:
+        tallies: The law of those numbers.
+        of_tallies: From a batch of them to its residuals.
+    """
+
+    tallies: Law
+    of_tallies: Callable[[Array], Array]
+
+    @property
+    def width(self) -> int:
+        return self.tallies.width * len(self.ranks.places)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self.of_tallies(self.tallies.draw(count, rng))

@@ -11,8 +11,10 @@ import numpy as np
 from raostat.laws.base import Law
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks
 from raostat.runtime.caching import cached_property
+from raostat.runtime.errors import InputError
 
 PAIRS_PER_DRAW = 30  # of alleles, that can be shuffled in the time of one hypergeometric draw
+MOST_SIMULATED = 5 * 10**8  # NumPy draws from under a billion alleles
 
 
 def allele_counts(genotypes: Array, alleles: int) -> Array:
@@ -57,6 +59,8 @@ class Pairings(Law):
 
         (copies, columns), (size,) = self._columns, self.sizes
         batch = np.zeros((count, self.width), np.int64)
+        if size >= MOST_SIMULATED:
+            raise InputError(f"Genotypes are simulated for fewer than {MOST_SIMULATED:,} people.")
         if size > PAIRS_PER_DRAW * columns.size / 2:
             return self._by_alleles(batch, rng)
         pool = np.repeat(np.arange(len(copies)), copies)

@@ -60,7 +60,10 @@ def unrounded(raw: Measurements, family: Any) -> Measurements:
     notes = rounding_notes([own.grids for own in used.values()], raw.names)
     if few := sum(len(np.unique(own.recorded)) <= FEW_VALUES for own in used.values()):
         which = "The sample has" if raw.single else f"{few:,} of the samples have"
-        notes += (f"{which} at most {FEW_VALUES} distinct values, which say little of a shape.",)
+        notes += (
+            f"{which} at most {FEW_VALUES} distinct values, which say little of a shape if they "
+            "are rounded. If they are exact, give a resolution of 0.",
+        )
     return raw.holding(samples, *notes)
 
 
