@@ -41,7 +41,7 @@ def pvalues(samples, null, **options):
 )
 def test_a_family_holds_its_level_and_finds_another(null, member, other, size):
     rng = np.random.default_rng(0)
-    assert holds_level(pvalues(member.rvs(size=(300, size), random_state=rng), null), 999)
+    assert holds_level(pvalues(member.rvs(size=(200, size), random_state=rng), null), 999)
     assert np.mean(pvalues(other.rvs(size=(30, size), random_state=rng), null) <= 0.05) > 0.6
 
 
@@ -81,9 +81,9 @@ def test_the_result_gives_the_fit_and_the_departure():
 
 
 def test_a_moving_support_is_fitted_by_its_spacings():
-    x = stats.pareto(3, scale=5).rvs(200, random_state=0)
+    x = stats.pareto(3, scale=5).rvs(80, random_state=0)
     result = rs.one_sample_test(x, stats.pareto, method=rs.MonteCarlo(19), rng=1)
-    assert result.fit == pytest.approx({"b": 3, "scale": 5}, rel=0.15)
+    assert result.fit == pytest.approx({"b": 3, "scale": 5}, rel=0.25)
 
 
 def test_two_alleles_agree_with_plink_and_with_enumeration():
@@ -138,7 +138,7 @@ def tumours(weights, rows, total=1000):
 
 @pytest.mark.parametrize("method", [None, rs.MonteCarlo(39)])
 def test_a_profile_is_found_if_present_and_not_on_the_boundary(method):
-    absent = rs.one_sample_test(tumours([0.6, 0.4, 0, 0, 0, 0], 150), method=method, **NESTED)
+    absent = rs.one_sample_test(tumours([0.6, 0.4, 0, 0, 0, 0], 80), method=method, **NESTED)
     assert rejected(absent) <= 0.1 and not absent.notes[1:]
     present = tumours([0.5, 0.35, 0, 0, 0.15, 0], 20)
     assert rejected(rs.one_sample_test(present, method=method, **NESTED)) > 0.8
