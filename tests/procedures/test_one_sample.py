@@ -63,8 +63,6 @@ MODELS = {
 
 
 def is_refused(model, statistic):
-    if statistic == "averaged-likelihood":
-        return model not in ("learnt", "none")
     return (
         model != "none"
         if statistic == "probability"

@@ -39,7 +39,7 @@ def about_null(denoised: Denoised, null: Array, radius: float) -> Alternatives:
     rows = denoised.roots(order[(2 * np.arange(kept) + 1) * len(order) // (2 * kept)])
     parts = [rows, chart.roots(chart.ring(radius))] if chart.dim else [rows]
     weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
-    tilts = safe_log(_softened(np.vstack(parts), null, radius)) - safe_log(null)
+    tilts = safe_log(softened(np.vstack(parts), null, radius)) - safe_log(null)
     spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
     return Alternatives(tilts, weights * (1 - _missed_share(denoised, chart, spread)))
 
@@ -53,8 +53,8 @@ def about_pool(denoised: Denoised, pool: Array, radius: float, share: float) -> 
     steps = chart.ring(radius)[::2]
     steps = np.vstack([steps, -steps])
     middle = normalised(chart.roots(centre)[0] ** 2 + chart.root**2 + 1e-12)
-    first = _softened(chart.roots(centre + (1 - share) * steps), middle, radius)
-    second = _softened(chart.roots(centre - share * steps), middle, radius)
+    first = softened(chart.roots(centre + (1 - share) * steps), middle, radius)
+    second = softened(chart.roots(centre - share * steps), middle, radius)
     missed = _missed_share(denoised, chart, float((chart.neighbors**2).sum(axis=1).mean()))
     return Alternatives(np.log(first / second), np.full(len(steps), (1 - missed) / len(steps)))
 
@@ -78,7 +78,7 @@ def _missed_share(denoised: Denoised, chart: Chart, spread: float) -> float:
     return float(np.clip(missed, LEAST_GUARD, MOST_GUARD))
 
 
-def _softened(roots: Array, centre: Array, radius: float) -> Array:
+def softened(roots: Array, centre: Array, radius: float) -> Array:
     """Members with a trace of the centre, so that one stray count cannot rule any of them out."""
     trace = min(radius**2, 1) / NONCENTRALITY / 3  # a third of one observation
     return (1 - trace) * normalised(roots**2 + TINY) + trace * centre

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from raostat.laws.base import Law, Split
-from raostat.learning.alternatives import LEAST_GUARD, _softened, ring_radius
+from raostat.learning.alternatives import LEAST_GUARD, ring_radius, softened
 from raostat.learning.chart import MOST_DIRECTIONS
 from raostat.models.base import CountModel, Regular
 from raostat.runtime.arrays import Array
@@ -42,7 +42,7 @@ def ring_alternatives(model: Any, centre: Array, size: float, share: float) -> A
     """`Prior.alternatives`, for a regular model of counts."""
     point = (model.maximum_likelihood if share else model.locate)(centre[None])[0]
     first, *second = (
-        _softened(np.sqrt(model.probabilities(own)), centre, ring_radius(size))
+        softened(np.sqrt(model.probabilities(own)), centre, ring_radius(size))
         for own in ring_members(model, point, size, share)
     )
     tilts = np.log(
