@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import raostat as rs
 from raostat.cli.app import main
-from tests.monitoring.streams import MOVED, measured, varying
+from tests.monitoring.streams import MOVED, frames, measured, varying
 
 START = ["--controls", "past.csv", "--state", "state.npz", "--seed", "1"]
 # The command, which stops inside its write of the state until its standard input has a line.
@@ -108,6 +108,17 @@ def test_strata_of_counts_and_of_measurements(days):
         table[:"2024-02-09"].to_csv("past.csv"), table["2024-02-10":].to_csv("new.csv")
         result = run("monitor", "new.csv", "--controls", "past.csv", "--strata", "kind", *more)
         assert result.exit_code == 1 and "began at 2024-03-11" in result.stdout
+
+
+def test_records_from_a_growing_file():
+    new = frames(2, MOVED)
+    frames(1, np.zeros(40)).to_csv("past.csv", index=False)
+    for last, status, more in ((20, 0, [*START, "--records"]), (50, 1, ["--state", "state.npz"])):
+        new[new.day < last].to_csv("new.csv", index=False)
+        result = run("monitor", "new.csv", "--rows", "day", *more)
+        assert result.exit_code == status
+    assert "began at 30: delay location up" in result.stdout
+    assert rs.load_monitor("state.npz").count == 50
 
 
 def test_changes():

@@ -16,6 +16,7 @@ import numpy as np
 
 from raostat.laws.counts import Multinomial
 from raostat.learning.alternatives import LEAST_GUARD, NONCENTRALITY
+from raostat.runtime.archives import require
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.spaces.base import Alternatives
@@ -86,8 +87,7 @@ class Ladder:
         stored, width, count = self.slopes.shape
         expected = [(stored, count), *(own.shape for own in _at_rest(width, count))]
         found = [own.shape for own in (self.shares, *self._state)]
-        if found != expected or not stored or self.centre.shape not in ((0,), (width,)):
-            raise ValueError
+        require(found == expected and stored and self.centre.shape in ((0,), (width,)))
 
     def reset(self) -> None:
         """Forget the stream."""
@@ -101,6 +101,7 @@ class Ladder:
         from raostat.monitoring.kernels import advance
 
         rows, sizes = np.ascontiguousarray(rows, float), sizes.astype(float)
+        require(rows.shape[1] == self.slopes.shape[1])
         inflows = inflows[:, None] * _rung_weights(sizes)
         return advance(
             rows, sizes, inflows, clock, float(limit), float(self.temper), self._prior, self._state
