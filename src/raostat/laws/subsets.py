@@ -11,6 +11,8 @@ from raostat.laws.observations import Permutation
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 
+MOST_TRIALS = 1e9  # a count of so many is normal
+
 
 class Spread(NamedTuple):
     """Where a departure that no model foresees may lie, among the last features.
@@ -65,14 +67,18 @@ class Subset(Split, Tiltable):
         return self.pool.sum(axis=0) / sum(self.sizes)
 
     @cached_property
-    def moments(self) -> tuple[Array, Array, Array]:
-        """The mean, standard deviation and skewness of each sum. A constant's deviation is inf."""
-        gaps, share = self.pool - self.centre * self.pool[0, 0], self.share
+    def binomials(self) -> tuple[Array, Array]:
+        """The step and the trials of the binomial count that has each sum's variance and skewness.
+
+        For a rare indicator they are 1 and its total. A constant's step is infinite.
+        """
+        gaps = self.pool - self.centre * self.pool[0, 0]
         squares = np.einsum("ij,ij->j", gaps, gaps)
-        constant = squares <= 1e-18 * len(gaps) * self.pool[0, 0] ** 2 * (1 + self.centre**2)
-        deviations = np.where(constant, np.inf, np.sqrt(share * (1 - share) * squares))
-        cubes = share * (1 - share) * (1 - 2 * share) * np.einsum("ij,ij,ij->j", gaps, gaps, gaps)
-        return self.total * self.centre, deviations, cubes / deviations**3
+        varies = squares > 1e-18 * len(gaps) * self.pool[0, 0] ** 2 * (1 + self.centre**2)
+        squares = np.where(varies, squares, 1)
+        steps = np.einsum("ij,ij,ij->j", gaps, gaps, gaps) / squares
+        steps = np.copysign(np.maximum(np.abs(steps), np.sqrt(squares / MOST_TRIALS)), steps)
+        return np.where(varies, steps, np.inf), squares / steps**2
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         from raostat.laws.subset_kernels import subset_sums

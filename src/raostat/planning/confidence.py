@@ -117,6 +117,8 @@ def confidence_region(
         (3, 7)
     """
     model = choose_model(within, sample)
+    if model.space.records:
+        model.space.distributions()  # which refuses
     samples = model.space.samples(sample, "the sample")
     if len(samples) > 1:
         raise InputError(f"A confidence region is for one sample, not {len(samples):,}.")

@@ -23,6 +23,7 @@ from raostat.statistics.guard import SumGuard
 from raostat.statistics.record_views import evidence, steadied
 
 LEVEL = 0.05
+PLAIN = 5.0  # a log Bayes factor, with its prior, that no chance finding has
 DRAWS, LEAST_DRAWS = 1_999, 199  # shared among a call's samples, and for each
 
 
@@ -79,8 +80,9 @@ class ColumnsExplanation(Explanation):
         pvalues = simulated_pvalues(count_at_least(tops, tie_floor(logs)), len(tops))[0]
         shown, aspects = (pvalues <= LEVEL) & (features.owners >= 0), features.aspects
         # A column that moves by itself disturbs its relation with every other.
-        if (shown & (aspects != "relation")).any():
-            shown &= aspects != "relation"
+        alone = shown & (aspects != "relation")
+        if alone.any() and logs[alone].max() >= min(logs[shown].max() / 2, PLAIN):
+            shown = alone
         order = np.flatnonzero(shown)[np.argsort(-logs[shown].round(9), kind="stable")]
         scores, found = [one for own in features.scoring.scores for one in own], []
         for owner in dict.fromkeys(features.owners[order].tolist()):

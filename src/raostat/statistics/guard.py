@@ -139,16 +139,16 @@ class SumGuard:
         return deviances * (variance / (1 + variance) / 2) + chances
 
     def deviances(self, sums: Array) -> Array:
-        """Those of Poisson counts as skewed as the sums, so that one rare value is no proof."""
-        mean, deviation, skewness = (own[self._last] for own in self.law.moments)
-        scores = (sums[:, self._last] - mean) / deviation
-        skewness = np.where(np.abs(skewness) < 0.01, 0.01, skewness)
-        ratios = np.maximum(1 + skewness * scores, 1e-9)
-        return (ratios * np.log(ratios) - skewness * scores) * (2 / skewness**2)
-
-    @property
-    def _last(self) -> slice:
-        return slice(-len(self.law.spread.singles), None)
+        """Like squared z-scores, but of binomial counts, so that rare values weigh rightly."""
+        law, last = self.law, slice(-len(self.law.spread.singles), None)
+        steps, trials = (own[last] for own in law.binomials)
+        inside, outside = law.share * trials, (1 - law.share) * trials
+        excess = (sums[:, last] - law.total * law.centre[last]) / steps
+        within = excess.clip(-inside * (1 - 1e-15), outside * (1 - 1e-15))
+        found = (inside + within) * np.log1p(within / inside)
+        found += (outside - within) * np.log1p(-within / outside)
+        # A sum that is not quite a count may pass the count's range.
+        return 2 * found + (excess**2 - within**2) / (inside * (1 - law.share))
 
     def __call__(self, sums: Array) -> Array:
         _, chances, shapes, freedoms = self.law.spread
