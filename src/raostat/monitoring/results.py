@@ -252,7 +252,7 @@ def leading(labels: Labels, seen: Array, expected: Array, scores: Array) -> tupl
 
 def in_words(drivers: tuple[Driver, ...]) -> str:
     """Such as "VX up, US down"."""
-    return ", ".join(own.brief for own in drivers)
+    return ", ".join(dict.fromkeys(own.brief for own in drivers))
 
 
 def _remembered(width: int) -> int:
