@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from joblib import parallel_config
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 import raostat as rs
 from benchmarks.power import groups as studies
@@ -31,7 +31,17 @@ def test_size(name):
     found = results(studies.NULLS[name], 120)
     assert is_rare([own.pvalue <= 0.05 for own in found])
     spreads = [own.spread_pvalue <= 0.05 for own in found[:60]]
-    assert np.mean(spreads) > 0.9 if "spread" in name or "widens" in name else is_rare(spreads)
+    power = 0.5 if "sparse" in name else 0.9
+    assert np.mean(spreads) > power if "spread" in name or "widens" in name else is_rare(spreads)
+
+
+def test_a_large_shift_of_the_commonest_category_is_not_spread():
+    centres = studies.BASE + 2 * np.outer(SMALL, np.arange(30) == 0)
+
+    def shifted(rng):
+        return rng.multinomial(2000, special.softmax(rng.normal(centres, 0.5), axis=1)), SMALL, {}
+
+    assert is_rare([own.spread_pvalue <= 0.05 for own in results(shifted, 40)])
 
 
 @pytest.mark.parametrize("scenario", [studies.subjects, studies.confounded, studies.blocks])

@@ -25,7 +25,7 @@ from raostat.spaces.records.space import Batches
 from raostat.statistics.contrasts import Contrasts
 from raostat.statistics.pseudo_f import LargestScore, PseudoF, Separation, StudentisedF, combined
 from raostat.statistics.record_views import group_views
-from raostat.statistics.row_views import CountViews, Views, measured_views, standardised
+from raostat.statistics.row_views import CountViews, Views, measured_views
 
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
@@ -132,23 +132,21 @@ class Comparison:
     @property
     def is_spread_unequal(self) -> bool:
         """Whether they still are at one depth."""
-        association = self.design.contrasts.association
-        return self.is_noise_unequal and association(self.deviations) <= LASTING_SPREAD
+        return self.is_noise_unequal and self._spread_evidence <= LASTING_SPREAD
 
     @property
     def deviations(self) -> Array:
-        """Each unit's distance from its group's centre, on the scale where those differ most."""
-        return min(self._equal_deviations, key=self.design.contrasts.association)
+        """Each unit's distance from its group's centre, in the views that shifts distort least."""
+        return self._equal_deviations[0]
 
     @cached_property
     def spread_pvalue(self) -> float:
         """That of Levene's test, studentised and by permutation. NaN for a group of under three."""
-        contrasts = self.design.contrasts
+        contrasts, deviations = self.design.contrasts, self.deviations
         if self.design.values is None and self.design.smallest < FEWEST_FOR_SPREAD:
             return np.nan
-        residuals = contrasts.nuisance.residuals
-        left = np.transpose([_without_rounding(residuals(d), d) for d in self._equal_deviations])
-        test = self._test(StudentisedF(gram_of(standardised(left, 0)), contrasts), contrasts)
+        left = _without_rounding(contrasts.nuisance.residuals(deviations[:, None]), deviations)
+        test = self._test(StudentisedF(gram_of(left), contrasts), contrasts)
         return test.tails(self.calibration, self.seed).pvalue.item()
 
     @cached_property
@@ -161,7 +159,7 @@ class Comparison:
         views = self._equalised
         with serial_blas():
             scores, pvalues = self._largest_scores(views.features)
-            if self.design.contrasts.association(self.deviations) <= SUSPECT:
+            if self._spread_evidence <= SUSPECT:
                 pvalues = np.maximum(pvalues, self._largest_scores(views.levels)[1])
         return scores, pvalues
 
@@ -217,6 +215,11 @@ class Comparison:
         fits = [] if self.fits is None else [adjust(self.fits)]
         return combined([*(views or self.views).main(adjust), *fits])
 
+    @property
+    def _spread_evidence(self) -> float:
+        """The least p-value on any scale, by the F test."""
+        return min(map(self.design.contrasts.association, self._equal_deviations))
+
     @cached_property
     def _plain_deviations(self) -> list[Array]:
         return self._deviations()
@@ -237,7 +240,7 @@ class Comparison:
         return self._plain_deviations if views is self.views else self._deviations(views)
 
     def _deviations(self, views: Views | None = None) -> list[Array]:
-        """On each scale."""
+        """In the combined views and then, for counts, in their plain roots."""
         contrasts, strata = self.contrasts, self.contrasts.nuisance.strata
         if strata.any() and (strata.max() + 1) / len(strata) > LARGEST_LEVERAGE:
             contrasts = self.design.model(by_rows=False, strata=False)

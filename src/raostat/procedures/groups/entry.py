@@ -169,8 +169,8 @@ def _remarks(study: Comparison) -> list[str]:
         )
     if study.is_spread_unequal:
         notes.append(
-            "The spreads plainly differ, so the p-value is the largest on several "
-            "scales: a difference in location has to show on all of them."
+            "On some scale the spreads plainly differ, so the p-value is the largest on several: "
+            "a difference in location has to show on all of them."
         )
     return notes
 
