@@ -143,3 +143,21 @@ def test_a_parameter_fitted_near_infinity_has_a_lower_bound():
     deviance = 2 * (stats.norm.logpdf(x, 0, x.std()).sum() - bound)
     assert deviance == pytest.approx(stats.chi2.isf(0.05, 3), rel=0.03)
     assert high["df"] > 1e4
+
+
+def test_ordered_bounds_reach_the_nulls_that_keep_the_mean_rank():
+    counts, null = [5, 10, 20, 10, 5], [0.02, 0.43, 0.26, 0.16, 0.13]
+    assert rs.one_sample_test(counts, null, within=rs.ordered(), rng=1).pvalue > 0.05
+    assert 0.43 <= rs.confidence_region(counts, within=rs.ordered(), rng=1).bounds[1][1] < 0.5
+
+
+def test_a_path_through_sparse_counts_goes_on_until_the_test_rejects():
+    rng = np.random.default_rng(0)
+    region = rs.confidence_region(rng.multinomial(3000, rng.dirichlet(np.ones(1200))), rng=1)
+    assert region.pvalues[:10].min() < 0.06
+
+
+def test_two_observations_have_a_region():
+    low, high = rs.confidence_region([0.3, 1.1], within=rs.families.Normal(), rng=1).bounds
+    student = stats.ttest_1samp([0.3, 1.1], 0).confidence_interval()
+    assert 2 * student.low < low["mean"] < student.low < student.high < high["mean"]

@@ -153,3 +153,17 @@ def test_a_few_values_far_above_the_controls_are_the_driver(learnt):
     within = rs.learn_manifold(controls) if learnt else None
     driver = rs.control_test(sample, controls, within=within, rng=0).drivers[0]
     assert (driver.category[:4], driver.observed) == ("over", 8)
+
+
+def test_the_interval_covers_where_counts_are_often_all_zero():
+    samples = np.random.default_rng(0).poisson(0.07, (500, 20))
+    options = {"within": rs.families.Poisson(), "method": rs.MonteCarlo(9), "rng": 1}
+    low, high = rs.one_sample_test(samples, {"mean": 1}, **options).effect_interval
+    assert np.mean((low <= (true := 2 - 2 * 0.07**0.5)) & (true <= high)) > 0.93
+
+
+def test_rounding_is_not_off_the_family_but_skew_still_is():
+    rng, options = np.random.default_rng(0), {"method": rs.MonteCarlo(9), "rng": 1}
+    for values, off in (rng.normal(0, 0.7, (2, 2000)), False), (rng.gamma(1, 4, (2, 2000)), True):
+        result = rs.two_sample_test(*values.round(), within=rs.families.Normal(), **options)
+        assert result.off_model == off

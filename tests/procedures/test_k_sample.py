@@ -2,6 +2,7 @@ import pickle
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,6 +11,7 @@ from raostat.laws.contingency import Contingency
 from tests.common import holds_level
 
 # The examples of R's mantelhaen.test: Mantel's (1963) rabbits, and Agresti's job satisfaction.
+# The figures below are those that R prints for them.
 RABBITS = [[0, 6], [0, 5], [3, 3], [0, 6], [6, 0], [2, 4], [5, 1], [6, 0], [2, 0], [5, 0]]
 JOBS = [[1, 3, 11, 2], [2, 3, 17, 3], [0, 1, 8, 5], [0, 2, 4, 2]]
 JOBS += [[1, 1, 2, 1], [0, 3, 5, 1], [0, 0, 7, 3], [0, 1, 9, 6]]
@@ -40,14 +42,14 @@ def test_exact_is_every_permutation():
 def test_probability_is_fishers_test():
     job = [[1, 3, 10, 6], [2, 3, 10, 7], [1, 6, 14, 12], [0, 1, 9, 11]]  # R's fisher.test
     found = rs.k_sample_test(job, statistic="probability", rng=1)
-    assert found.pvalue == pytest.approx(0.7827, abs=4 * found.standard_error)
+    assert found.pvalue == pytest.approx(0.782685, abs=4 * found.standard_error)
 
 
 def test_strata_agree_with_mantel_haenszel():
     jobs = stratified(JOBS, 4, method=rs.Asymptotic())
-    assert (jobs.statistic, jobs.pvalue) == pytest.approx((10.2, 0.3345), abs=1e-4)
+    assert (jobs.statistic, jobs.pvalue) == pytest.approx((10.2000888, 0.3345312), abs=1e-7)
     rabbits = stratified(RABBITS, 2)
-    assert (rabbits.statistic, rabbits.pvalue) == pytest.approx((5.6571, 0.0399), abs=1e-4)
+    assert (rabbits.statistic, rabbits.pvalue) == pytest.approx((5.6571429, 0.0399449), abs=1e-7)
     assert rabbits.method == "exact"
 
 
@@ -96,12 +98,54 @@ def test_strata_remove_confounding_and_keep_power(within):
 def test_measurements_in_distant_strata(within):
     rng = np.random.default_rng(0)
     groups, strata = rng.integers(3, size=240), np.repeat(range(4), 60)
-    values = 100 * strata + rng.normal(size=240)
-    same, moved = (
-        rs.k_sample_test(rs.Measurements(own), groups, strata, within=within, **QUICK).pvalue
-        for own in (values, values + 1.5 * (groups == 0))
+
+    def pvalue(lift):
+        values = rs.Measurements(100 * strata + rng.normal(size=240) + lift * (groups == 0))
+        options = {"within": within, "method": rs.MonteCarlo(99), "rng": rng}
+        return rs.k_sample_test(values, groups, strata, **options).pvalue
+
+    assert pvalue(1.5) == 0.01 and holds_level([pvalue(0) for _ in range(60)])
+
+
+def test_many_shifted_groups_are_found_about_as_often_as_by_kruskal_wallis():
+    draws = np.random.default_rng(0).normal(np.c_[[0, 0.4] * 5], size=(120, 10, 30))
+    ours = [rs.k_sample_test(rs.Measurements(own), **QUICK).pvalue for own in draws]
+    theirs = [stats.kruskal(*own).pvalue for own in draws]
+    assert stats.spearmanr(ours, theirs).statistic > 0.9
+
+
+def test_empty_rows_are_set_aside():
+    table, kept = np.array([[5, 9], [0, 0], [9, 1], [1, 12], [4, 4], [2, 7]]), [0, 2, 3, 4, 5]
+    groups, strata = np.arange(6) % 2, np.arange(6) // 2
+    for within in (None, rs.ordered()):
+        whole = rs.k_sample_test(table, groups, strata, within=within)
+        rest = rs.k_sample_test(table[kept], groups[kept], strata[kept], within=within)
+        assert whole.pvalue == rest.pvalue and "empty: 1" in repr(whole)
+
+
+def test_observations_keep_their_labels_when_some_are_missing_or_reordered():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=45), "arm": list("abc") * 15})
+    frame.loc[[2, 7], "x"] = np.nan
+    found, clean = (
+        rs.k_sample_test(rs.Measurements(values), labels, **QUICK).statistic
+        for values, labels in ((frame.x, frame.arm[::-1]), (frame.dropna().x, frame.dropna().arm))
     )
-    assert moved == 0.01 and same > 0.05
+    assert found == pytest.approx(clean)
+
+
+def test_a_pairs_effect_comes_from_the_strata_that_it_shares():
+    table = [[15, 2], [3, 12], [9, 1], [1, 12]]
+    pairs = rs.k_sample_test(table, list("abcd"), [0, 0, 1, 1]).pairwise
+    assert pairs[0].effect_size == rs.two_sample_test(*table[:2]).effect_size
+    assert np.isnan([pair.effect_size for pair in pairs[1:-1]]).all()
+    raw, normal = (
+        np.random.default_rng(0).normal(np.c_[[0, 1, 3]], size=(3, 20)),
+        rs.families.Normal(),
+    )
+    last = rs.k_sample_test(raw, within=normal, **QUICK).pairwise[-1]
+    assert last.effect_size == pytest.approx(
+        rs.two_sample_test(*raw[1:], within=normal).effect_size
+    )
 
 
 def test_the_odd_row_is_named_and_others_seldom_are():

@@ -50,6 +50,8 @@ class Measurements:
     rows: Labels | None
     single: bool
     notes: tuple[str, ...]
+    # Of the first sample as it was given, to match it with labels: pandas' index, and what is kept.
+    origin: tuple[Any, Array]
     columns = None
 
     def __init__(
@@ -73,11 +75,14 @@ class Measurements:
         variables = variables or len(heads) or 1
         labels = rows or range(len(parts))
         places = [name] if single else [f"row {label!r} of {name}" for label in labels]
-        samples = [_checked(*own, variables, heads) for own in zip(parts, places, strict=True)]
+        checked = (_checked(*own, variables, heads) for own in zip(parts, places, strict=True))
+        samples, kept = zip(*checked, strict=True)
+        origin = data.index if hasattr(data, "iloc") else None, kept[0]
         if missing := sum(map(len, parts)) - sum(map(len, samples)):
             notes = (*notes, f"Observations left out of {name} as missing: {missing:,}.")
         self.__dict__.update(
-            samples=tuple(samples),
+            samples=samples,
+            origin=data.origin if isinstance(data, Measurements) else origin,
             variables=variables,
             resolution=_steps(resolution, variables),
             names=_names(names or heads, variables),
@@ -203,7 +208,7 @@ def _parsed(column: Column, place: str) -> Array:
     return column.numbers()
 
 
-def _checked(sample: Any, place: str, variables: int, heads: Labels) -> Array:
+def _checked(sample: Any, place: str, variables: int, heads: Labels) -> tuple[Array, Array]:
     values = _numbers(sample, place, heads)
     if variables == 1 and values.shape[1:] == (1,):
         values = values[:, 0]
@@ -215,11 +220,12 @@ def _checked(sample: Any, place: str, variables: int, heads: Labels) -> Array:
             f"In {place}, observation {np.argwhere(~finite)[0, 0]} is missing or infinite. "
             "To leave such values out, pass numpy.ma.masked_invalid of them."
         )
+    kept = np.ones(len(values), bool)
     if np.ma.is_masked(values):
-        values = values[~np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)]
+        values = values[kept := ~np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)]
         if not len(values):
             raise InputError(f"Every observation of {place} is missing.")
-    return np.ascontiguousarray(values)
+    return np.ascontiguousarray(values), kept
 
 
 def _steps(resolution: Any, variables: int) -> tuple[float | None, ...]:

@@ -142,7 +142,7 @@ class Table:
         raise InputError(f"In {name}, {place} is {shown}: {advice}.")
 
 
-def as_table(data: Any, name: str) -> Table:
+def as_table(data: Any, name: str, empty_rows: bool = False) -> Table:
     """Non-negative finite numbers from an array, list, dict, data frame or sparse matrix.
 
     Counts come back as int64, whatever type held them. ``name`` is what messages call the input,
@@ -164,7 +164,7 @@ def as_table(data: Any, name: str) -> Table:
         axis = getattr(data, "index" if table.single else "columns", None)
         if isinstance(heading := getattr(axis, "name", None), str):
             table = replace(table, heading=heading)
-    if not table.sizes.all():
+    if not (table.sizes.any() if empty_rows else table.sizes.all()):
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")
     return _whole(table) if table.is_counts else table

@@ -37,7 +37,7 @@ class Ordinal(Simplex):
 
     def over(self, inputs: Sequence[Any], declared: list[Labels]) -> "Ordinal":
         """The model on the levels that these inputs have, in the orders that they declare."""
-        tables = [as_table(data, "the input") for data in inputs]
+        tables = [as_table(data, "the input", empty_rows=True) for data in inputs]
         named = [own.columns for own in tables if own.columns]
         named = [own for own in named if not isinstance(own, Numbered)]
         if not named:

@@ -16,18 +16,21 @@ from raostat.hypotheses.simple import Simple
 from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
+from raostat.models.families.custom import Custom
 from raostat.models.families.family import Family
+from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.planning.paths import NearManifold, Paths, Profiled, Unrestricted
 from raostat.planning.tracing import chi_radius, traced
 from raostat.procedures.run import Test
-from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.lines import as_text, shown
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.observations import Member
+from raostat.statistics.averaged import WIDE, AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.classical import LikelihoodRatio
@@ -104,8 +107,8 @@ def confidence_region(
             traced to its extent in every probability or parameter. Within a learnt manifold, it
             reaches off the manifold by that one's own error.
         statistic: As in `one_sample_test`.
-        method: As in `one_sample_test`. By default, 100 simulated exceedances at the level,
-            or chi-squared where that is nearer.
+        method: As in `one_sample_test`. By default, 100 simulated exceedances at the level
+            (25 where draws are costly), or chi-squared where that is nearer.
         rng: As in `one_sample_test`.
 
     Examples:
@@ -132,7 +135,9 @@ def confidence_region(
     model = model.without(model.seen(samples))
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
-    method = choose_method(method or _SimulatedOrLimit(round(100 / alpha) - 1))
+    searched = isinstance(model, Custom) and not getattr(model, "built_in", None)
+    costly = getattr(samples, "width", 0) > WIDE or searched
+    method = choose_method(method or _SimulatedOrLimit(round((25 if costly else 100) / alpha) - 1))
     inversion = _Inversion(model, samples, chosen, method, seed)
     with serial_blas():
         outline, extremes = ([], []) if given else inversion.outline(alpha)
@@ -194,7 +199,9 @@ class _Inversion:
             return NearManifold(model, batch[0])
         if not model.restricted:
             term = getattr(self.statistic, "term", LikelihoodRatio().term)
-            return Unrestricted(batch[0], term, alpha)
+            rated = isinstance(model, Ordinal) and isinstance(self.statistic, AveragedLikelihood)
+            scores = model.space.scores(normalised(batch[0])) if rated else None
+            return Unrestricted(batch[0], term, alpha, scores)
         if isinstance(model, Family):
             model.check_spread(batch[0])
             batch = self._read_at(model.maximum_likelihood(batch)[0]).batch(np.zeros(1, np.intp))

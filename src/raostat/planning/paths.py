@@ -18,6 +18,7 @@ from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import CountModel
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.limits import whole_number
+from raostat.statistics.base import Term
 
 MOST_PARAMETERS = 30  # Newton steps cost the square of this
 GROWTH = 1.5  # of the radius, from one node of a path to the next
@@ -26,6 +27,7 @@ MOST_LOG = 30  # how far a path takes a parameter's logarithm, where the data se
 GUARD_REACH = 2
 # Tolerances by which a region may leave a manifold. The test bounds it too, so it can be generous.
 ROOM = 2
+RIDGE = 0.1  # a score with less of the prior's weight than this is hardly worth making up for
 FRACTIONS = np.array([1, 2 / 3, 1 / 3, 0])  # of a step, as a category can peak on the way
 
 
@@ -39,6 +41,7 @@ class Paths(ABC):
     """
 
     least = 0.0
+    tested = 8  # critical values change slowly, so a few paths stand for their neighbors
     keys: Array
     freedom: int
 
@@ -48,10 +51,13 @@ class Paths(ABC):
 
 
 class Unrestricted(Paths):
-    """One category gains or loses, and the others keep their proportions."""
+    """One category gains or loses, and the others keep their proportions.
 
-    def __init__(self, counts: Array, term: Callable[[Array, Array], Array], alpha: float) -> None:
-        self.counts, self.term, self.size = counts, term, counts.sum()
+    Where a test looks mostly at some ``scores``, there are also paths on which those are kept.
+    """
+
+    def __init__(self, counts: Array, term: Term, alpha: float, scores: Array | None) -> None:
+        self.counts, self.term, self.size, self.scores = counts, term, counts.sum(), scores
         # A null under which some empty category fills a little more often than alpha has the
         # largest critical value, and so reaches furthest.
         trace = min(1.5 * alpha, 0.5) / max(int((counts == 0).sum()), 1)
@@ -61,9 +67,12 @@ class Unrestricted(Paths):
         rises = np.where(counts == self.size, levels.min(), levels)
         falls = np.where(counts == 0, levels.max(), levels)
         self.keys = np.append(rises, falls + 100)[:, None]
+        if scores is not None:
+            self.keys, self.tested = np.arange(2.0 * len(self.keys))[:, None], 48
 
     def at(self, paths: Array, radii: Array) -> Array:
-        columns, ends = paths % len(self.counts), paths < len(self.counts)
+        kinds, columns = np.divmod(paths, len(self.counts))
+        ends = kinds % 2 == 0
         seen = self.counts[columns].astype(float)
 
         def share(times: Array) -> Array:
@@ -75,7 +84,17 @@ class Unrestricted(Paths):
 
         own, chosen = share(_reach(square, radii)), columns[:, None] == np.arange(len(self.counts))
         others = normalised(np.where(chosen, 0, self.weights + TINY))
+        for row in np.flatnonzero(kinds > 1) if self.scores is not None else ():
+            others[row] = self._balanced(others[row], columns[row], own[row])
         return np.where(chosen, own[:, None], (1 - own[:, None]) * others)
+
+    def _balanced(self, others: Array, column: int, own: float) -> Array:
+        """A tilt of the others that about restores the scores' means of 0, where those can."""
+        scores: Any = self.scores
+        centred = scores - (mean := others @ scores)
+        gap = mean + own / max(1 - own, TINY) * scores[column]
+        slopes = np.linalg.solve(centred.T * others @ centred + RIDGE * np.eye(len(gap)), -gap)
+        return normalised(others * np.exp(np.arcsinh(centred @ slopes)))
 
 
 class Profiled(Paths):
@@ -122,7 +141,10 @@ class Profiled(Paths):
         def points(times: Array) -> Array:
             legs, parts = np.divmod(times * (len(nodes) - 1), 1)
             start, end = (nodes[legs.astype(int) + step, rows] for step in (0, 1))
-            return start + parts[:, None] * (end - start)
+            # A parameter that runs off to infinity, as Student's df can, goes by its reciprocal.
+            away = np.isfinite(self.limits) & (start > 0) & (end > 1e6 * (1 + start))
+            ratios, parts = np.divide(start, end, np.ones(end.shape), where=away), parts[:, None]
+            return start + parts * ratios / (1 - parts + parts * ratios) * (end - start)
 
         found = points(_reach(lambda times: self._deviance(points(times)), radii))
         return self.outputs(found) if isinstance(self.model, CountModel) else found
@@ -130,7 +152,7 @@ class Profiled(Paths):
     def _extend(self) -> None:
         """One more node. At the least of this loss, a quadratic deviance is the radius squared.
 
-        The cube keeps it near that where the deviance grows only as a logarithm.
+        The high power keeps it near that where the deviance grows only as a logarithm.
         """
         self.radius *= GROWTH
 
@@ -141,7 +163,7 @@ class Profiled(Paths):
             gaps = (own - self.middle[self.columns[rows]]) * (1 - 2 * self.signs[rows])
             gaps = np.where(self.by_ratio[rows], np.log1p(gaps / own), gaps)
             stray = (((free - self.centre) / self.limits) ** 8).sum(axis=-1)
-            return (self._free_deviance(free) / self.radius**2) ** 3 / 6 - np.log(gaps) + stray
+            return (self._free_deviance(free) / self.radius**2) ** 6 / 12 - np.log(gaps) + stray
 
         units = np.minimum(self.units * self.radius, self.most)
         self.free = minimise(loss, self.free, self.batch.size, units, noise=1e-4)[0]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from raostat.calibration.base import Calibration
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import design_of
@@ -49,6 +51,8 @@ def sample_size(
         >>> rs.sample_size([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], within=rs.hardy_weinberg()).n
         25
     """
+    from scipy.special import ndtri
+
     design, table = design_of(
         alternatives, null, 1, alpha, within, statistic, method, randomized, rng, versus
     )
@@ -74,8 +78,17 @@ def sample_size(
             raise InputError(f"The power is only {found[high]:.3g} at the limit of n = {most:,}.")
         low, high = high, min(high * (8 if found[high] < 2 * alpha else 2), most)
     while high - low > max(1, high // 100):
-        if versus is not None and found[high] - found.get(low, 0) < 2 * min(errors.values()):
-            break  # pairs are costly to simulate, and could not tell these sizes apart
         middle = (low + high) // 2
+        if versus is not None and low in found:  # pairs are costly, so the search interpolates
+            if found[high] - wanted < errors[high]:
+                break
+            aim, scores = (
+                wanted + errors[high] / 4,
+                ndtri(np.clip([found[low], found[high]], 0.001, 0.999)),
+            )
+            middle = round(np.interp(ndtri(aim), scores, np.sqrt([low, high])) ** 2)
+            middle = int(
+                np.clip(middle, low + (margin := max((high - low) // 20, 1)), high - margin)
+            )
         low, high = (low, middle) if enough(middle) else (middle, high)
     return SampleSize(high, found[high], design.seed)

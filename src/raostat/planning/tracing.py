@@ -7,8 +7,7 @@ import numpy as np
 from raostat.planning.paths import Paths
 from raostat.runtime.arrays import Array
 
-# Critical values change slowly from path to path, so a few paths stand for their neighbors.
-TESTED_PATHS = 8
+BOLDEST = 1.3  # the ratio up to which small steps double, while the crossing is not bracketed
 MOST_TESTS = 14  # on one path
 # Of a radius, where p-values are exact and where they are simulated.
 EXACT_PRECISION, SIMULATED_PRECISION = 1e-3, 0.02
@@ -29,7 +28,7 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
     guess = chi_radius(paths.freedom, alpha)
     radii = np.full(len(paths.keys), guess)
     gaps, path = np.full(len(radii), np.inf), 0
-    for _ in range(TESTED_PATHS):
+    for _ in range(paths.tested):
         found, ended = _crossing(paths, path, radii[path], test, alpha)
         if np.isnan(found) and np.isinf(gaps[0]):
             return np.full(len(radii), np.nan)
@@ -53,7 +52,7 @@ def _crossing(
     It steps as if the radius had a chi distribution, and bisects where that fails.
     """
     accepted, rejected, radius, last = 0.0, np.inf, start, np.array(np.inf)
-    for _ in range(MOST_TESTS):
+    for tried in range(MOST_TESTS):
         origin, null = paths.at(np.array([path, path]), np.array([0, radius]))
         stuck = np.abs(null - last).max() <= EXACT_PRECISION * np.abs(null - origin).max()
         if stuck and rejected == np.inf and radius > 1.1 * accepted:
@@ -77,5 +76,7 @@ def _crossing(
             aim = (accepted + rejected) / 2 if stalled or rejected < 1.1 * accepted else aim
         elif not accepted and pvalue < alpha / 50:
             aim = radius / 2 if radius < start else aim
+        elif 1 / BOLDEST < aim / radius < BOLDEST:  # sparse counts spread far wider than chi
+            aim = radius * np.clip((aim / radius) ** 2**tried, 1 / BOLDEST, BOLDEST)
         radius = aim
     return accepted or np.nan, False

@@ -25,11 +25,17 @@ MOST_TABULATED = 40  # a mean or a pool past which those counts no longer matter
 
 
 def effect_sizes(
-    model: Model, fits: Points, baseline: Points, sizes: list[Array], dim: int
+    model: Model,
+    fits: Points,
+    baseline: Points,
+    sizes: list[Array],
+    dim: int,
+    unvaried: list[Array],
 ) -> Array:
     """Each sample's estimate, lower limit and upper limit, shape (count, 3).
 
     ``sizes`` are those of the samples and, if the baseline is a fit too, of the others.
+    ``unvaried`` says of each whether all its observations are the same.
     """
     size = _effective(sizes)
     if (shares := model.as_shares(fits)) is not None:
@@ -51,6 +57,8 @@ def effect_sizes(
         value = size * distance**2
         # On an edge of the model noise adds less, so the upper limit counts on little of it.
         low, high = _limits(value, freedom, value + (freedom - 2).clip(0), freedom) / np.sqrt(size)
+    # All zeros have a chance of 2.5% at a mean of 3.69, which is twice `SCORE` from them.
+    low = (low - SCORE * np.max(unvaried / np.sqrt(sizes), axis=0)).clip(0)
     found = np.column_stack([np.sqrt((value - freedom).clip(0) / size), low, high])
     if error:
         found[:, 1] = np.sqrt((low**2 - error**2).clip(0)) * (1 - STRETCH)

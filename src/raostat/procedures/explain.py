@@ -133,7 +133,11 @@ class Explanation:
     def _effects(self, block: _Block) -> Array:
         sizes = list(map(self._sizes, block.batches))
         dim = self.model.degrees_of_freedom(block.batches[0][0])
-        return effect_sizes(self.model, block.points[0], block.points[1], sizes, dim)
+        if isinstance(self.model, CountModel):
+            unvaried = [np.count_nonzero(own, axis=1) == 1 for own in block.batches]
+        else:
+            unvaried = [~np.ptp(own, axis=1).reshape(len(own), -1).any(1) for own in block.batches]
+        return effect_sizes(self.model, block.points[0], block.points[1], sizes, dim, unvaried)
 
     def _misfits(self, block: _Block) -> Iterator[tuple[Array, Misfit, Array]]:
         """For each sample compared: its size, its misfit, and its departure along the model."""

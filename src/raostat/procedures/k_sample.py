@@ -9,10 +9,11 @@ from raostat.calibration.adjust import adjusted
 from raostat.calibration.base import Calibration
 from raostat.calibration.sequential import Automatic
 from raostat.calibration.trials import group_equal
+from raostat.data.columns import index_labels
 from raostat.data.factors import Factor, as_factor, look_alikes
 from raostat.data.labels import factorised
 from raostat.data.measurements import Measurements
-from raostat.data.tables import Table
+from raostat.data.tables import Table, as_table
 from raostat.hypotheses.homogeneous import Homogeneous, check_independent
 from raostat.hypotheses.several import Several
 from raostat.laws.contingency import Contingency
@@ -28,6 +29,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed
+from raostat.spaces.categories import Categories
 from raostat.spaces.rounding.matching import as_the_coarsest
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
@@ -56,10 +58,7 @@ class KSampleResult(TestResult):
             method = method or Automatic(adjust="holm")
             tests = run_test(pairs, self.model, statistic, method, self.seed)
         statistics, pvalues = np.atleast_1d(tests.statistic, tests.pvalue)
-        effects = np.full(len(pvalues), np.nan)
-        if self._table is not None:
-            first, second = pairs.subsets.T
-            effects = self._explained(first, self._table, second).reading.effects[:, 0]
+        effects = self._between(pairs.subsets).effects[:, 0]
         names = np.array(pairs.groups.levels, object)[pairs.subsets].tolist()
         numbers = np.c_[statistics, pvalues, adjusted(pvalues, "holm"), effects].tolist()
         return tuple(Pair(*pair, *own) for pair, own in zip(names, numbers, strict=True))
@@ -79,11 +78,10 @@ class KSampleResult(TestResult):
     @property
     def drivers(self) -> tuple[Driver, ...]:
         """The cells that are furthest from their expected counts, as "group: category"."""
-        if self._table is None:
+        if not isinstance(self.study.table, Table):
             return ()
-        levels, table = self.study.groups.levels, self._table
-        rows = np.arange(len(levels))
-        each = self._explained(rows, table.sum(axis=0) - table, rows).drivers
+        levels, table = self.study.groups.levels, self._summed(self.study.counts)
+        each = self._explained(table, table.sum(axis=0) - table).drivers
         found = [
             cell._replace(category=f"{name}: {cell.category}")
             for name, cells in zip(levels, each, strict=True)
@@ -101,25 +99,41 @@ class KSampleResult(TestResult):
                 lines.append(("Unlike most", joined(differing)))
         return sorted(lines, key=lambda line: line[0] == "Note")
 
-    @property
-    def _reading(self) -> Reading:
-        if self._table is None or len(self._table) > 2:
-            return Reading.empty(1)
-        return self._explained(np.array([0]), self._table, np.array([1])).reading
-
     @cached_property
-    def _table(self) -> Array | None:
-        """The groups' counts, less what the strata alone put there."""
-        if not isinstance(self.study.table, Table):
-            return None
-        counts = self.study.counts
+    def _reading(self) -> Reading:  # type: ignore[override]
+        subsets = self.study.subsets
+        return self._between(subsets) if subsets.size == 2 else Reading.empty(1)
+
+    def _between(self, pairs: Array) -> Reading:
+        """Each pair of groups, in the strata that have both. A family's strata are not pooled."""
+        study, found = self.study, Reading.empty(len(pairs))
+        if isinstance(study.table, Table):
+            tables = (study.counts[:, pair] for pair in pairs)
+            sums = np.array([self._summed(own[own.any(axis=2).all(axis=1)]) for own in tables])
+            if (met := sums.any(axis=2).all(axis=1)).any():
+                reading = self._explained(sums[met, 0], sums[met, 1]).reading
+                for column, own in zip(found, reading, strict=True):
+                    column[met] = own
+        elif not study.stratified:
+            first, second = study.groups.codes.argsort()[pairs].T
+            firsts = Measurements(
+                [study.table.samples[row] for row in first], study.table.variables
+            )
+            hypothesis = Homogeneous(study.space, firsts, study.table, second, ())
+            found = Explanation(self.model, hypothesis).reading
+        return found
+
+    def _summed(self, counts: Array) -> Array:
+        """The groups' counts over the strata, less what the strata alone put there."""
+        if len(counts) < 2:
+            return counts.sum(axis=0)
         shift = confounding(self.model, Contingency(counts.sum(axis=2), counts.sum(axis=1)))
         return (counts.sum(axis=0) - shift.reshape(counts.shape[1:])).clip(0)
 
-    def _explained(self, rows: Array, others: Array, partners: Array) -> Explanation:
-        own, columns = np.asarray(self._table)[rows], self.study.table.columns
-        tables = Table(own, None, columns), Table(others, None, columns)
-        return Explanation(self.model, Homogeneous(self.model.space, *tables, partners, ()))
+    def _explained(self, first: Array, second: Array) -> Explanation:
+        rows, columns = np.arange(len(first)), self.study.table.columns
+        tables = Table(first, None, columns), Table(second, None, columns)
+        return Explanation(self.model, Homogeneous(self.model.space, *tables, rows, ()))
 
 
 def k_sample_test(
@@ -167,19 +181,11 @@ def k_sample_test(
     model = choose_model(within, pool)
     if model.space.records:
         raise InputError("Records are compared by two_sample_test or control_test.")
-    samples = model.space.samples(table, "the table")
-    rows, count = samples.rows, len(samples)
-    if groups is None:
-        codes, levels = factorised(rows or list(map(str, range(count))))
-        factor = Factor(codes, tuple(levels))
-        if strata is not None and len(levels) == count:
-            raise InputError("With strata, give groups too, to say which rows are the same group.")
-    else:
-        factor = as_factor(groups, rows, count, "the groups")
-    blocks = np.zeros(count, np.intp)
-    if strata is not None:
-        blocks = as_factor(strata, rows, count, "the strata").codes
-    study = Several.of(model.space, samples, factor, blocks)
+    counted = isinstance(model.space, Categories)
+    given = as_table(table, "the table", empty_rows=True) if counted else None
+    samples = model.space.samples(table if given is None else _filled(given), "the table")
+    factor, blocks = _labels(samples if given is None else given, groups, strata)
+    study, count = Several.of(model.space, samples, factor, blocks), len(samples)
     study.notes = () if groups is None else look_alikes(factor, "the groups")
     if study.stratified and isinstance(samples, Table):
         study.notes += ("The counts behind drivers and effect sizes are adjusted for the strata.",)
@@ -195,11 +201,42 @@ def k_sample_test(
     return KSampleResult(**vars(result), study=study, settings=(chosen, method))
 
 
+def _filled(table: Table) -> Table:
+    """Without its empty rows, as where a group is absent from a stratum."""
+    if table.sizes.all():
+        return table
+    note = f"Rows set aside as empty: {np.count_nonzero(table.sizes == 0):,}."
+    return table.take(np.flatnonzero(table.sizes)).noting(note)
+
+
+def _labels(table: Any, groups: Any, strata: Any) -> tuple[Factor, Array]:
+    """The group and the stratum of each row that is not empty."""
+    rows, count = table.rows, len(table)
+    if groups is None:
+        codes, levels = factorised(rows or list(map(str, range(count))))
+        factor = Factor(codes, tuple(levels))
+        if strata is not None and len(levels) == count:
+            raise InputError("With strata, give groups too, to say which rows are the same group.")
+    elif table.single:
+        raise InputError(
+            "To give each observation a group, pass Measurements(values); or for categories, "
+            "count them first, as pandas.crosstab(groups, values) does."
+        )
+    else:
+        factor = as_factor(groups, rows, count, "the groups")
+    kept = np.flatnonzero(table.sizes)
+    factor = factor if len(kept) == count else factor.take(kept)
+    if strata is None:
+        return factor, np.zeros(len(kept), np.intp)
+    return factor, as_factor(strata, rows, count, "the strata").take(kept).codes
+
+
 def _by_labels(raw: Measurements, groups: Any, strata: Any) -> tuple[Measurements, Any, Any]:
     """A row for each group and stratum, and the rows' labels."""
-    values = raw.samples[0]
-    labels = [[0] * len(values) if strata is None else strata, groups]
-    blocks, own = (as_factor(each, None, len(values), "the labels") for each in labels)
+    values, (index, kept) = raw.samples[0], raw.origin
+    rows = None if index is None else index_labels(index)
+    labels = np.zeros(len(kept), int) if strata is None else strata, groups
+    blocks, own = (as_factor(each, rows, len(kept), "the labels").take(kept) for each in labels)
     cells = group_equal(own.codes, blocks.codes)
     table = Measurements(
         [values[cell] for cell in cells],

@@ -10,17 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raostat.calibration.noncentral import normal_score
+from raostat.data.measurements import Measurements
 from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import CountModel
 from raostat.models.families.family import Family
 from raostat.procedures.effects import poisson_chances
 from raostat.runtime.arrays import TINY, Array
 from raostat.spaces.cells.merging import merged
+from raostat.spaces.observations import Member
 from raostat.statistics.divergences import power_divergence
 
 DEGREE = 4  # of Neyman's smooth test: location, spread, skewness and tails
 # Real measurements are never exactly of a family: a smaller distance than this is no news.
 NEGLIGIBLE = 0.1
+REFITS = 2  # of rounded values: each takes away most of what rounding added to the spread
 DRAWS_EACH = 16  # from a fit, for each observation, where they stand in for its distribution
 
 
@@ -70,7 +73,7 @@ def _deviance_moments() -> tuple[tuple[Array, Array], ...]:
 
 def misfit_of_observations(family: Family, samples: Array, fits: Array) -> Misfit:
     """By Neyman's smooth test of each variable's ranks under the fit, which makes it cautious."""
-    levels = _levels(family, samples, fits)
+    levels = _levels(family, *_unrounded(family, samples, fits))
     means = np.polynomial.legendre.legvander(2 * levels - 1, DEGREE).mean(axis=1)[..., 1:]
     size, freedom = samples.shape[1], np.full(len(samples), DEGREE)
     squares = np.nan_to_num(size * means**2 @ (2 * np.arange(1, DEGREE + 1) + 1)).max(axis=1)
@@ -79,6 +82,21 @@ def misfit_of_observations(family: Family, samples: Array, fits: Array) -> Misfi
     # Bonferroni's bound over the variables, near the tail that matters.
     score -= NormalDist().inv_cdf(1 - 1e-3 / levels.shape[2]) - NormalDist().inv_cdf(1 - 1e-3)
     return Misfit(score, squares - freedom - allowed)
+
+
+def _unrounded(family: Family, samples: Array, fits: Array) -> tuple[Array, Array]:
+    """Rounding is no misfit, so tied values are spread as the fit has it, and fitted again."""
+    ties = np.diff(np.sort(samples, axis=1), axis=1) == 0
+    rows = np.flatnonzero(ties.reshape(len(ties), -1).sum(axis=1) > len(samples[0]) / 2)
+    if family.discrete or not len(rows):
+        return samples, fits
+    filled, fits = samples.copy(), fits.copy()
+    for _ in range(REFITS):
+        for row in rows:
+            raw = Measurements(samples[row], samples[0, 0].size)
+            filled[row] = Member(family, fits[row]).unrounded(raw).samples[0]
+        fits[rows] = family.maximum_likelihood(filled[rows])
+    return filled, fits
 
 
 def _levels(family: Family, samples: Array, fits: Array) -> Array:

@@ -11,10 +11,12 @@ from raostat.models.base import Model
 from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
+from raostat.spaces.ratings import STRENGTH, midranks
 from raostat.statistics.averaged import AveragedLikelihood
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
 MOST_CELLS = 1000  # whose covariance is inverted, in about a second with the default draws
+SHIFTS = 0.7  # the weight of shifts alone: more costs power against a change of spread
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,28 @@ class AmongGroups(Statistic):
         splits = {size: Hypergeometric(law.pool, size, law.ranks) for size in law.sizes}
         ratios = {size: self.statistic.mixture(model, own) for size, own in splits.items()}
 
-        def evaluate(batch: Array) -> Array:
+        def apart(batch: Array) -> Array:
             parts = zip(law.parts(batch), law.sizes, strict=True)
             return np.sum([np.logaddexp(ratios[n](part), 0) - np.log(2) for part, n in parts], 0)
 
+        if not isinstance(model, Simplex) or (ranks := _ranks(model, law.pool / law.total)) is None:
+            return Scorer(apart)
+        # Or all shift, by normal random effects, whose likelihood ratio rises with Kruskal-Wallis.
+        freedom = len(law.sizes) - 1
+        variance, sizes = STRENGTH / np.sqrt(freedom), np.maximum(law.sizes, 1)
+
+        def evaluate(batch: Array) -> Array:
+            squares = (batch.reshape(-1, len(ranks)) @ ranks).reshape(len(batch), -1) ** 2
+            shifts = squares @ (variance / (1 + variance) / sizes) - freedom * np.log1p(variance)
+            return np.logaddexp(shifts / 2 + np.log(SHIFTS), apart(batch) + np.log(1 - SHIFTS))
+
         return Scorer(evaluate)
+
+
+def _ranks(model: Model, masses: Array) -> Array | None:
+    """Standardised, if the categories lie along one line."""
+    lined = isinstance(model, Ordinal) or getattr(model.space, "variables", 0) == 1
+    return midranks(masses) if lined else None
 
 
 class MantelHaenszel(Statistic):

@@ -109,7 +109,7 @@ class FromSciPy(Custom):
         return super().equivariant or self.distribution.name in POWERS_OF_ONE_LAW
 
     @property
-    def _ours(self) -> Parametric | None:
+    def built_in(self) -> Parametric | None:
         """The same family among ours, if there is one."""
         kind, names = BUILT_IN.get(self.distribution.name, (None, {}))
         moved = any(self.fixed[n] != (n == "scale") for n in self.fixed.keys() - names.keys())
@@ -129,30 +129,32 @@ class FromSciPy(Custom):
         return self.pack({name: names[name].back(values[names[name].name]) for name in self.free})
 
     def log_densities(self, x: Array, points: Array) -> Array:
-        if self.free and (ours := self._ours):
+        if self.free and (ours := self.built_in):
             return ours.log_densities(x, self._there(ours, points))
         return super().log_densities(x, points)
 
     def maximum_likelihood(self, samples: Array) -> Array:
-        if ours := self._ours:
+        if ours := self.built_in:
             return self._back(ours, ours.maximum_likelihood(samples))
         return super().maximum_likelihood(samples)
 
     def minimum_hellinger(self, samples: Array) -> Array:
-        if ours := self._ours:
+        if ours := self.built_in:
             return self._back(ours, ours.minimum_hellinger(samples))
         return super().minimum_hellinger(samples)
 
     def effect_size(self, first: Array, second: Array) -> Array:
-        if ours := self._ours:
+        if ours := self.built_in:
             return ours.effect_size(self._there(ours, first), self._there(ours, second))
         return super().effect_size(first, second)
 
     def chi_squared_size(self, null: Array) -> float:
-        return ours.chi_squared_size(self._there(ours, null)) if (ours := self._ours) else np.inf
+        return ours.chi_squared_size(self._there(ours, null)) if (ours := self.built_in) else np.inf
 
     def check_spread(self, sample: Array) -> None:
-        return ours.check_spread(sample) if (ours := self._ours) else super().check_spread(sample)
+        return (
+            ours.check_spread(sample) if (ours := self.built_in) else super().check_spread(sample)
+        )
 
     def _distance(self, p: Values, q: Values) -> Array | None:
         if self.free != ["loc", "scale"]:
