@@ -167,3 +167,12 @@ def test_rounding_is_not_off_the_family_but_skew_still_is():
     for values, off in (rng.normal(0, 0.7, (2, 2000)), False), (rng.gamma(1, 4, (2, 2000)), True):
         result = rs.two_sample_test(*values.round(), within=rs.families.Normal(), **options)
         assert result.off_model == off
+
+
+def test_an_effect_size_within_a_family_leaves_out_the_noise():
+    """The raw squared distance of a normal mean in 6 variables is too large by 6 / n."""
+    rng, family = np.random.default_rng(0), rs.families.MultivariateNormal(cov=np.eye(6))
+    samples = rs.Measurements(rng.normal(0.2, 1, (400, 60, 6)), variables=6)
+    options = {"within": family, "method": rs.MonteCarlo(19), "rng": 0}
+    effects = rs.one_sample_test(samples, {"mean": np.zeros(6)}, **options).effect_size
+    assert np.mean(effects**2) == pytest.approx(6 * 0.2**2, abs=0.03)

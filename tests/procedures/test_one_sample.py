@@ -208,3 +208,14 @@ def test_many_categories_keep_the_level_and_the_power():
     )
     assert holds_level(ours.pvalue[:300], 999)
     assert np.mean(ours.pvalue[300:] <= 0.05) > 0.8 > 0.4 > np.mean(pearson.pvalue[300:] <= 0.05)
+
+
+def test_a_large_sample_is_tested_between_the_rows():
+    """Every row is far beyond this departure, so only members between them can find it."""
+    rng = np.random.default_rng(11)
+    null, moved = wavy(np.array([[0], [0.02]]), 40)
+    manifold = rs.learn_manifold(wavy(np.linspace(-1, 1, 12)[:, None], 40))
+    size = round(10 / rs.hellinger_distance(null, moved) ** 2)
+    samples = rng.multinomial(size, moved, 400)
+    found = rs.one_sample_test(samples, null, within=manifold, method=rs.MonteCarlo(999), rng=0)
+    assert np.mean(found.pvalue <= 0.05) > stats.ncx2.sf(3.84, 1, 10) - 0.08
