@@ -84,4 +84,5 @@ def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
 def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
     order = np.argsort(np.concatenate(groups))
     columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails)[:-1])
-    return Tails(*(np.concatenate(column)[order] for column in columns))
+    merged: list[Any] = [np.concatenate(column)[order] for column in columns]
+    return Tails(*merged)

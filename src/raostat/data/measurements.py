@@ -220,7 +220,7 @@ def _checked(sample: Any, place: str, variables: int, heads: Labels) -> tuple[Ar
             f"In {place}, observation {np.argwhere(~finite)[0, 0]} is missing or infinite. "
             "To leave such values out, pass numpy.ma.masked_invalid of them."
         )
-    kept = np.ones(len(values), bool)
+    kept: Any = np.ones(len(values), bool)
     if np.ma.is_masked(values):
         values = values[kept := ~np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)]
         if not len(values):
