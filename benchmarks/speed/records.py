@@ -1,6 +1,6 @@
 """A year of data frames, beside the column tests that drift tools run.
 
-evidently needs an environment of its own: name its interpreter in ``EVIDENTLY_PYTHON``.
+evidently needs an environment of its own, with pandas 2: ``EVIDENTLY_PYTHON`` names its interpreter.
 """
 
 import os

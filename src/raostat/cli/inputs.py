@@ -77,6 +77,7 @@ def read_inputs(flags: Flags, *roles: str) -> Inputs:
     each: Any = {role: {"where": flags.get(f"{role}_where")} for role in paths}
     for role in paths:
         each[role]["labels"] = flags.get(f"{role}_labels")
+    given: dict[str, Any]
     if flags.get("records") or (space and space.records):
         at_most_one(
             flags | {"records": True}, "records", "value", "category", "count", "model", "null"

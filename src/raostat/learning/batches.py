@@ -77,7 +77,7 @@ class BatchManifold(Manifold):
         # Noise alone passes this edge once in 100 tables, by Johnstone's scaling.
         root, (count, width) = 1 + np.sqrt(aspect), means.shape
         edge = root**2 + 2 * root * (count**-0.5 + width**-0.5) ** (1 / 3) / np.sqrt(count)
-        kept = max(np.count_nonzero(values > edge), 1)
+        kept = max(int((values > edge).sum()), 1)
         # A spike s over noise 1 shows as (1 + s)(1 + aspect / s), by Baik and Silverstein.
         gaps = (values[:kept] - 1 - aspect) * (values[:kept] > edge)
         spikes = (gaps + np.sqrt(np.maximum(gaps**2 - 4 * aspect, 0))) / 2
@@ -95,7 +95,7 @@ class BatchManifold(Manifold):
         points = self.denoised.coordinates
         return draw_map(points, np.arange(points.shape[1]), self.recipe)
 
-    def fits(self, batches: Batches) -> Array:
+    def fits(self, batches: Any) -> Array:
         """Some samples' coordinates along the family."""
         return batches.coordinates @ self.denoised.basis.T
 

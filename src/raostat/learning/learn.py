@@ -88,8 +88,7 @@ def load_manifold(path: str | os.PathLike[str]) -> Manifold:
         2
     """
     parts = load_parts(path)
-    manifold = (BatchManifold if parts.space.records else Manifold)(
-        parts.reference, parts.space, parts.recipe
-    )
+    kind: Any = BatchManifold if parts.space.records else Manifold
+    manifold: Manifold = kind(parts.reference, parts.space, parts.recipe)
     manifold.denoised, manifold.map = parts.denoised, parts.map
     return manifold

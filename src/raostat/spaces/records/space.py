@@ -198,7 +198,7 @@ class RecordSpace(SampleSpace):
 
     def header(self) -> list[dict[str, Any]] | None:
         """The reference's variables as JSON."""
-        return self.scoring and self.scoring.header()
+        return self.scoring.header() if self.scoring else None
 
     def coordinates(self, codes: Any, units: Array, count: int) -> Array:
         """The sums of the reference's whitened scores in each unit, about their mean there."""
@@ -220,7 +220,7 @@ class RecordSpace(SampleSpace):
             salts = sum(own.sum(axis=1, dtype=np.uint64) ** 3 for own in codes)  # type: ignore[assignment]
         found = {}
         for (role, own), bins in zip(inputs.items(), codes, strict=True):
-            known = self.scoring and self.scoring.codes(own, role)
+            known = self.scoring.codes(own, role) if self.scoring else None
             found[own] = Batches(
                 own, features, bins, self, known, own.batches, salts << 8, own.notes + notes
             )

@@ -156,7 +156,7 @@ def _edges(values: Array) -> tuple[Array, Array]:
         return values[np.rint(ranks * (len(values) - 1)).astype(np.intp)]
 
     # Both sides of a tied value are cut, so that a spike has a bin to itself.
-    starts, ends = (values.searchsorted(ranked(RANKS), side) for side in ("left", "right"))  # type: ignore[call-overload]
+    starts, ends = (values.searchsorted(ranked(RANKS), side) for side in ("left", "right"))
     cuts = np.union1d(starts, ends[ends - starts > 1])
     cuts = cuts[(cuts > 0) & (cuts < len(values))]
     inner = (1 - SKEW) * values[cuts - 1] + SKEW * values[cuts]
@@ -177,7 +177,7 @@ def _polynomials(shares: Array, degree: int) -> Array:
 
     weights = shares / shares.sum()
     ranks = weights.cumsum() - weights / 2
-    powers = (2 * ranks[:, None] - 1) ** np.arange(min(degree + 1, np.count_nonzero(weights)))
+    powers = (2 * ranks[:, None] - 1) ** np.arange(min(degree + 1, int((weights > 0).sum())))
     powers[:, 1:2] = ndtri(TRIM + (1 - 2 * TRIM) * ranks)[:, None]
-    triangle = np.linalg.qr(powers * np.sqrt(weights)[:, None], mode="r")
+    triangle = np.linalg.qr(powers * np.sqrt(weights)[:, None]).R
     return (powers @ np.linalg.inv(triangle) * np.sign(triangle.diagonal())).T[1:]
