@@ -23,6 +23,7 @@ nav:
   - models.md
   - fit.md
   - measurements.md
+  - records.md
   - monitoring.md
   - planning.md
   - individuals.md

@@ -1,6 +1,6 @@
 """A year of data frames, beside the column tests that drift tools run.
 
-evidently needs an environment of its own, with pandas 2: ``EVIDENTLY_PYTHON`` names its interpreter.
+evidently needs an environment of its own, with pandas 2, which ``EVIDENTLY_PYTHON`` names.
 """
 
 import os
