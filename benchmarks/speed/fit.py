@@ -1,5 +1,6 @@
 """Tests whose null is a model, beside SciPy's parametric bootstrap and snphwe."""
 
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -8,6 +9,7 @@ from scipy import stats
 
 import raostat as rs
 from benchmarks.harness import Comparison, compare, timed
+from raostat.statistics.shape import pilot
 
 # A member, and the parameters that SciPy is told, so that both fit the same family.
 FAMILIES = [
@@ -19,15 +21,31 @@ FAMILIES = [
 
 
 def beside_scipy(member, known, rng):
-    x = member.rvs(100, random_state=rng)
+    """At equal draws with nothing remembered; then by default, as a loop over samples runs.
+
+    SciPy always makes 9,999 draws, so its time on one sample stands for any other.
+    """
+    samples, family = member.rvs((50, 100), random_state=rng), member.dist
+
+    def afresh(rows, **options):
+        pilot.cache_clear()
+        return [rs.one_sample_test(x, family, rng=seed, **options) for seed, x in enumerate(rows)]
+
     # The statistics differ, so only the fits can be compared.
-    return compare(
-        f"Fit of {member.dist.name}, n = 100, 9,999 draws",
+    equal = compare(
+        f"Fit of {family.name}, n = 100: one call, 9,999 draws each",
         "scipy.stats.goodness_of_fit",
-        partial(rs.one_sample_test, x, member.dist, rng=1),
-        partial(stats.goodness_of_fit, member.dist, x, known_params=known, rng=1),
+        lambda: afresh(samples[:1], method=rs.MonteCarlo())[0],
+        partial(stats.goodness_of_fit, family, samples[0], known_params=known, rng=1),
         lambda ours, theirs: np.isclose(ours.fit["scale"], theirs.fit_result.params.scale, 0.01),
         20,
+    )
+    yield equal
+    yield replace(
+        equal,
+        work=f"Fit of {family.name}, n = 100: defaults, mean of 50 calls on samples that fit",
+        seconds=timed(partial(afresh, samples))[0] / len(samples),
+        remark="ours stops at 499 draws if p > 0.2, and remembers its pilot",
     )
 
 
@@ -58,7 +76,7 @@ def beside_snphwe(count, people, rng):
 def comparisons():
     rng = np.random.default_rng(0)
     for member, known in FAMILIES:
-        yield beside_scipy(member, known, rng)
+        yield from beside_scipy(member, known, rng)
     screen = rs.Measurements(rng.normal(size=(1000, 100)))
     seconds = timed(partial(rs.one_sample_test, screen, stats.norm, rng=1))[0]
     yield Comparison("Fit of norm, 1,000 samples of 100", "", seconds, None)

@@ -10,6 +10,7 @@ from scipy import stats
 
 import raostat as rs
 from raostat.laws.pairings import Pairings
+from raostat.statistics.shape import pilot
 from tests.common import holds_level, outcomes, rejected
 
 F, HW = rs.families, rs.hardy_weinberg()
@@ -60,6 +61,7 @@ def test_normality_is_tested_as_well_as_by_shapiro_and_wilk():
         (F.Normal(), stats.norm(7, 0.2), 0.5),
         (F.Exponential(), stats.expon(scale=2), 1),
         (F.LogNormal(), stats.lognorm(1.5), 0.1),
+        (stats.uniform, stats.uniform(20, 3), 1),
     ],
 )
 def test_rounding_is_not_a_departure_but_skewness_still_is(null, member, step):
@@ -77,7 +79,19 @@ def test_the_result_gives_the_fit_and_the_departure():
     assert result.departure == "a shorter left tail and a longer right tail than the fit"
     assert result.departure in repr(result)
     assert result.drivers[0].observed != pytest.approx(result.drivers[0].expected, rel=0.5)
-    assert rs.one_sample_test(x, stats.lognorm, **QUICK).pvalue > 0.5
+    fitting = rs.one_sample_test(x, stats.lognorm, **QUICK)
+    assert fitting.pvalue > 0.5 and not fitting.departure
+
+
+def test_only_a_plainly_large_pvalue_stops_early_and_memory_changes_nothing():
+    rng = np.random.default_rng(0)
+    samples = [rng.gamma(rng.choice([1, 9]), size=12) for _ in range(12)]
+    found = [rs.one_sample_test(x, F.Gamma(), rng=1) for x in samples]
+    assert {own.n_resamples for own in found} == {499, 9999}
+    for x, own in zip(samples[::-1], found[::-1], strict=True):
+        pilot.cache_clear()
+        assert own.pvalue > 0.2 or own.n_resamples == 9999
+        assert own.pvalue == pvalues(x[None], F.Gamma(), method=rs.MonteCarlo(own.n_resamples))
 
 
 def test_a_moving_support_is_fitted_by_its_spacings():
@@ -96,6 +110,24 @@ def test_two_alleles_agree_with_plink_and_with_enumeration():
         own = stats.multinomial.pmf([first, mixed, second], 14, [0.25, 0.5, 0.25])
         alike = chances[table @ [2, 1, 0] == 2 * first + mixed]
         assert pvalue == pytest.approx(alike[alike <= own * (1 + 1e-9)].sum() / alike.sum())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("0/1", "0/0", "1/1", "./."),
+        ("AG", "AA", "GG", "NN"),
+        ("A/-", "A/A", "-/-", "0/0"),
+        ("11/12", "11/11", "12/12", "-/-"),
+        ("het", "hom_ref", "hom_alt"),
+        ("MN", "M", "N"),
+        ("MN", "MM", "NN"),
+        (1, 2, 0),
+    ],
+)
+def test_failed_calls_are_no_allele_and_the_heterozygote_is_found(labels):
+    found = rs.one_sample_test(dict(zip(labels, (9, 10, 3, 5), strict=False)), HW)
+    assert found.pvalue == pytest.approx(rs.one_sample_test([10, 9, 3], HW).pvalue)
 
 
 def test_pairings_agree_with_brute_force_by_every_route():
@@ -142,6 +174,13 @@ def test_a_profile_is_found_if_present_and_not_on_the_boundary(method):
     assert rejected(absent) <= 0.1 and not absent.notes[1:]
     present = tumours([0.5, 0.35, 0, 0, 0.15, 0], 20)
     assert rejected(rs.one_sample_test(present, method=method, **NESTED)) > 0.8
+
+
+def test_an_added_profile_has_its_weight_and_an_effect_beyond_its_own_noise():
+    counts = np.rint(600 * np.array([0.25, 0.25, 0.2, 0.2, 0.1, 0]) @ PROFILES)
+    result = rs.one_sample_test(counts, **NESTED)
+    assert float(result.departure.removeprefix("profile 4: ")[:-1]) == pytest.approx(10, abs=1)
+    assert result.effect_size == pytest.approx(np.sqrt((result.statistic - 1) / 600), rel=0.1)
 
 
 def test_a_misfit_of_both_mixtures_is_not_presence():

@@ -35,6 +35,7 @@ ENOUGH_HITS, MARGIN = 20, 10
 FEW_HITS, LEAST_MARGIN = 5, 3
 # For those others, plain simulation may do this many times the work so far, or this many cells.
 MOST_GROWTH, MOST_CELLS = 4, 3e8
+EARLY, PLAINLY_LARGE = MonteCarlo(499), 0.2  # such a p-value is then known to a tenth of itself
 TOO_COSTLY = (
     "The draws were enough for the {} adjustment, but a stricter one may miss discoveries. "
     "Sequential(adjust='holm'), or --adjust holm, draws enough for it."
@@ -175,8 +176,20 @@ class Automatic(Sequential):
             Exact().fill(tails, trial, plan, seed)
         elif trial.scorer.at_limit:
             Asymptotic().fill(tails, trial, plan, seed)
-        else:
+        elif not self._stops_early(tails, trial, plan, seed):
             super().fill(tails, trial, plan, seed)
+
+    def _stops_early(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> bool:
+        """Whether a few costly draws show a lone sample's p-value to be plainly large.
+
+        Below `PLAINLY_LARGE` only the full simulation can reject, and above it only samples that
+        these draws reject, so every level holds.
+        """
+        few = self._first_stage(plan).n_resamples < 4 * EARLY.n_resamples
+        if plan.effort == 1 or len(tails.values) > 1 or few:
+            return False
+        EARLY.fill(tails, trial, plan, seed)
+        return bool(tails.pvalue[0] > PLAINLY_LARGE)
 
     def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
         return quickest_threshold(trial, alpha, seed)

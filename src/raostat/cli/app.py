@@ -14,6 +14,7 @@ import click
 from raostat import __version__
 from raostat.cli.classify import classify
 from raostat.cli.distance import distance
+from raostat.cli.estimate import estimate
 from raostat.cli.learn import learn
 from raostat.cli.monitor import changes, monitor
 from raostat.cli.output import say
@@ -104,7 +105,7 @@ class _App(click.Group):
 
 @click.group(
     cls=_App,
-    commands=[test, learn, power, distance, classify, monitor, changes],
+    commands=[test, estimate, learn, power, distance, classify, monitor, changes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="raostat")

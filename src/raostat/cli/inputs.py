@@ -148,7 +148,7 @@ def learnt(reference: Any, flags: Flags) -> Any:
         dim=flags["dim"],
         graph=graph,
         placement=placement,
-        weights=np.asarray(rs.read_table(weights)) if os.path.exists(weights) else weights,
+        weights=rs.read_table(weights, blank="zero") if os.path.exists(weights) else weights,
     )
 
 

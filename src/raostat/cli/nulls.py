@@ -1,6 +1,7 @@
 """Nulls that ``--null`` gives by name: models, whose parameters are unknown, and Benford's law."""
 
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,9 @@ def benford(samples: Any) -> tuple[Any, Table]:
     numbered = not samples or (labels and are_numbers(labels) and "0" not in labels[:1])
     two = samples and (min(map(float, labels)) >= 10 if numbered else samples.width == 90)
     digits = np.arange(10, 100) if two else np.arange(1, 10)
-    names = tuple(map(str, digits)) if numbered or samples.width != len(digits) else labels
+    names: Any = tuple(map(str, digits))
+    if not numbered and samples.width == len(digits):  # such as d1 to d9, in any order
+        names = labels and tuple(sorted(labels, key=lambda own: int(re.sub(r"\D", "", own) or 0)))
     return samples, Table(np.log10(1 + 1 / digits)[None], None, names, single=True)
 
 
@@ -54,7 +57,7 @@ def mixtures(profiles: Table, flags: Flags) -> tuple[Any, Any]:
 
 
 def _rows(profiles: Table, flags: Flags, flag: str) -> Any:
-    names = tuple(name.strip() for name in (flags[flag] or "").split(",") if name.strip())
+    names = tuple(name.strip() for name in (flags.get(flag) or "").split(",") if name.strip())
     known = profiles.rows or ()
     found = positions(names, known) if names and known else np.full(len(names), -1)
     if (found < 0).any():

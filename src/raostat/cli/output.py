@@ -16,16 +16,8 @@ from raostat.runtime.lines import printable
 
 Flags = dict[str, Any]
 Text = str | Iterable[bytes]  # whole, or in encoded pieces if it is too long to hold
-INPUTS: tuple[str, ...] = (
-    "samples",
-    "null",
-    "versus",
-    "controls",
-    "reference",
-    "manifold",
-    "profiles",
-)
-INPUTS += ("alternatives", "region", "table", "training", "new", "metadata", "distance", "state")
+INPUTS = ["samples", "null", "versus", "controls", "reference", "manifold", "profiles", "weights"]
+INPUTS += ["alternatives", "region", "table", "training", "new", "metadata", "distance", "state"]
 
 
 def say(*notes: str) -> None:

@@ -19,6 +19,7 @@ class Hypothesis(ABC):
         description: The hypothesis in words.
         notes: What was assumed in reading it.
         n_laws: How many laws each sample is calibrated under. The largest p-value counts.
+        n_fitted: Parameters that the null fits to each sample, and so absorbs the noise of.
         effort: See `Plan`.
     """
 
@@ -26,6 +27,7 @@ class Hypothesis(ABC):
     description: str
     notes: tuple[str, ...] = ()
     n_laws = 1
+    n_fitted = 0
     effort: float = 1
 
     @abstractmethod

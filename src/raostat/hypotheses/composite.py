@@ -52,6 +52,10 @@ class Composite(Hypothesis):
     def n_laws(self) -> int:  # type: ignore[override]
         return self.members.shape[1]
 
+    @property
+    def n_fitted(self) -> int:  # type: ignore[override]
+        return self.nesting.sizes(self.samples.batch(np.zeros(1, np.intp)))[1]
+
     @cached_property
     def fits(self) -> Array:
         """Each sample's most likely member of the null."""
@@ -88,7 +92,14 @@ class Composite(Hypothesis):
 
     def departures(self) -> list[str] | None:
         """How each sample departs from its fit, in words, where categories do not say so."""
-        return None
+        if not (added := self.nesting.added):
+            return None
+        whole: Any = self.nesting.whole
+        weights = whole.weights(self.each(lambda batch, rows: whole.maximum_likelihood(batch)))
+        return [
+            ", ".join(f"profile {name}: {row[at]:.1%}" for at, name in added.items() if row[at])
+            for row in weights
+        ]
 
     def each(self, function: Any) -> Array:
         """``function(batch, rows)`` of all the samples, in their order."""
@@ -111,10 +122,9 @@ class Composite(Hypothesis):
         else:
             least = (sizes[:, None] * null.probabilities(self.fits)).min()
             settled = isinstance(null, Mixture) or least >= ENOUGH_EXPECTED
-        dim = self.nesting.sizes(self.samples.batch(np.zeros(1, np.intp)))[1]
-        if settled or dim > 2:
+        if settled or self.n_fitted > 2:
             return ()
-        return REACHES if measured or dim == 2 else JAGGED_REACHES
+        return REACHES if measured or self.n_fitted == 2 else JAGGED_REACHES
 
 
 def read_observations(observed: Any, family: Family) -> Measurements:

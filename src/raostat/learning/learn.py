@@ -4,7 +4,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from raostat.data.kinds import is_measured_reference
+from raostat.data.labels import positions
 from raostat.data.records import as_records, says_records
 from raostat.data.tables import as_table
 from raostat.learning.batches import BatchManifold
@@ -42,7 +45,8 @@ def learn_manifold(
             denoised first, and joined to about ``1.5 log2(m)`` neighbors.
         placement: `Centroid` or `Projection`. By default, projection on ``4 (dim + 1)`` rows.
         weights: ``w`` in the stress: "equal", "sammon" (1 / delta) or "relative" (1 / delta²); or
-            a symmetric matrix, shape (m, m), with the weight of each two rows in their order.
+            a symmetric matrix, shape (m, m), with the weight of each two rows, by name if both
+            have names.
 
     Examples:
         >>> import raostat as rs
@@ -70,10 +74,21 @@ def learn_manifold(
             f"The reference table has {len(table)} by {table.width} values, but a family takes "
             "at least two rows and two categories. Each row is one distribution."
         )
+    if recipe.pairs is not None and table.rows and (names := _names(weights)):
+        if ((order := positions(table.rows, names)) < 0).any():
+            raise InputError(f"The weights do not name the row {table.rows[order.argmin()]!r}.")
+        recipe = replace(recipe, pairs=checked_pairs(recipe.pairs[np.ix_(order, order)]))
     manifold = Manifold(table, space, recipe)
     # Do now what the caller is about to need; anything else is worked out on first use.
     _ = manifold.denoised if recipe == Recipe() else manifold.map
     return manifold
+
+
+def _names(weights: Any) -> tuple[str, ...]:
+    """Of a matrix's columns, unless they are only its positions."""
+    columns = getattr(weights, "columns", None)
+    names = () if columns is None else tuple(map(str, columns))
+    return () if names == tuple(map(str, range(len(names)))) else names
 
 
 def load_manifold(path: str | os.PathLike[str]) -> Manifold:

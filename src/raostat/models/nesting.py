@@ -15,6 +15,7 @@ from raostat.models.simplex import Simplex
 from raostat.models.submodels.mixtures import Mixture
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.lines import shown
 
@@ -47,12 +48,11 @@ class Nesting:
             within.locate(members)
         except InputError as error:
             raise InputError(f"within= must contain the whole of the null. {error}") from None
-        description = null.description
-        if isinstance(null, Mixture) and isinstance(within, Mixture):
-            added = [name for name in within.names if name not in null.names]
-            if len(added) == within.dim - null.dim and isinstance(within.names[0], str):
-                description += f", without {listed(added)}"
-        return cls(null, within, description)._checked(null.dim, within.dim)
+        nesting = cls(null, within, null.description)._checked(null.dim, within.dim)
+        names = list(nesting.added.values())
+        if len(names) == within.dim - null.dim and isinstance(names[0], str):
+            return cls(null, within, f"{null.description}, without {listed(names)}")
+        return nesting
 
     @classmethod
     def of_family(cls, null: Family | Mapping[Any, Any], whole: Family, batch: Array) -> "Nesting":
@@ -67,6 +67,15 @@ class Nesting:
         else:
             own, description = whole.fixing(null), f"{whole!r} with {shown(null)}"
         return cls(own, whole, description)
+
+    @cached_property
+    def added(self) -> dict[int, Any]:
+        """Where both are mixtures, the names of the profiles that the null lacks, by position."""
+        null, whole = self.null, self.whole
+        if not (isinstance(null, Mixture) and isinstance(whole, Mixture)):
+            return {}
+        shared = np.isclose(whole.profiles[:, None], null.profiles).all(axis=2).any(axis=1)
+        return {place: name for place, name in enumerate(whole.names) if not shared[place]}
 
     def sizes(self, batch: Array) -> tuple[int, int]:
         """The number of parameters in the whole model and in the null."""

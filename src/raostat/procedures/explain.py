@@ -132,7 +132,7 @@ class Explanation:
 
     def _effects(self, block: _Block) -> Array:
         sizes = list(map(self._sizes, block.batches))
-        dim = self.model.degrees_of_freedom(block.batches[0][0])
+        dim = self.model.degrees_of_freedom(block.batches[0][0]) - self.hypothesis.n_fitted
         if isinstance(self.model, CountModel):
             unvaried = [np.count_nonzero(own, axis=1) == 1 for own in block.batches]
         else:

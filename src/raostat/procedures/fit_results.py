@@ -19,6 +19,7 @@ from raostat.statistics.divergences import power_divergence
 
 # Shares of a sample at which it is cut into ranges, besides next to its extremes.
 CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
+NOISE = 0.2  # a p-value above which words on a shape would describe only chance
 MOST_SHOWN = 8  # parameters in a line of text
 
 
@@ -79,7 +80,10 @@ class FitResult(TestResult):
 
     @cached_property
     def _departures(self) -> list[Any]:
-        return self._composite.departures() or [None] * len(self.samples)
+        words = self._composite.departures() or [None] * len(self.samples)
+        if isinstance(self._composite, Shaped):
+            return np.where(np.atleast_1d(self.pvalue) <= NOISE, words, "").tolist()
+        return words
 
 
 class _Ranges(Explanation):

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, permutations
 from math import isqrt
 from typing import Any
 
@@ -15,6 +15,9 @@ from raostat.spaces.base import Null
 from raostat.spaces.categories import Categories
 
 Pair = tuple[str, ...]
+NO_CALLS = {".", "?"}
+# These can be real alleles too, but then a heterozygote would show them.
+PLACEHOLDERS = {"-", "N", "0"}
 
 
 class Genotypes(Categories):
@@ -37,6 +40,7 @@ class Genotypes(Categories):
         return super().distributions(**dict(zip(given, tables, strict=True)))
 
     def _ordered(self, tables: dict[str, Table]) -> list[Table]:
+        tables = {name: _called(own, name) for name, own in tables.items()}
         read = {name: pairs for name, own in tables.items() if (pairs := _pairs(own, name))}
         if not read:
             note = "Genotypes are taken to be in the order 11, 12, ..., 22, 23, ..."
@@ -76,7 +80,7 @@ class Genotypes(Categories):
 
 def count_alleles(table: Table, name: str) -> int:
     """Those that the labels name, or without labels as many as give that number of genotypes."""
-    if pairs := _pairs(table, name):
+    if pairs := _pairs(table := _called(table, name), name):
         return len({allele for pair in pairs for allele in pair})
     alleles = isqrt(2 * table.width)
     if alleles * (alleles + 1) != 2 * table.width:
@@ -84,11 +88,35 @@ def count_alleles(table: Table, name: str) -> int:
     return alleles
 
 
+def _called(table: Table, name: str) -> Table:
+    """Without genotypes that mark a failed call, such as ./. or NN."""
+    pairs = _pairs(table, name) or []
+    alleles = {allele for pair in pairs for allele in pair}
+    lone = alleles - {allele for pair in pairs if pair[0] != pair[1] for allele in pair}
+    marks = lone & PLACEHOLDERS - ({"0"} if "1" in alleles else set())  # as in a VCF file
+    marks = NO_CALLS | (marks if len(alleles - marks) > 1 else set())
+    kept, labels = np.array([marks.isdisjoint(pair) for pair in pairs]), np.array(table.columns)
+    if kept.all():
+        return table
+    table = replace(
+        table, values=dense(table.values)[:, kept], columns=tuple(labels[kept].tolist())
+    )
+    return table.noting(f"Left out of {name} as failed calls: {listed(labels[~kept].tolist())}.")
+
+
 def _pairs(table: Table, name: str) -> list[Pair] | None:
     """The alleles in each label, unless the labels are not genotypes."""
     labels = [label.strip() for label in table.columns or ()]
     if labels == list(map(str, range(len(labels)))):
         return None
+    if len(labels) == 3:  # het beside two homozygotes, M, N and MN, or copies of one allele
+        for mixed, a, b in permutations(labels):
+            if (
+                (mixed, a, b) == ("1", "0", "2")
+                or mixed == a + b
+                or _is_het(mixed) > _is_het(a + b)
+            ):
+                return [(a, b) if own == mixed else (own, own) for own in labels]
     pairs = [tuple(re.split(r"\s*[/|:]\s*", own)) if len(own) > 2 else tuple(own) for own in labels]
     strays = [own for own, pair in zip(labels, pairs, strict=True) if len(pair) != 2]
     if strays and any(len(pair) == 2 and pair[0] == pair[1] for pair in pairs):
@@ -103,6 +131,10 @@ def _alleles(inputs: list[list[Pair]], beside_unlabelled: bool) -> list[str]:
     if beside_unlabelled and list(map(frozenset, inputs[0])) == in_order:
         return first
     return sorted(first, key=lambda own: (float(own) if _is_number(own) else np.inf, own))
+
+
+def _is_het(label: str) -> bool:
+    return "het" in label.lower()
 
 
 def _is_number(allele: str) -> bool:

@@ -116,5 +116,4 @@ def _entering(nesting: Nesting, sample: Array) -> int:
     """
     null, whole = nesting.null, cast(Mixture, nesting.whole)
     before, after = (own.weights(own.maximum_likelihood(sample))[0] > 0 for own in (null, whole))
-    added = ~np.isclose(whole.profiles[after, None], null.profiles).all(axis=2).any(axis=1)
-    return int(max(added.sum(), after.sum() - before.sum(), 1))
+    return int(max(after[list(nesting.added)].sum(), after.sum() - before.sum(), 1))

@@ -1,6 +1,11 @@
 """Does a sample have the shape of a family's members? The default statistics of that question."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
 import numpy as np
+from numpy.random import default_rng
 
 from raostat.laws.base import Law
 from raostat.laws.bootstrap import Ranks, Residuals
@@ -33,18 +38,12 @@ class Shape(Statistic):
     name = "averaged-likelihood"
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        from scipy.special import ndtr, ndtri
+        from scipy.special import ndtri
 
-        assert isinstance(law, Residuals)
-        rng, ranks = np.random.default_rng(0), law.ranks
-        blocks = row_blocks(PILOT_DRAWS, law.width)
-        pilot = np.vstack([law.draw(block.stop - block.start, rng) for block in blocks])
-        smooth = _smooth_departures(ranks)
-        departures = ndtri(pilot) @ smooth
-        leading = np.linalg.eigh(np.cov(departures, rowvar=False))[1][:, :-3:-1]
-        measures = np.hstack([departures @ leading, _sums(pilot, ranks)])
-        quantiles, components = np.quantile(measures, ndtr(KNOTS), axis=0), smooth @ leading
-        quantiles += 1e-3 * KNOTS[:, None]  # those of counts can coincide
+        assert isinstance(law, Residuals) and isinstance(baseline, Refitted)
+        # Seeded draws tell continuous laws apart, even those of users' own functions.
+        key = law if baseline.nesting.null.discrete else law.draw(2, default_rng(0)).tobytes()
+        ranks, (components, quantiles) = law.ranks, pilot(_Keyed((law.ranks.size, key), law))
 
         def evaluate(residuals: Array) -> Array:
             measures = np.hstack([ndtri(residuals) @ components, _sums(residuals, ranks)])
@@ -86,6 +85,28 @@ class InformationMatrix(Statistic):
         return Scorer(evaluate, tolerance=1e-7)
 
 
+@dataclass(frozen=True)
+class _Keyed:
+    key: Hashable
+    law: Residuals = field(compare=False)
+
+
+@lru_cache(64)
+def pilot(keyed: _Keyed) -> tuple[Array, Array]:
+    """The components and each measure's quantiles, remembered for later samples of the law."""
+    from scipy.special import ndtr, ndtri
+
+    law, rng = keyed.law, default_rng(0)
+    blocks = row_blocks(PILOT_DRAWS, law.width)
+    drawn = np.vstack([law.draw(block.stop - block.start, rng) for block in blocks])
+    smooth = _smooth_departures(law.ranks)
+    departures = ndtri(drawn) @ smooth
+    leading = np.linalg.eigh(np.cov(departures, rowvar=False))[1][:, :-3:-1]
+    measures = np.hstack([departures @ leading, _sums(drawn, law.ranks)])
+    # The quantiles of counts can coincide.
+    return smooth @ leading, np.quantile(measures, ndtr(KNOTS), axis=0) + 1e-3 * KNOTS[:, None]
+
+
 def _smooth_departures(ranks: Ranks) -> Array:
     """Weights on normal scores, shape (ranks, degrees), that would be uncorrelated with no fit."""
     from scipy.special import ndtr
@@ -100,8 +121,9 @@ def _smooth_departures(ranks: Ranks) -> Array:
 def _sums(residuals: Array, ranks: Ranks) -> Array:
     """The logs of the two sums of binomial likelihood ratios, shape (count, 2)."""
     seen = (ranks.places + 0.5) / ranks.size
-    ratios = seen * np.log(seen / residuals) + (1 - seen) * np.log((1 - seen) / (1 - residuals))
-    sums = ratios @ np.column_stack([ranks.weights, ranks.weights / (seen * (1 - seen))])
+    weights = np.array([ranks.weights, ranks.weights / (seen * (1 - seen))])
+    sides = (seen, residuals), (1 - seen, 1 - residuals)
+    sums = sum(np.log(share / level) @ (share * weights).T for share, level in sides)
     return np.log(np.maximum(sums, 1e-15))
 
 

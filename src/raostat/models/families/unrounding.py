@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from raostat.data.measurements import Measurements
+from raostat.models.families.irregular import Irregular
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.spaces.observations import Member
 from raostat.spaces.rounding.grids import Grid, Steps
@@ -79,6 +80,11 @@ def _spread(family: Any, boxes: list[Boxes]) -> Array:
     for _ in range(MOST_TURNS):
         fits = family.maximum_likelihood(filled[rows])
         below, above = (family.cdf(end[rows], fits) for end in (low, high))
+        if isinstance(family, Irregular):
+            # Its support may end inside an outermost interval, which then holds only its share.
+            first, last = (own == own.max(1, keepdims=True) for own in (-low[rows], high[rows]))
+            below = np.maximum(below, first * (above - first.mean(axis=1, keepdims=True)))
+            above = np.minimum(above, below + np.where(last, last.mean(axis=1, keepdims=True), 1))
         wanted = below + levels[rows] * (above - below)
         moving = np.abs(wanted - targets[rows]).max(axis=1) > SETTLED / 2 / low.shape[1] ** 0.5
         targets[rows], rows, fits = wanted, rows[moving], fits[moving]

@@ -65,7 +65,7 @@ class Mixture(Submodel):
         return np.lexsort(np.sort(self.profiles, axis=0).round(12)).argsort()
 
     def fitted_freedom(self, points: Array, freedom: int) -> Array:
-        return np.count_nonzero(self.weights(points), axis=-1) - 1
+        return np.minimum(np.count_nonzero(self.weights(points), axis=-1) - 1, freedom)
 
     def weights(self, points: Array) -> Array:
         """Of all the profiles, shape (..., c)."""
