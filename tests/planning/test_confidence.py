@@ -161,3 +161,10 @@ def test_two_observations_have_a_region():
     low, high = rs.confidence_region([0.3, 1.1], within=rs.families.Normal(), rng=1).bounds
     student = stats.ttest_1samp([0.3, 1.1], 0).confidence_interval()
     assert 2 * student.low < low["mean"] < student.low < student.high < high["mean"]
+
+
+def test_a_category_that_was_often_seen_has_a_lower_bound_on_a_loose_manifold():
+    rng = np.random.default_rng(0)
+    manifold = rs.learn_manifold(rng.multinomial(500, rng.dirichlet(np.full(12, 2), 60)))
+    region = rs.confidence_region([7, 7, 6, 6, 5, 4, 2, 1, 1, 1, 0, 0], within=manifold, rng=1)
+    assert region.bounds[0][:2].min() > 0.01

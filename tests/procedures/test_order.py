@@ -146,3 +146,9 @@ def test_impossible_values_count_only_on_the_tested_side():
 def test_what_has_no_direction(options, message):
     with pytest.raises(rs.InputError, match=message):
         rs.two_sample_test(FIRST, SECOND, **options)
+
+
+def test_a_two_sided_test_gives_the_shift_in_the_measurements_units():
+    values = np.random.default_rng(0).normal(50, 5, 40)
+    result = rs.two_sample_test(rs.Measurements(values + 3), values, rng=1)
+    assert (result.median_shift, result.tail_shift) == pytest.approx((3, 3))

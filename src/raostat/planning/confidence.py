@@ -189,6 +189,8 @@ class _Inversion:
         # The fit is a member too, and on an edge it is a bound.
         reached, radii = np.append(reached[:1], reached), np.append(0 * reached[:1], radii[reached])
         blocks = (paths.at(reached[b], radii[b]) for b in row_blocks(len(reached), width))
+        if isinstance(paths, NearManifold):
+            blocks = (paths.boxed(block, alpha) for block in blocks)
         if len(reached) * width <= MOST_OUTLINE_CELLS or isinstance(self.model, Family):
             return list(blocks), []
         return [], [np.array([block.min(axis=0), block.max(axis=0)]) for block in blocks]

@@ -218,6 +218,21 @@ class NearManifold(Paths):
         # A trace, as a null of 0 would reject a count outright, though 0 is all but reached.
         return normalised(np.maximum(roots, self.unit / 30) ** 2)
 
+    def boxed(self, rows: Array, alpha: float) -> Array:
+        """Within Clopper and Pearson's limits, which hold jointly but for ``alpha / 4``.
+
+        Far from the reference rows a chart is a guess, and a borrowed radius overshoots.
+        """
+        from scipy.special import betaincinv
+
+        seen, rest = self.counts + TINY, self.counts.sum() - self.counts + TINY
+        tail = alpha / (8 * len(seen))
+        low, high = betaincinv(seen, rest + 1, tail), 1 - betaincinv(rest, seen + 1, tail)
+        rows = rows.clip(low, high)
+        # What clipping added or took is shared out by each category's room.
+        excess = rows.sum(axis=1, keepdims=True) - 1
+        return rows - excess * normalised(np.where(excess > 0, rows - low, high - rows) + TINY)
+
 
 def _reach(square: Callable[[Array], Array], radii: Array) -> Array:
     """For each path, the last time in [0, 1) at which ``square`` is within its radius squared."""

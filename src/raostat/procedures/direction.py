@@ -28,7 +28,7 @@ SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShiftResult(TestResult):
-    """The result for ordered counts, or of a one-sided test. Shifts are first less second.
+    """The result for ordered counts, or one measured variable. Shifts are first less second.
 
     Attributes:
         median_shift: In the measurements' units; or in levels, between interpolated medians.
@@ -67,7 +67,9 @@ def run_directed(
         raise InputError(f"There is no alternative {alternative!r}. Choose from {listed(SIGNS)}.")
     sign, rated = SIGNS[alternative], isinstance(model, Ordinal)
     measured = isinstance(model, Simplex) and getattr(model.space, "variables", 0) == 1
-    if not (isinstance(hypothesis, Simple | Homogeneous) and (rated or (measured and sign))):
+    # A two-sided screen does not pay for shifts that nobody asked for.
+    measured &= bool(sign or hypothesis.samples.single)
+    if not (isinstance(hypothesis, Simple | Homogeneous) and (rated or measured)):
         if sign:
             raise InputError(
                 "A direction needs a stated null or a second sample, and values in order: counts "

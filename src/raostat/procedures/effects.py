@@ -62,7 +62,9 @@ def effect_sizes(
     found = np.column_stack([np.sqrt((value - freedom).clip(0) / size), low, high])
     if error:
         found[:, 1] = np.sqrt((low**2 - error**2).clip(0)) * (1 - STRETCH)
-        found[:, 2] = np.hypot(high, error) * (1 + STRETCH)
+        found[:, 2] = np.hypot(high, error) * (
+            1 + STRETCH + error**2
+        )  # chords cut across wide gaps
     # A fit on an edge that is infinitely far away says nothing of how far the truth is.
     return np.where(np.isinf(distance)[:, None], [np.inf, 0, np.inf], found)
 

@@ -100,7 +100,7 @@ class KSampleResult(TestResult):
         return sorted(lines, key=lambda line: line[0] == "Note")
 
     @cached_property
-    def _reading(self) -> Reading:  # type: ignore[override]
+    def _reading(self) -> Reading:
         subsets = self.study.subsets
         return self._between(subsets) if subsets.size == 2 else Reading.empty(1)
 
@@ -109,8 +109,8 @@ class KSampleResult(TestResult):
         study, found = self.study, Reading.empty(len(pairs))
         if isinstance(study.table, Table):
             tables = (study.counts[:, pair] for pair in pairs)
-            sums = np.array([self._summed(own[own.any(axis=2).all(axis=1)]) for own in tables])
-            if (met := sums.any(axis=2).all(axis=1)).any():
+            sums = np.array([self._summed(own[own.sum(axis=2).all(axis=1)]) for own in tables])
+            if (met := sums.sum(axis=2).all(axis=1)).any():
                 reading = self._explained(sums[met, 0], sums[met, 1]).reading
                 for column, own in zip(found, reading, strict=True):
                     column[met] = own
