@@ -152,3 +152,6 @@ def test_a_two_sided_test_gives_the_shift_in_the_measurements_units():
     values = np.random.default_rng(0).normal(50, 5, 40)
     result = rs.two_sample_test(rs.Measurements(values + 3), values, rng=1)
     assert (result.median_shift, result.tail_shift) == pytest.approx((3, 3))
+    circular = stats.vonmises(2, loc=3)
+    angles = rs.Measurements(circular.rvs(200, random_state=0))
+    assert abs(rs.one_sample_test(angles, circular, rng=1).median_shift) < 0.2

@@ -114,9 +114,10 @@ def _of_measurements(hypothesis: Any, inputs: Any, sign: int) -> tuple[str, list
     raws = [as_measurements(own, 1, "the sample") for own in inputs if not is_distribution(own)]
     depth = 0.49 if min(raw.sizes.min() for raw in raws) >= 100 else 0.4
     levels = np.array([0.5, 0.5 + sign * depth])
-    sides = [np.array([np.quantile(own, levels) for own in raw.samples]) for raw in raws]
-    if len(raws) == 1:
-        sides.append(Distribution(inputs[1], "the null").quantiles(levels)[None])
+    null = Distribution(inputs[1], "the null") if len(raws) == 1 else None
+    read: Any = null.wrapped if null else np.asarray
+    sides = [np.array([np.quantile(read(own), levels) for own in raw.samples]) for raw in raws]
+    sides += [null.quantiles(levels)[None]] if null else []
     percent = round(100 * levels[1])
     return f"the {percent}{'st' if percent == 1 else 'th'} percentile", sides
 
