@@ -152,3 +152,10 @@ def test_the_gain_tells_a_useful_table_from_noise():
     )
     assert not noise.gains
     assert noise.power < 0.08
+
+
+def test_two_samples_are_not_promised_a_level_past_the_default_draws():
+    second = np.full(12, 1 / 12)
+    first = second * np.linspace(0.5, 1.5, 12)
+    # Chi-squared has power 0.08 here, but 9,999 draws show no p-value under 0.0001.
+    assert rs.power(first, versus=second, n=350, alpha=1e-5, rng=1).power < 0.02

@@ -3,8 +3,8 @@
 import numpy as np
 
 from raostat.calibration.exact import QUICK_OUTCOMES
-from raostat.calibration.methods import MonteCarlo, threshold_draws
-from raostat.calibration.sequential import Automatic
+from raostat.calibration.methods import DEFAULT_DRAWS, MonteCarlo, threshold_draws
+from raostat.calibration.sequential import Sequential
 from raostat.calibration.trials import Plan, Trial
 from raostat.laws.base import Split
 from raostat.laws.counts import CountLaw
@@ -35,7 +35,7 @@ def pair_power(
     for start in range(0, MOST_PAIRS, BATCH):
         pairs = (law.draw(BATCH, stream(design.seed, start, arm)) for arm, law in enumerate(laws))
         splits = [space.split(*pair) for pair in zip(*pairs, strict=True)]
-        if isinstance(design.method, Automatic) and not start:
+        if _reaches_level(design) and not start:
             nulls = _shared_nulls(design, [law for law, _ in splits])
         for law, batch in splits:
             if (key := law.pool.tobytes()) in known:
@@ -56,6 +56,14 @@ def pair_power(
         if error < PRECISION or (aim is not None and abs(mean - aim) > 3 * error):
             break
     return mean, error
+
+
+def _reaches_level(design: Design) -> bool:
+    """Whether the test draws enough for its level that any good calibration can stand in for it."""
+    method = design.method
+    if not isinstance(method, Sequential) or method.max_resamples * design.alpha < HITS:
+        return False
+    return method.alpha <= design.alpha or design.alpha * (DEFAULT_DRAWS + 1) >= 1
 
 
 def _trial(design: Design, law: Split) -> Trial:
@@ -84,7 +92,7 @@ def _given_pool(design: Design, trial: Trial, tilt: Array) -> float:
 def _rejects(design: Design, trial: Trial, batch: Array) -> float:
     plan = Plan([np.zeros(1, np.intp)], lambda rows: trial, lambda rows: batch)
     method = design.method
-    if isinstance(method, Automatic):
+    if _reaches_level(design):
         # Seven hits among the first few draws leave next to no chance of a rejection.
         few = MonteCarlo(max(round(1 / design.alpha), 8))
         if few.calibrate(plan, design.seed).hits[0] > 6:
