@@ -74,3 +74,36 @@ def test_weights_and_regions_can_be_read():
     assert repr(fit).startswith("Estimate(sun=[0.25 0.85], age=")
     region = rs.confidence_region({"yes": 30, "no": 10}, rng=0)
     assert f"yes ({region.bounds[0][0]:.3g} to" in repr(region)
+
+
+def test_a_one_sided_verdict_says_which_way_and_a_bound_claims_no_standard_error():
+    low, high = np.random.default_rng(0).normal([[0], [1]], 1, (2, 300))
+    rose = rs.two_sample_test(rs.Measurements(high), low, alternative="greater", rng=0)
+    fell = rs.two_sample_test(rs.Measurements(low), high, alternative="greater", rng=0)
+    assert "values are significantly higher than the second's" in verdict(rose, 0.05, "bh")
+    assert "values are not significantly higher than" in verdict(fell, 0.05, "bh")
+    assert "an upper bound" in repr(rose)
+    assert "an upper bound" not in repr(fell)
+
+
+def test_numbered_groups_and_categories_are_told_apart():
+    table = rs.Table(np.array([[30, 5], [8, 30]]), ("1", "2"), ("4", "5"))
+    assert "group 1: category 5 (5 seen" in repr(rs.k_sample_test(table))
+
+
+@pytest.mark.parametrize(
+    ("metadata", "named"),
+    [
+        ({"visits": [3, 1, 2, 7] * 6, "arm": list("ab") * 12}, "'visits'.*columns of text"),
+        ({"m_arm": list("ab") * 12, "m_visits": [3, 1, 2, 7] * 6}, "'m_visits'.*columns of text"),
+        ({"phase": np.arange(24) // 8}, "'phase'.*runs of rows"),
+        ({"bmi": [20.5] * 24, "age": [40, 31] * 12}, "'bmi'.*So may 'age'"),
+    ],
+)
+def test_numeric_metadata_is_not_counted_as_a_category(tmp_path, metadata, named):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(9, (24, 6)), columns=list("uvwxyz"))
+    names = pd.DataFrame({"sample": [f"s{row}" for row in range(24)], **metadata})
+    names.join(counts).to_csv(path := tmp_path / "study.csv", index=False)
+    with pytest.raises(rs.InputError, match=named):
+        rs.read_table(path)
+    assert rs.read_table(path, drop=list(metadata)).columns == tuple("uvwxyz")

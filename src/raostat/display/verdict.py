@@ -14,6 +14,7 @@ from raostat.procedures.results import TestResult
 # The two forms of a hypothesis of no difference. A stated null's probabilities are left out.
 ALIKE = re.compile(r"the sample (?:comes from|is like) (the null(?= \()|.*)")
 SAME = re.compile(r"(the .*) come from the same distribution(.*)")
+SIDED = re.compile(r"(the .*) are no ((?:higher|lower) than .*?)(, on the whole.*)?\Z")
 
 
 def rejections(result: TestResult, alpha: float, adjust: str) -> int:
@@ -53,6 +54,9 @@ def _claim(result: TestResult, alpha: float, adjust: str) -> str:
             claim = f"The sample {verb} significantly from {alike[1]}"
         elif same:
             claim = f"{same[1].capitalize()} {'do not ' * (not found)}differ significantly{same[2]}"
+        elif sided := SIDED.match(result.hypothesis):
+            claim = f"{sided[1].capitalize()} are {'not ' * (not found)}significantly {sided[2]}"
+            claim += f"{sided[3]}," if sided[3] else ""
         else:
             claim = f"The hypothesis that {result.hypothesis} is {'not ' * (not found)}rejected"
         caution = "" if found else " That does not rule out a difference."
@@ -66,8 +70,9 @@ def _claim(result: TestResult, alpha: float, adjust: str) -> str:
     else:
         claim = f"{some} tests reject{s} the hypothesis that {result.hypothesis}"
     rate = "family-wise error" if adjust == "holm" else "false discovery"
-    alone = int((result.pvalue <= alpha).sum())
+    alone, chance = int((result.pvalue <= alpha).sum()), alpha * count
     return (
         f"{claim}, at a {rate} rate of {alpha:g} ({ADJUSTMENTS[adjust]}). Before adjustment, "
-        f"p <= {alpha:g} for {alone:,}; chance alone would give up to about {alpha * count:,.1f}."
+        f"p <= {alpha:g} for {alone:,}; "
+        f"chance alone would give up to about {chance:,.{chance < 10:d}f}."
     )

@@ -226,10 +226,29 @@ def _check_categories(frame: Frame, data: list[int], values: Array, has_keys: bo
     prefixes, _ = factorised([frame.names[c].partition("_")[0] for c in data])
     named[1:] &= np.bincount(prefixes)[prefixes[1:]] < MANY_ALIKE
     signs["is not named like a category"] = named
+    signs["goes with the columns of text"] = _among_labels(frame, data)
+    if rows > MANY_ALIKE and np.isin(np.diff(first := values[:, 0]), (0, 1)).all():
+        signs["numbers runs of rows"] = (np.arange(len(data)) == 0) & (np.ptp(first) > 1)
+    columns, any_sign = np.array(data), np.any(list(signs.values()), axis=0)
+    kin = np.isin(prefixes, prefixes[any_sign]) & (np.bincount(prefixes)[prefixes] < len(data) / 2)
+    every = without(columns[any_sign | kin].tolist(), frame.known)
     for sign, marked in signs.items():
-        if doubtful := without(np.array(data)[marked].tolist(), frame.known):
+        if doubtful := without(columns[marked].tolist(), frame.known):
             problem = f"may be an identifier or a measurement, since it {sign}"
+            if others := without(every, doubtful[:1]):
+                problem += f". So may {frame.titles(others)}"
             frame.refuse(None, doubtful[0], f"{problem}. {_SETTLE}. {_LONG}")
+
+
+def _among_labels(frame: Frame, data: list[int]) -> Array:
+    """Marks the few numeric columns that come before a column of text, or share its prefix."""
+    others = without([column for column in frame.names if column < data[-1]], data)
+    others = without(others, frame.numeric(others), frame.named(words.REMARK, others))
+    texts = [column for column in others if (frame.kinds([column]) == TEXT).any()]
+    prefixes = tuple(frame.names[c].partition("_")[0] + "_" for c in texts)
+    before = np.array(data) < max(texts, default=-1)
+    alike = np.array([frame.names[column].startswith(prefixes) for column in data])
+    return (before & (before.mean() < 0.5)) | (alike & (alike.mean() < 0.5))
 
 
 def _check_labels(frame: Frame, data: list[int], labels: list[str]) -> None:

@@ -11,7 +11,7 @@ from raostat.calibration.sequential import Automatic
 from raostat.calibration.trials import group_equal
 from raostat.data.columns import index_labels
 from raostat.data.factors import Factor, as_factor, look_alikes
-from raostat.data.labels import factorised
+from raostat.data.labels import factorised, is_numeral
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table, as_table
 from raostat.hypotheses.homogeneous import Homogeneous, check_independent
@@ -83,7 +83,10 @@ class KSampleResult(TestResult):
         levels, table = self.study.groups.levels, self._summed(self.study.counts)
         each = self._explained(table, table.sum(axis=0) - table).drivers
         found = [
-            cell._replace(category=f"{name}: {cell.category}")
+            cell._replace(
+                category=f"{'group ' * is_numeral(name)}{name}: "
+                f"{f'{self.heading} ' * is_numeral(cell.category)}{cell.category}"
+            )
             for name, cells in zip(levels, each, strict=True)
             for cell in cells
         ]

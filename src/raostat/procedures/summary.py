@@ -62,14 +62,16 @@ def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str
         ),
         ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
         ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),
-        *[("Off the family", f"{off:,}, whatever their p-values")] * bool(off),
+        *[("Off model", f"{off:,}, whatever their p-values")] * bool(off),
     ]
 
 
 def calibration_text(result: Any) -> str:
     draws = int(np.max(result.n_resamples))
     parts = [result.method]
-    if draws and result.single:
+    if draws and result.single and not result.standard_error and 0 < result.pvalue < 1 / draws:
+        parts = [f"an upper bound, beyond the reach of {draws:,} draws"]
+    elif draws and result.single:
         parts += [f"{draws:,} draws", f"standard error {result.standard_error:.2g}"]
     elif draws:
         parts.append(f"up to {draws:,} draws")
