@@ -17,7 +17,7 @@ check() {
     uv venv -q --python "$python" env
     uv pip install -q --python env "$@"
     env/bin/raostat test sample.csv --null null.csv --reference reference.csv --seed 1 \
-        --report report.html 2>notes | grep "^There is evidence" || { cat notes; exit 1; }
+        --report report.html 2>notes | grep "^p-value: *0\.0[0-4]" || { cat notes; exit 1; }
 }
 
 for python in "$@"; do
