@@ -45,7 +45,7 @@ def beside_scipy(member, known, rng):
         equal,
         work=f"Fit of {family.name}, n = 100: defaults, mean of 50 calls on samples that fit",
         seconds=timed(partial(afresh, samples))[0] / len(samples),
-        remark="ours stops at 499 draws if p > 0.2, and remembers its pilot",
+        remark="ours stops at 999 draws if p > 0.1, and remembers its pilot",
     )
 
 

@@ -85,12 +85,12 @@ def test_the_result_gives_the_fit_and_the_departure():
 
 def test_only_a_plainly_large_pvalue_stops_early_and_memory_changes_nothing():
     rng = np.random.default_rng(0)
-    samples = [rng.gamma(rng.choice([1, 9]), size=12) for _ in range(12)]
+    samples = [rng.gamma(2, size=30) + rng.pareto(power, 30) for power in (0.5, 9) * 3]
     found = [rs.one_sample_test(x, F.Gamma(), rng=1) for x in samples]
-    assert {own.n_resamples for own in found} == {499, 9999}
+    assert {own.n_resamples for own in found} == {999, 9999}
     for x, own in zip(samples[::-1], found[::-1], strict=True):
         pilot.cache_clear()
-        assert own.pvalue > 0.2 or own.n_resamples == 9999
+        assert own.pvalue > 0.1 or own.n_resamples == 9999
         assert own.pvalue == pvalues(x[None], F.Gamma(), method=rs.MonteCarlo(own.n_resamples))
 
 

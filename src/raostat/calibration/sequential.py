@@ -35,7 +35,7 @@ ENOUGH_HITS, MARGIN = 20, 10
 FEW_HITS, LEAST_MARGIN = 5, 3
 # For those others, plain simulation may do this many times the work so far, or this many cells.
 MOST_GROWTH, MOST_CELLS = 4, 3e8
-EARLY, PLAINLY_LARGE = MonteCarlo(499), 0.2  # such a p-value is then known to a tenth of itself
+EARLY, PLAINLY_LARGE = MonteCarlo(999), 0.1  # such a p-value is then known to a tenth of itself
 TOO_COSTLY = (
     "The draws were enough for the {} adjustment, but a stricter one may miss discoveries. "
     "Sequential(adjust='holm'), or --adjust holm, draws enough for it."

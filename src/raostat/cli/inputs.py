@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from raostat.data.tables import Table
 from raostat.io.options import FileOptions, Options
 from raostat.runtime.errors import InputError, listed
 from raostat.spaces.categories import Categories
+from raostat.spaces.genotypes import count_alleles
 
 NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
 ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
@@ -176,10 +176,7 @@ def _model(flags: Flags, given: dict[str, Any]) -> Any:
     first = given.get("null", next(iter(given.values())))
     if name == "spherical":
         return _spherical(first, flags)
-    alleles = (isqrt(8 * first.width + 1) - 1) // 2
-    if alleles * (alleles + 1) != 2 * first.width or alleles < 2:
-        raise InputError(f"Genotypes number 3, 6, 10 and so on, not {first.width}.")
-    return rs.hardy_weinberg(alleles)
+    return rs.hardy_weinberg(max(count_alleles(first, "the input"), 2))
 
 
 def _spherical(null: Table, flags: Flags) -> Any:

@@ -30,10 +30,11 @@ def goodness_of_fit(observed: Any, family: Family) -> Composite:
     raw = read_observations(observed, family)
     count = family.size(raw.variables)
     least = raw.variables + 2 if family.takes_vectors else max(count + 1, 3)
-    if raw.sizes.min() < least:
+    if raw.sizes[row := raw.sizes.argmin()] < least:
+        place = "" if raw.single else f", as in sample {raw.rows[row] if raw.rows else row}"
         raise InputError(
             f"A test of the fit of {family!r} takes at least {least} observations in each sample, "
-            f"not {raw.sizes.min()}."
+            f"not {raw.sizes[row]}{place}."
         )
     for sample in raw.samples if raw.single or family.takes_vectors else ():
         family.check_spread(sample)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from raostat.calibration.sequential import PLAINLY_LARGE
 from raostat.hypotheses.shaped import Shaped
+from raostat.models.families.location import LogNormal
 from raostat.models.submodels.mixtures import Mixture
 from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation
 from raostat.procedures.results import TestResult
@@ -19,7 +21,6 @@ from raostat.statistics.divergences import power_divergence
 
 # Shares of a sample at which it is cut into ranges, besides next to its extremes.
 CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
-NOISE = 0.2  # a p-value above which words on a shape would describe only chance
 MOST_SHOWN = 8  # parameters in a line of text
 
 
@@ -64,7 +65,8 @@ class FitResult(TestResult):
             labels = [label for label, _ in lines]
             if self.pvalue <= alpha and self.departure:
                 lines.insert(labels.index("p-value") + 1, ("Departure", self.departure))
-            lines.insert(labels.index("Null") + 1, ("Fit", _text(self.fit, MOST_SHOWN)))
+            of = " (of the logarithm)" * isinstance(self._composite.nesting.null, LogNormal)
+            lines.insert(labels.index("Null") + 1, ("Fit", _text(self.fit, MOST_SHOWN) + of))
         return lines
 
     @property
@@ -81,8 +83,8 @@ class FitResult(TestResult):
     @cached_property
     def _departures(self) -> list[Any]:
         words = self._composite.departures() or [None] * len(self.samples)
-        if isinstance(self._composite, Shaped):
-            return np.where(np.atleast_1d(self.pvalue) <= NOISE, words, "").tolist()
+        if isinstance(self._composite, Shaped):  # where words would otherwise describe only chance
+            return np.where(np.atleast_1d(self.pvalue) <= PLAINLY_LARGE, words, "").tolist()
         return words
 
 
