@@ -4,21 +4,23 @@ Arrays have shape (rows, columns), with a column for each labelling of the fitte
 first. Every weight and scale is found within its column, so none can favour the tested unit.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from raostat.runtime.arrays import Array
 
-SHIFT = 2.0  # the alternative of each score, in the controls' standard deviations
-# Prior weights of the ridge regression, the mixture over rows, and each score of the guard.
-RIDGE_PRIOR, MIXTURE_PRIOR, GUARD_PRIOR = 1.0, 0.5, 0.1
+# The alternative of each score, in the controls' standard deviations: at least, and at most.
+SHIFT, MOST_SHIFT = 2.0, 5.0
+# Prior weights of the ridge regression and the mixture over rows; of the same from the known cases
+# alone; and of each score of the guard.
+DIRECTION_PRIORS, PURE_PRIORS, GUARD_PRIOR = (1.0, 0.5), (0.5, 0.25), 0.1
 SHARPNESS = 8.0  # a score that makes the cases' p-values 10% smaller gets twice the weight
 # Log odds against the guard, before and at most: of the known cases' direction, and the screen's.
-# Most screens hold nothing to learn from, and the guard always keeps about 3%.
-KNOWN_ODDS, SCREEN_ODDS = (2.0, 3.5), (-3.0, 4.5)
-RUNNER_UP = 3.0  # the guard's second greatest log ratio among 100 normal controls
-KNEE = 5.0  # about where it beats 95% of controls beside a direction; then it grows slowly
+# Most screens hold nothing to learn from. Only they can show that the guard is not needed.
+KNOWN_ODDS, SCREEN_ODDS = (1.0, 2.0), (-3.0, 5.0)
+RUNNER_UP = 2.2  # the second greatest of 100 normal scores
 TRACE = 1e-6  # of a row's best affinity: so no likelihood ratio is past a million
 
 
@@ -56,27 +58,37 @@ def stacked(
         squares = evidence.distance[:, None], evidence.remoteness[:, None], misfit
         raw = *map(np.cbrt, squares), evidence.extreme[:, None]
         guards = [scale.standardised(own) for own in raw]
-        shared, weight = zip(guards, guard_shares, strict=True), sum(guard_shares)
-        guard = _log_sum([_log_ratio(own) + np.log(share / weight) for own, share in shared])
         # Real controls have heavy tails, which must not take the first ranks from the cases.
-        guard /= np.maximum(scale.runner_up(guard) / RUNNER_UP, 1)
-        guard = np.minimum(guard, KNEE) + np.log1p(np.maximum(guard - KNEE, 0))
-        terms.append(np.logaddexp(guard, evidence.alarm[:, None]) + np.log(weight))
-    overlap = _overlap(evidence, scale, known, tested)
-    guard_tails = [scale.surprise(own) for own in guards] if known.any() or tested.any() else []
+        tamed = (own / np.maximum(scale.runner_up(own) / RUNNER_UP, 1) for own in guards)
+        # The alternative is a shift of at least SHIFT, so a gross departure passes any direction.
+        terms += [
+            _log_ratio(own, np.maximum(own, SHIFT)) + np.log(share)
+            for own, share in zip(tamed, guard_shares, strict=True)
+        ]
+        terms.append(evidence.alarm[:, None] + np.log(sum(guard_shares)))
+
+    def directions(labels: Array) -> list[Array]:
+        raw = evidence.regression @ labels, evidence.density(labels) - usual
+        return [scale.standardised(own) for own in raw]
+
+    # A screen's null rows blur what it teaches, so the known cases' own direction competes.
+    pure = directions(known) if known.any() and tested.any() else []
+    overlap = _overlap(pure[0], scale, known, tested) if pure else 0.0
+    priors = np.array([*DIRECTION_PRIORS, *PURE_PRIORS[: len(pure)], *[GUARD_PRIOR] * len(guards)])
+    tails = [scale.surprise(own) for own in pure + guards if known.any() or tested.any()]
     for cases, others, odds in ((known, tested, KNOWN_ODDS), (tested, known, SCREEN_ODDS)):
         if not cases.any():
             continue
-        labels = cases + overlap * others
-        raw = evidence.regression @ labels, evidence.density(labels) - usual
-        learnt = [scale.standardised(own) for own in raw]
-        tails = [scale.surprise(own) for own in learnt] + guard_tails
-        merits = SHARPNESS * np.array([_mean(own, cases) for own in tails])
-        priors = RIDGE_PRIOR, MIXTURE_PRIOR, *[GUARD_PRIOR] * len(guards)
-        weights = np.exp(merits - merits.max(axis=0)) * np.array(priors)[:, None]
-        score = scale.standardised(np.einsum("sc,src->rc", weights, learnt + guards))
-        z = scale.separation(score, cases)
-        terms.append(_log_ratio(score) + np.minimum(odds[0] + z * np.abs(z) / 2, odds[1]))
+        learnt = directions(cases + overlap * others)
+        merits = np.array([_mean(own, cases) for own in [*map(scale.surprise, learnt), *tails]])
+        weights = np.exp(SHARPNESS * (merits - merits.max(axis=0))) * priors[:, None]
+        score = scale.standardised(np.einsum("sc,src->rc", weights, learnt + pure + guards))
+        weight = np.minimum(odds[0] + scale.support(score, cases), odds[1])
+        if pure and cases is known:
+            weight += (scale.support(score, tested) - 1).clip(0, SCREEN_ODDS[1] - odds[1])
+        # Where cases lie far out, controls score low, and leave the first ranks to the guard.
+        shift = np.maximum(_mean(score.clip(max=MOST_SHIFT), cases), SHIFT)
+        terms.append(_log_ratio(score, shift) + weight)
     return _log_sum(terms)
 
 
@@ -115,17 +127,16 @@ class _Scale:
         """Of the cases' mean score less the controls'. Cross-validation doubles it."""
         return 2 * (1 / np.maximum(cases.sum(axis=0), TRACE) + 1 / self.count)
 
-    def separation(self, scores: Array, cases: Array) -> Array:
-        """That difference, in standard errors."""
+    def support(self, scores: Array, cases: Array) -> Array:
+        """The log likelihood ratio for that difference, with its sign."""
         scores = scores[: len(cases)].clip(-3, 3)
-        return (_mean(scores, cases) - _mean(scores, self.controls)) / np.sqrt(self.variance(cases))
+        gap = _mean(scores, cases) - _mean(scores, self.controls)
+        return gap * np.abs(gap) / self.variance(cases) / 2
 
 
-def _overlap(evidence: Evidence, scale: _Scale, known: Array, tested: Array) -> Array | float:
+def _overlap(scores: Array, scale: _Scale, known: Array, tested: Array) -> Array:
     """The share of the tested rows that are like the known cases, shrunk towards a half."""
-    if not (known.any() and tested.any()):
-        return 0.0
-    scores, noise = scale.standardised(evidence.regression @ known), scale.variance(known)
+    noise = scale.variance(known)
     theirs, ours = _mean(scores, known), _mean(scores, tested)
     return ((theirs * ours + noise / 2) / (theirs**2 + noise)).clip(0, 1)
 
@@ -135,10 +146,10 @@ def _mean(scores: Array, labels: Array) -> Array:
     return total / np.maximum(labels.sum(axis=0), 1)
 
 
-def _log_ratio(scores: Array) -> Array:
-    return SHIFT * (scores - SHIFT / 2)
+def _log_ratio(scores: Array, shift: Array) -> Array:
+    return shift * (scores - shift / 2)
 
 
 def _log_sum(terms: list[Array]) -> Array:
-    top = np.max(terms, axis=0)
+    top = reduce(np.maximum, terms)
     return top + np.log(sum(np.exp(term - top) for term in terms))

@@ -19,7 +19,7 @@ from raostat.statistics.stacking import Evidence, stacked
 from raostat.statistics.views import Views
 
 # Kernels have a mean diagonal of 1. Power on real studies is flat within a factor of 2 of these.
-LAPLACE_WEIGHT, PENALTY, SPAN_PENALTY = 4.0, 1.0, 0.3
+LAPLACE_WEIGHT, PENALTY, SPAN_PENALTY = 4.0, 1.0, 1.0
 # Likelihoods are tempered until a usual row's tenth best profile is within this of its best.
 TEMPERED_GAP, TEMPERED_RANK = 2.0, 10
 

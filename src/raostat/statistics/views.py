@@ -48,7 +48,7 @@ class Views:
     extreme: Array
     alarm: Array
     depth: Array
-    guard_shares: tuple[float, ...] = (0.25, 0.25, 0.25, 0.25)
+    guard_shares: tuple[float, ...] = (0.3, 0.3, 0.25, 0.15)
 
 
 def commonest(counts: Any) -> Any:
