@@ -9,12 +9,15 @@ import numpy as np
 
 from raostat.runtime.arrays import Array
 from raostat.statistics.cohort import CONTROL, KNOWN, TESTED, Cohort
+from raostat.statistics.views import Views
 
 DAMPING = 3.0  # components above this many times a row's variance all count alike
 NEIGHBORS = 8  # enough for the subjects of a study with six visits each
 MOST_LAG = 12  # an autocorrelation of 0.8 has fallen to 0.07
 SERIAL_LAG = 3  # where the sides truly differ, holding out so many lags is enough
 SIGNIFICANT = 3.0  # standard errors
+CROWDED = 0.5  # of the controls' squared distances, less counting noise. Real cases keep more
+FEW_SUBJECTS = 12  # the accidents of more than this many average out
 TIE = 1e-9
 
 
@@ -58,6 +61,27 @@ class Relatives:
             near = np.abs(places[rows, None] - places[self.fitted]) <= self.lags[roles[rows], None]
             held |= near & (roles[rows, None] == roles[self.fitted])
         return held
+
+
+def tested_are_crowded(cohort: Cohort, fitted: Array, views: Views) -> bool:
+    """Whether the closest pairs of tested rows are much closer than as many pairs of controls.
+
+    A shift leaves the distances among cases as they were. Replicates of a few usual subjects do
+    not, and would teach the fit that each other's accidents are the mark of a case.
+    """
+    roles, units = cohort.roles[fitted], cohort.units[fitted]
+    count, found = len(np.unique(units[roles == TESTED])), []
+    if count < 2 or len(np.unique(units[roles == CONTROL])) < 2:
+        return False
+    for own in (roles == TESTED, roles == CONTROL):
+        inner = (rows := views.coordinates[own]) @ rows.T
+        norms = inner.diagonal() - np.broadcast_to(views.noise, len(own))[own]
+        squares = norms[:, None] + norms - 2 * inner
+        pairs = squares[units[own, None] != units[own]]
+        found.append(np.quantile(pairs, [1 / np.clip(count - 1, 2, FEW_SUBJECTS), 0.25, 0.5]))
+    (ours, *_), (theirs, low, middle) = found
+    # Where controls hardly differ beyond counting noise, the shortfall must still be more than it.
+    return bool(theirs - ours > CROWDED * max(theirs, middle - low) + TIE)
 
 
 def _memory(similar: Array, lags: Array, most: int) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from raostat.runtime.arrays import Array
 from raostat.statistics.cohort import CONTROL, KNOWN, TESTED, Cohort
-from raostat.statistics.relatives import Relatives
+from raostat.statistics.relatives import Relatives, tested_are_crowded
 from raostat.statistics.ridge import Ridge
 from raostat.statistics.stacking import Evidence, stacked
 from raostat.statistics.views import Views
@@ -65,6 +65,12 @@ class Unlike:
 
     def __init__(self, cohort: Cohort, views: Callable[[Array], Views], guard: bool) -> None:
         self.views, self.guard, self.fitted = views, guard, cohort.fitted()
+        own = views(self.fitted)
+        self.parameters, self.guard_shares = own.parameters, own.guard_shares
+        if tested_are_crowded(cohort, self.fitted, own):
+            kept = cohort.roles[self.fitted] != TESTED
+            self.fitted, self.parameters = self.fitted[kept], self.parameters[kept]
+            own = views(self.fitted)
         roles, units = cohort.roles[self.fitted], cohort.units[self.fitted]
         relabelled = np.unique(units[roles == TESTED])
         # The last column relabels nothing.
@@ -75,9 +81,7 @@ class Unlike:
         )
         self.roles = roles
         self.reported: Callable[[Array], Array] = np.asarray
-        own = views(self.fitted)
         self.centred = [_Centred(features) for features in (*own.features, own.coordinates)]
-        self.parameters, self.guard_shares = own.parameters, own.guard_shares
         kernels = self._kernels(own, fitted=True)
         self.relatives = Relatives(cohort, self.fitted, kernels.linear)
         self.direction = Ridge(kernels.curved, PENALTY)

@@ -38,6 +38,7 @@ class Views:
         depth: The log of the row's total, over that at which the test is made.
         guard_shares: In the guard, the weights of a row's distances from the controls' span, centre
             and nearest profiles, and of ``extreme``.
+        noise: What counting adds to the squared norm of ``coordinates``, where it is known.
     """
 
     features: tuple[Array, ...]
@@ -49,6 +50,7 @@ class Views:
     alarm: Array
     depth: Array
     guard_shares: tuple[float, ...] = (0.3, 0.3, 0.25, 0.15)
+    noise: Array | float = 0.0
 
 
 def commonest(counts: Any) -> Any:
@@ -124,7 +126,8 @@ class CountViews:
             logs = _filled(own, np.log1p(own.data))
             logs -= logs.mean(axis=1, keepdims=True)
             features = _filled(own, np.sqrt(np.sqrt(shares))), logs
-            return Views(features, roots, alarm=np.full(len(rows), -np.inf), **common)
+            noise = np.diff(own.indptr) * self.total / sizes  # about 1 for each category seen
+            return Views(features, roots, alarm=np.full(len(rows), -np.inf), noise=noise, **common)
         scores = tuple(counts @ each / sizes[:, None] for each in self.smooth)
         alarm = self._tail_excess(counts @ self.tails, sizes[:, None], rows)
         return Views(scores, scores[0], alarm=alarm, guard_shares=SMOOTH_GUARD, **common)
