@@ -113,6 +113,27 @@ def test_unnamed_replicates_and_days_do_not_leak(draw):
     assert ours < pearson + 0.02
 
 
+@pytest.mark.parametrize(("subjects", "replicates"), [(1, 5), (1, 20), (4, 10)])
+def test_replicates_of_a_few_usual_subjects_do_not_convict_each_other(subjects, replicates):
+    rng, found = np.random.default_rng(12), []
+    for _ in range(20):
+        logs = rng.normal(0, 0.3, (subjects, WIDTH)).repeat(replicates, axis=0)
+        found.append(rejected(rs.control_test(counts(rng, logs), rows(rng, 59), rng=0)))
+    assert np.mean(found) < 0.15
+
+
+def test_a_lone_sample_off_the_cases_direction_is_found():
+    """The controls vary along one skewed direction, which hides it from some of the guard."""
+    rng, found = np.random.default_rng(13), []
+    manifold, skewed = rs.learn_manifold(rows(rng, 60, 0.3)), np.repeat([1.0, -1.0], WIDTH // 2)
+    for _ in range(30):
+        logs = rng.normal(0, 0.1, (100, WIDTH)) + 0.2 * rng.exponential(size=(100, 1)) * skewed
+        logs[0] += np.resize([0.25, 0.25, -0.25, -0.25], WIDTH)
+        sample, *controls = counts(rng, logs)
+        found.append(rs.control_test(sample, controls, within=manifold, rng=0).pvalue <= 0.05)
+    assert np.mean(found) > 0.7
+
+
 def test_units_hold_the_level():
     rng, units = np.random.default_rng(7), np.arange(75) // 3
     found = [

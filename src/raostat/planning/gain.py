@@ -33,7 +33,8 @@ from raostat.statistics.from_centre import mean_profile
 
 FOLDS, HELD_OUT_ROWS = 5, 500
 # Samples in all, as each test can afford: every pair needs its own simulation.
-SAMPLES = {"one-sample": 5_000, "two-sample": 250, "control": 1_000}
+# Among controls, many copies of a case would move the pool in which the profiles are denoised.
+SAMPLES = {"one-sample": 5_000, "two-sample": 250, "control": 60}
 NULL_DRAWS = 3_999
 BASELINE_ROWS = 2_000
 LEAST_GAIN = 0.02

@@ -1,7 +1,7 @@
 """Is a sample like these controls, which vary among themselves?"""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,12 @@ from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
 from raostat.procedures.columns import ColumnsAmongControls
-from raostat.procedures.explain import Explanation
 from raostat.procedures.results import TestResult
+from raostat.procedures.run import Test, run_test
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.parallel import map_threads, serial_blas
-from raostat.runtime.seeds import Seed, resolve_seed, stream
+from raostat.runtime.seeds import Seed, stream
 from raostat.statistics.averaged import AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
@@ -82,32 +82,42 @@ def control_test(
         )
     if method is not None and not isinstance(method, MonteCarlo):
         raise InputError("control_test ranks the sample among the controls: leave out the method.")
-    hypothesis, seed = LikeControls.among(model, observed, controls, units), resolve_seed(rng)
-    tails, theirs, notes = control_tails(hypothesis, model, statistic, seed)
-    return TestResult.of(
-        tails,
-        hypothesis.samples,
-        hypothesis=hypothesis.description,
-        model=model,
-        statistic_name=_chosen(statistic, model).name,
-        seed=seed,
-        notes=(*hypothesis.notes, *notes),
-        explanation=(ColumnsAmongControls if model.space.records else Explanation)(
-            model, hypothesis
-        ),
-        simulate=lambda row, draws: theirs[row],
-    )
+    hypothesis = LikeControls.among(model, observed, controls, units)
+    return run_test(hypothesis, model, _chosen(statistic, model), MonteCarlo(), rng, _RankTest)
+
+
+@dataclass(frozen=True, eq=False)
+class _RankTest(Test):
+    """The controls stand in for the draws, and each fit holds out its own rows."""
+
+    explains_records = ColumnsAmongControls
+
+    hypothesis: LikeControls
+    ranked_among: list[Array] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, hypothesis: Any, model: Model, statistic: Statistic) -> Test:
+        return cls(hypothesis, statistic, [model], np.zeros(0))
+
+    def tails(self, method: Calibration, seed: int) -> Tails:
+        model: Any = self.models[0]
+        tails, self.ranked_among[:] = control_tails(self.hypothesis, model, self.statistic, seed)
+        return tails
+
+    def null_statistics(self, row: int, draws: int, seed: int) -> Array:
+        return self.ranked_among[row]
 
 
 def control_tails(
     hypothesis: LikeControls, model: CountModel, statistic: Any, seed: int, alone: bool = False
-) -> tuple[Tails, list[Array], list[str]]:
-    """The samples' tails, the controls' statistics beside each, and notes. See `Cohort.alone`."""
+) -> tuple[Tails, list[Array]]:
+    """The samples' tails, and the controls' statistics beside each. See `Cohort.alone`."""
     chosen = _chosen(statistic, model)
     prepare = _learnt if isinstance(chosen, AveragedLikelihood) else _classical
     with serial_blas():
         pool, counts, fit = prepare(hypothesis, model, chosen, seed, alone)
-        return *_at_every_total(pool, counts, fit), _reach_notes(hypothesis, pool)
+        tails, theirs = _at_every_total(pool, counts, fit)
+    return replace(tails, notes=tuple(_reach_notes(hypothesis, pool))), theirs
 
 
 def _chosen(statistic: Any, model: Model) -> Statistic:

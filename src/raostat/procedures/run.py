@@ -26,11 +26,19 @@ from raostat.statistics.choice import choose_statistic
 
 
 def run_test(
-    hypothesis: Hypothesis, model: Model, statistic: Any, method: Any, rng: Seed
+    hypothesis: Hypothesis,
+    model: Model,
+    statistic: Any,
+    method: Any,
+    rng: Seed,
+    kind: "type[Test] | None" = None,
 ) -> TestResult:
-    """Test every sample of a hypothesis. The last three are as users give them."""
-    test, seed = Test.of(hypothesis, model, choose_statistic(statistic, model)), resolve_seed(rng)
-    calibration = choose_method(method)
+    """Test every sample of a hypothesis. The statistic, method and seed are as users give them.
+
+    A hypothesis with no law to draw from brings its own ``kind`` of test.
+    """
+    test = (kind or Test).of(hypothesis, model, choose_statistic(statistic, model))
+    calibration, seed = choose_method(method), resolve_seed(rng)
     # Any other statistic is cheap to make ready for each total, and users may check its value.
     if isinstance(calibration, Sequential) and isinstance(test.statistic, AveragedLikelihood):
         test = replace(test, hypothesis=with_shared_totals(hypothesis, seed))
@@ -42,6 +50,7 @@ class Test:
     """Sample ``i`` is tested within ``models[folds[i]]``, which has not seen it."""
 
     __test__ = False  # for pytest
+    explains_records = ColumnsExplanation
 
     hypothesis: Hypothesis
     statistic: Statistic
@@ -93,8 +102,7 @@ class Test:
         notes = (*self.hypothesis.notes, *self.notes, *tails.notes)
         if tails.impossible.any():
             notes += asked.impossible_notes(np.flatnonzero(tails.impossible))
-        explain = ColumnsExplanation if model.space.records else Explanation
-        ungrouped = Plan([], partial(self._trial, 0), self.hypothesis.batch)
+        explain = self.explains_records if model.space.records else Explanation
         return TestResult.of(
             tails,
             asked.samples,
@@ -104,8 +112,13 @@ class Test:
             seed=seed,
             notes=notes,
             explanation=explain(model, asked),
-            simulate=partial(ungrouped.null_statistics, seed=seed),
+            simulate=partial(self.null_statistics, seed=seed),
         )
+
+    def null_statistics(self, row: int, draws: int, seed: int) -> Array:
+        """Those among which one sample's statistic is ranked."""
+        ungrouped = Plan([], partial(self._trial, 0), self.hypothesis.batch)
+        return ungrouped.null_statistics(row, draws, seed=seed)
 
     def _trial(self, index: int, rows: Array) -> Trial:
         law, baseline = self.hypothesis.law(rows, index), self.hypothesis.baseline(rows)

@@ -11,8 +11,7 @@ import numpy as np
 
 from raostat.runtime.arrays import Array
 
-# The alternative of each score, in the controls' standard deviations: at least, and at most.
-SHIFT, MOST_SHIFT = 2.0, 5.0
+SHIFT = 2.0  # the least alternative of each score, in the controls' standard deviations
 # Prior weights of the ridge regression and the mixture over rows; of the same from the known cases
 # alone; and of each score of the guard.
 DIRECTION_PRIORS, PURE_PRIORS, GUARD_PRIOR = (1.0, 0.5), (0.5, 0.25), 0.1
@@ -86,8 +85,9 @@ def stacked(
         weight = np.minimum(odds[0] + scale.support(score, cases), odds[1])
         if pure and cases is known:
             weight += (scale.support(score, tested) - 1).clip(0, SCREEN_ODDS[1] - odds[1])
-        # Where cases lie far out, controls score low, and leave the first ranks to the guard.
-        shift = np.maximum(_mean(score.clip(max=MOST_SHIFT), cases), SHIFT)
+        # Where even the fainter cases lie far out, controls leave the first ranks to the guard.
+        faint = _mean(np.exp(-score.clip(0, 100) / SHIFT), cases)
+        shift = np.maximum(-SHIFT * np.log(faint + TRACE), SHIFT)
         terms.append(_log_ratio(score, shift) + weight)
     return _log_sum(terms)
 

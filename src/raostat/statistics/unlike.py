@@ -37,11 +37,11 @@ class _Kernels(NamedTuple):
 class _Centred:
     """Inner products about the mean of some rows, in units of their variance."""
 
-    def __init__(self, features: Array) -> None:
-        self.mean = features.mean(axis=0)
+    def __init__(self, features: Array, among: Array | slice = slice(None)) -> None:
+        self.mean = features[among].mean(axis=0)
         self.rows = features - self.mean
         self.norms = np.einsum("ij,ij->i", self.rows, self.rows)
-        self.scale = max(self.norms.mean(), 1e-12)
+        self.scale = max(self.norms[among].mean(), 1e-12)
 
     def __call__(self, features: Array | None) -> tuple[Array, Array]:
         """With other rows, or with themselves; and the former's squared norms."""
@@ -81,7 +81,7 @@ class Unlike:
         )
         self.roles = roles
         self.reported: Callable[[Array], Array] = np.asarray
-        self.centred = [_Centred(features) for features in (*own.features, own.coordinates)]
+        self.centred = [*map(_Centred, own.features), _Centred(own.coordinates, roles == CONTROL)]
         kernels = self._kernels(own, fitted=True)
         self.relatives = Relatives(cohort, self.fitted, kernels.linear)
         self.direction = Ridge(kernels.curved, PENALTY)
