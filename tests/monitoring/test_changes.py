@@ -43,3 +43,20 @@ def test_a_constant_series_and_a_short_one():
     assert not len(rs.change_points([[3, 4]] * 20).positions)
     with pytest.raises(rs.InputError, match="at least 8"):
         rs.change_points([[3, 4]] * 5)
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(3000, [1]), (150, np.geomspace(1, 3000).astype(int))]
+)
+def test_rare_events_in_small_batches_are_no_change(count, sizes):
+    rng, shares = np.random.default_rng(0), [0.6, 0.3, 0.09, 0.008, 0.001, 0.001]
+    series = (rng.multinomial(rng.choice(sizes, count), shares) for _ in range(40))
+    assert sum(len(rs.change_points(own, rng=0).positions) > 0 for own in series) <= 3
+
+
+def test_empty_rows_keep_their_places_and_one_dimension_is_measurements():
+    counts = varying(0, 50, shift=np.outer(MOVED, [3, 0, 0, 0, 0]))
+    counts[[0, 7, 28, 29]] = 0
+    found = rs.change_points(counts, rng=0)
+    assert found.positions.tolist() == [30] and found.intervals.tolist() == [[28, 30]]
+    assert rs.change_points(measured(0, 8 * MOVED, 1).ravel(), rng=0).positions.tolist() == [30]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -125,3 +126,21 @@ def test_changes():
     result = run("changes", "new.csv", "--format", "json", "--report", "a.html", "--seed", "1")
     assert [row["sample"] for row in json.loads(result.stdout)["results"]] == ["2024-03-11"]
     assert "not enough evidence" in run("changes", "past.csv", "--report", "b.html").stdout
+
+
+def test_small_unnamed_batches_that_agree_are_told_apart_by_their_files():
+    for counts, total in (("1,0,0,0,0", 2), ("600,500,400,300,200", 3)):
+        for file in ("monday.csv", "tuesday.csv", "monday.csv"):
+            Path(file).write_text(f"a,b,c,d,e\n{counts}\n")
+            assert run("monitor", file, *START).exit_code == 0
+        assert rs.load_monitor("state.npz").count == total
+
+
+def test_the_number_of_a_day_is_no_new_category_and_a_day_may_be_empty():
+    run("monitor", "quiet.csv", *START)
+    for line in ("900,120,100,80,60,40", "901,0,0,0,0,0"):
+        Path("day.csv").write_text(f"day,a,b,c,d,e\n{line}\n")
+        result = run("monitor", "day.csv", *START, "--format=json")
+        assert (
+            result.exit_code == 0 and json.loads(result.stdout)["results"][0]["sample"] == line[:3]
+        )

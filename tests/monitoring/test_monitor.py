@@ -140,3 +140,41 @@ def test_other_files_are_refused(tmp_path):
 def test_bad_settings(options, message):
     with pytest.raises(rs.InputError, match=message):
         rs.Monitor(**options)
+
+
+def test_a_gross_change_alarms_at_once_against_controls():
+    rng = np.random.default_rng(0)
+    for width in (5, 500):
+        usual, other = rng.dirichlet(np.ones(width), 2)
+        monitor = rs.Monitor(controls=rng.multinomial(1000, usual, 50), rng=0)
+        status = monitor.update(rng.multinomial(1000, [usual] * 5 + [other]))
+        assert status.alarm.tolist() == [False] * 5 + [True] and status.since[-1] == 5
+
+
+def test_alpha_holds_against_autocorrelated_controls():
+    streams = [varying(seed, 160, 0.7) for seed in range(25)]
+    alarms = [
+        rs.Monitor(controls=own[:100], alpha=0.1, rng=0).update(own[100:]).alarm for own in streams
+    ]
+    assert np.any(alarms, axis=1).sum() <= 2
+
+
+@pytest.mark.parametrize("baseline", ["null", "controls"])
+def test_an_empty_batch_has_a_place_and_is_no_evidence(baseline):
+    past = varying(0, 30) * (np.arange(30) != 3)[:, None]
+    monitor = rs.Monitor(**{baseline: NULL if baseline == "null" else past}, rng=0)
+    before = monitor.update([120, 100, 80, 60, 40]).evidence
+    assert np.allclose(monitor.update(np.zeros((3, 5))).evidence, before) and monitor.count == 4
+
+
+def test_a_damaged_state_is_refused(tmp_path):
+    rs.Monitor(NULL, rng=0).save(path := tmp_path / "state")
+    saved = path.read_bytes()
+    for damaged in (
+        saved[:-99],
+        saved.replace(b"(32, 6)", b"(32, 6 "),
+        saved.replace(b"(256, 5)", b"(156, 5)"),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(rs.InputError, match="damaged"):
+            rs.load_monitor(path)

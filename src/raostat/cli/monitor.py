@@ -18,6 +18,7 @@ from raostat.runtime.errors import InputError, OutputError, listed
 from raostat.runtime.lines import as_text, printable
 
 SHOWN_ROWS = 20
+COINCIDENCE = 1e-5  # two batches that are less likely than this to agree are one, given twice
 BASELINE = ("null", "controls", "reference", "manifold", "model", "profiles", "run_length", "alpha")
 report = option("--report", metavar="FILE.html", help="Also write a page with a plot over time.")
 seed = option("--seed", type=int, help="Repeats a run. One is always reported.")
@@ -50,7 +51,7 @@ def monitor(**flags: Any) -> None:
         watch, samples, strata, notes = _prepared(flags)
         if isinstance(samples, rs.Records):
             samples = watch.space.samples(samples, "the batch")
-        samples, strata, entries, alarm = _unseen(watch.ledger, samples, strata)
+        samples, strata, entries, alarm = _unseen(watch.ledger, samples, strata, flags)
         if len(entries):
             status = watch.update(samples, strata)
             alarm = entries[-1, 2] = bool(np.any(status.alarm))
@@ -155,11 +156,12 @@ def _read(flags: Flags, *roles: str) -> tuple[Any, dict[str, Any]]:
     return inputs, strata
 
 
-def _unseen(ledger: Any, samples: Any, strata: Any) -> tuple[Any, Any, Any, bool]:
+def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, Any, Any, bool]:
     """The batches that are new, their strata and entries, and whether the last had an alarm.
 
     An entry is a digest of a batch's name, one of its contents, and whether its run alarmed. A
-    batch with no name is known by its file's contents up to it, as small batches often agree.
+    batch with no name is known by its file's contents up to it, and by the file too if
+    another could begin alike by chance.
     """
     import numpy as np
 
@@ -169,6 +171,10 @@ def _unseen(ledger: Any, samples: Any, strata: Any) -> tuple[Any, Any, Any, bool
     known = {name: (content, alarm) for name, content, alarm in ledger.tolist()}
     names = None if isinstance(samples.rows, Numbered) else samples.rows
     entries, kept, name = [], [], 0
+    if not names and _could_recur(samples):
+        name = _digest(
+            os.path.relpath(flags["samples"], os.path.dirname(flags["state"] or "") or ".")
+        )
     for row in range(len(samples)):
         content = _digest(_contents(samples, row))
         name = _digest(names[row] if names else f"{name} {content}")
@@ -187,6 +193,18 @@ def _unseen(ledger: Any, samples: Any, strata: Any) -> tuple[Any, Any, Any, bool
         samples = taken(samples, np.array(kept)) if kept else None
         strata = strata and {column: values[kept] for column, values in strata.items()}
     return samples, strata, np.array(entries, np.int64), bool(known[name][1])
+
+
+def _could_recur(samples: Any) -> bool:
+    """Whether the first batch's own shares would give it again, by Stirling's formula."""
+    import numpy as np
+
+    if isinstance(samples, rs.Measurements):
+        counts = np.unique(samples.samples[0], return_counts=True, axis=0)[1]
+    else:
+        counts = np.abs(samples.batch([0])[0])
+    terms = 2 * np.pi * counts[counts > 0]
+    return bool(np.log(terms).sum() - np.log1p(terms.sum()) < -2 * np.log(COINCIDENCE))
 
 
 def _contents(samples: Any, row: int) -> str:

@@ -164,15 +164,15 @@ def as_table(data: Any, name: str, empty_rows: bool = False) -> Table:
         axis = getattr(data, "index" if table.single else "columns", None)
         if isinstance(heading := getattr(axis, "name", None), str):
             table = replace(table, heading=heading)
-    if not (table.sizes.any() if empty_rows else table.sizes.all()):
+    if not (empty_rows or table.sizes.all()):
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")
     return _whole(table) if table.is_counts else table
 
 
-def as_counts(data: Any, name: str) -> Table:
+def as_counts(data: Any, name: str, empty_rows: bool = False) -> Table:
     """As `as_table`, for whole numbers only."""
-    table = as_table(data, name)
+    table = as_table(data, name, empty_rows)
     advice = "a sample must be whole counts, because proportions do not say how much was seen"
     advice += " (raw measurements need Measurements(), or --value"
     advice += "; mixed columns need Records(), or --records)"

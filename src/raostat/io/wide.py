@@ -143,6 +143,8 @@ def _row_keys(frame: Frame, free: list[int], chosen: bool) -> list[int]:
         named = is_identifier(frame, first) or any(
             frame.named(p, [first]) for p in (words.CATEGORY, words.FEATURE)
         )
+        # One day's file cannot count up, but the other inputs show that "day" is no category.
+        named = named or bool(frame.known and frame.named(words.SERIAL, [first]))
         if named or (frame.header is not None and (over_labels or listed)):
             candidates.insert(0, first)
     candidates = without(candidates, frame.known, frame.named(words.REMARK, candidates))

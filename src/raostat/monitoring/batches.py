@@ -100,14 +100,15 @@ def of_controls(model: Any, controls: Any) -> Controls:
         space, notes = Scores.of(model, records)
         table = space.samples(records, "the controls").noting(*notes)
         return Controls(space, table, basis, space.variances, space.shifts(model, _size(table)))
-    table = space.samples(controls, "the controls")
+    options = {"empty_rows": True} if isinstance(space, Categories) else {}
+    table = space.samples(controls, "the controls", **options)
     if isinstance(model, Family):
         pool = np.concatenate(table.samples)
         space = _cells(model, pool)
         table = space.samples(table, "the controls")
     elif table.columns and not space.ordered and not space.width:
         space = Categories(table.width + 1, (*table.columns, NEW))
-        table = with_new(space, table)
+        table = totals(space, table)
     elif not space.ordered:
         space = Categories(table.width, table.columns)
     centre = normalised(table.values.sum(axis=0) + 0.5)
@@ -123,13 +124,18 @@ def of_controls(model: Any, controls: Any) -> Controls:
     return Controls(space, table, basis, centre * (1 - centre) + 1e-12, shifts)
 
 
-def with_new(space: Any, data: Any) -> Any:
-    """Counts in the columns of a space that ends in `NEW`, which takes those that it lacks."""
-    if space.ordered or (space.labels or ())[-1:] != (NEW,):
-        return data
-    table, labels = as_counts(data, "the batch"), space.labels[:-1]
-    if not comparable(table.columns, labels) or positions(table.columns, labels).max() < 0:  # type: ignore[arg-type]
-        table = Categories(len(labels), labels).samples(table, "the batch")
+def totals(space: Any, data: Any) -> Table:
+    """Batches in a monitor's space, whose `NEW` takes any other categories. Counts may be all 0."""
+    if not isinstance(space, Categories):
+        return space.samples(data, "the batch")
+    if (space.labels or ())[-1:] != (NEW,):
+        return space.samples(data, "the batch", empty_rows=True)
+    table, labels = as_counts(data, "the batch", empty_rows=True), space.labels[:-1]  # type: ignore[index]
+    # Several categories, none of them known, are likelier to be mislabelled than new.
+    if not comparable(table.columns, labels) or (
+        table.width > 1 and positions(table.columns, labels).max() < 0  # type: ignore[arg-type]
+    ):
+        table = totals(Categories(len(labels), labels), table)
     values = np.zeros((len(table), space.width), np.int64)
     np.add.at(values.T, positions(table.columns, labels), dense(table.values).T)  # type: ignore[arg-type]
     return replace(table, values=values, columns=space.labels)
@@ -178,7 +184,7 @@ class Rounding:
 
 def _size(table: Table) -> float:
     """Of a sample that just shows what moves one batch by a standard deviation."""
-    return float(NONCENTRALITY * np.median(table.sizes))
+    return float(NONCENTRALITY * np.median(table.sizes.clip(1)))
 
 
 def _alternatives(model: Model, centre: Array, size: float) -> Alternatives:

@@ -37,6 +37,7 @@ SHUFFLES, SHUFFLED_CELLS = (6, 999), 600_000  # the fewest and most, and the wor
 # and under this for the most.
 LEAST_SCALE = 3.0
 SECOND_LAG = 0.015  # times the root of the rows: 0.15 at 100, as from a noisy drift of memory 0.7
+FEW_EVENTS = 5  # a regime that expects fewer has no normal mean
 # Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
 INTERVAL = 7.35
 
@@ -48,6 +49,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
 
     Args:
         table: Counts or shares, one batch to a row in time order; or `Measurements`, or `Records`.
+            An array or series of one dimension has one measurement to a row.
         alpha: The chance of finding any change in a series that has none.
         rng: A seed or generator. The result reports the seed that repeats the run.
 
@@ -58,41 +60,51 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         array([30])
     """
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
-    samples: Any
-    set_aside: tuple[str, ...] = ()
-    if isinstance(table, Records):
-        samples, (space, set_aside) = table, Scores.of(None, table)
-        sizes, levels = (
-            table.sizes,
-            space.samples(table, "the series").values / table.sizes[:, None],
-        )
-        features = levels / np.sqrt(space.variances)
-        views: Any = FeatureViews(space.labels, features, levels, sizes)
-    elif is_measured_reference(table):
-        samples = Measurements(table, name="the series")
-        views = measured_views(samples)
-        features, sizes = views.features, samples.sizes
-    else:
-        samples = as_table(table, "the series")
-        views = CountViews.of(samples)
-        features, sizes = views.roots, views.totals
-        # Roots lie on a sphere. Along its radius they hold only the square of their noise.
-        radius = features.sum(axis=0)
-        features = features - np.outer(features @ radius, radius / (radius @ radius))
-    if len(samples) < LEAST_ROWS:
+    given, views, features, sizes, set_aside = _read(table)
+    if len(sizes) < LEAST_ROWS:
         raise InputError(
-            f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(samples)}."
+            f"A series needs at least {LEAST_ROWS} batches, one to a row. There are {len(sizes)}."
         )
     with serial_blas():
         series = _Series.of(features, sizes)
         shuffles = int(np.clip(SHUFFLED_CELLS / series.rows.size, *SHUFFLES))
         positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
-    names = samples.rows or tuple(map(str, range(len(samples))))
-    cuts, levels = [0, *positions, len(samples)], views.levels
+    names = given.rows or tuple(map(str, range(len(given))))
+    cuts, levels = [0, *positions, len(sizes)], views.levels
     drivers = _drivers(views.names, getattr(views, "roots", features), levels, cuts)
-    found = np.array(positions, int), np.array(pvalues), series.intervals(cuts)
-    notes = (*samples.notes, *views.notes, *set_aside)
+    places, intervals = np.flatnonzero(given.sizes), series.intervals(cuts)
+    intervals = places[intervals - [1, 0]] + [1, 0]  # a change may lie among empty rows
+    if len(places) < len(given):
+        levels = levels[(np.cumsum(given.sizes > 0) - 1).clip(0)]
+    found = places[positions], np.array(pvalues), intervals
+    notes = (*given.notes, *views.notes, *set_aside)
     return Changes(*found, drivers, names, views.names, levels, alpha, shuffles, seed, notes)
+
+
+def _read(table: Any) -> tuple[Any, Any, Array, Array, tuple[str, ...]]:
+    """The batches; the views, features and sizes of those that are not empty; and notes."""
+    if isinstance(table, Records):
+        (space, notes), sizes = Scores.of(None, table), table.sizes
+        levels = space.samples(table, "the series").values / sizes[:, None]
+        features = levels / np.sqrt(space.variances)
+        return table, FeatureViews(space.labels, features, levels, sizes), features, sizes, notes
+    if getattr(table, "ndim", 0) == 1:  # one measurement at a time
+        named = getattr(getattr(table, "index", None), "is_unique", False)
+        values = np.asarray(table)[:, None]
+        table = Measurements(dict(zip(table.index, values, strict=True)) if named else list(values))
+    if is_measured_reference(table):
+        samples = Measurements(table, name="the series")
+        measured = measured_views(samples)
+        return samples, measured, measured.features, samples.sizes, ()
+    table = as_table(table, "the series", empty_rows=True)
+    filled = np.flatnonzero(table.sizes)
+    views = CountViews.of(
+        table if len(filled) == len(table) else as_table(table.take(filled), "the series")
+    )
+    # Roots lie on a sphere. Along its radius they hold only the square of their noise.
+    radius = views.roots.sum(axis=0)
+    features = views.roots - np.outer(views.roots @ radius, radius / (radius @ radius))
+    return table, views, features, views.totals, ()
 
 
 def _drivers(names: Any, features: Array, levels: Array, cuts: list[int]) -> list[Any]:
@@ -104,6 +116,11 @@ def _drivers(names: Any, features: Array, levels: Array, cuts: list[int]) -> lis
     errors = (squares - means**2 + 1e-12 * squares) / (counts - 1) + TINY
     scores = np.diff(means, axis=0) / np.sqrt(errors[1:] + errors[:-1])
     return [leading(names, *own) for own in zip(shown[1:], shown, scores, strict=False)]
+
+
+def _shorter(cuts: list[int]) -> Array:
+    """Of the two regimes beside each change."""
+    return np.minimum(np.diff(cuts)[1:], np.diff(cuts)[:-1])
 
 
 def _squares(rows: Array) -> Array:
@@ -129,7 +146,11 @@ class _Series:
             from scipy.optimize import nnls
 
             terms = np.column_stack([0 * steps + 2, inverse[1:] + inverse[:-1]])
-            noise = nnls(terms, steps)[0] @ [noise, inverse]
+            # Each step's error is as large as its mean, or the smallest batches would decide.
+            parts = np.array([inverse.min(), 1])
+            for _ in range(3):
+                parts = nnls(terms / (terms @ parts)[:, None], steps / (terms @ parts))[0]
+            noise = parts @ [noise, inverse]
         weights = np.median(noise) / noise
         weighted = centred * np.sqrt(weights)[:, None]
         if wide := weighted.shape[1] > len(weighted):
@@ -187,10 +208,12 @@ class _Series:
             ratios = self._cost(own.sum(axis=0) - own[1:] - own[:-1] + merged) - self._cost(
                 own.sum(axis=0)
             )
-            ratios -= self._rarity(np.minimum(np.diff(cuts)[1:], np.diff(cuts)[:-1]))
+            ratios -= self._rarity(_shorter(cuts))
             pvalues = (1 + len(gains) - gains.searchsorted(ratios)) / (1 + len(gains))
             if pvalues.max() <= alpha:
-                return cuts[1:-1], pvalues.tolist()
+                ratios = self._beyond_blips(cuts, residuals) - 2 * np.log(self.rows.size / alpha)
+                if ratios.min() >= 0:
+                    return cuts[1:-1], pvalues.tolist()
             weakest = int(ratios.argmin()) + 1
             del cuts[weakest]
             self._refine(cuts, range(max(weakest - 1, 1), min(weakest + 1, len(cuts) - 1)))
@@ -206,6 +229,19 @@ class _Series:
             near = low + 2 + np.flatnonzero(gains >= gains.max() - bound)
             found.append([min(near[0], cut), max(near[-1], cut)])
         return np.array(found, int).reshape(-1, 2)
+
+    def _beyond_blips(self, cuts: list[int], residuals: Array) -> Array:
+        """Bennett's likelihood ratio of each change that a few rare events could make; else inf.
+
+        Along a change, noise from events of chance p has an excess kurtosis of 1 / p.
+        """
+        steps = np.diff([self._mean(*own) for own in pairwise(cuts)], axis=0) / self._spread(cuts)
+        squares = (residuals @ steps.T) ** 2
+        kurtosis = len(squares) * _squares(squares) / (squares.sum(axis=0) ** 2 + TINY) - 3
+        events = _shorter(cuts) / kurtosis.clip(1e-6)
+        excess = np.sqrt(_squares(steps.T) * kurtosis.clip(0))
+        ratios = 2 * events * ((1 + excess) * np.log1p(excess) - excess)
+        return np.where(events < FEW_EVENTS, ratios, np.inf)
 
     def _search(self, spread: Array, first: float, later: float) -> list[int]:
         """Along the greedy path, the cuts of least cost with these penalties for each."""

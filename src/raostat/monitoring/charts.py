@@ -21,6 +21,10 @@ MARGIN = 1.5
 # A slope is a long-run variance that the filter left. More than this comes from a change among
 # the controls themselves, which is no guide to rarer events.
 STEEPEST = 3.0
+# The bootstrap knows only steady hazards, so with controls `alpha` forgoes its steep first ones.
+SKIPPED = 32
+CLASSES = np.append([1, 2], 4 ** np.arange(1, 31))  # of batch sizes, each with its own overshoot
+ALONE = 0.25  # the share of false alarms that may come from one batch by itself
 
 
 class Aim(NamedTuple):
@@ -72,10 +76,10 @@ class NullChart:
         self, rows: Array, sizes: Array, strata: Array, clock: int, aim: Aim
     ) -> tuple[Array, Array]:
         """Each batch's evidence, and the likeliest start of a change."""
-        inflows = aim.threshold * aim.hazards(clock, len(rows))
+        inflows = aim.threshold * aim.hazards(clock, len(rows)) * (sizes > 0)
         if aim.run_length:  # with alpha, Ville's inequality needs no simulation
             # Rounded down, since smaller batches overshoot less.
-            classes = np.where(sizes < 4, 2 ** (sizes > 1), 4 ** (np.log2(sizes) // 2).astype(int))
+            classes = CLASSES[CLASSES.searchsorted(sizes.clip(1), "right") - 1]
             for size in np.unique(classes).tolist():
                 inflows[classes == size] *= self._overshoot(size, aim)
         found = [
@@ -167,7 +171,7 @@ class ControlChart:
     ) -> tuple[Array, Array]:
         """Each batch's evidence, and the likeliest start of a change."""
         found = np.empty((len(rows), 2))
-        for row, hazard in enumerate(aim.hazards(clock, len(rows))):
+        for row, hazard in enumerate(aim.hazards(clock + SKIPPED, len(rows))):
             gap = rows[row] - sizes[row] * self.means[strata[row]]
             self.pending += np.append(gap, [sizes[row], 1])
             if self.pending[-2] >= self.sizes[0]:
@@ -181,14 +185,18 @@ class ControlChart:
         """Take in what is pending, which ends a stream of ``count``."""
         gap, (size, pooled) = self.pending[None, :-2], self.pending[-2:, None]
         gap = (gap @ self.basis if len(self.basis) else gap) / size
-        result = self.filter.series(gap, np.minimum(size, self.sizes[1]), self.previous)
+        size, start = np.minimum(size, self.sizes[1]), count - int(pooled[0])
+        result = self.filter.series(gap, size, self.previous)
         residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
         learnt += np.append(result, 1)
         inflow = aim.threshold * (aim.steps * np.array([hazard])) ** self.slope / np.exp(self.level)
-        step = self.ladder.advance(
-            residual, np.ones(1), inflow, count - int(pooled[0]), aim.threshold
-        )
+        step = self.ladder.advance(residual, np.ones(1), inflow, start, aim.threshold)
         self.latest, self.pending[:] = np.concatenate(step), 0
+        # The sums take a clipped batch, so one that is grossly unlike the controls is judged alone.
+        alone = aim.threshold * ALONE * hazard / self.filter.rarity(gap, size)
+        if alone >= aim.threshold > self.latest[0]:
+            self.latest = np.array([alone, start])
+            self.ladder.reset()
 
 
 def _temper(ladder: Ladder, streams: list[Array]) -> float:

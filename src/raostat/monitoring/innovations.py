@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ MOST_AUTOCORRELATION = 0.9
 FOLDS = 10
 # Of a log spread. Past this the autocorrelation is strong, and held-out blocks show the error.
 MOST_ERROR = 0.25
+FARTHEST = 10  # the controls that show how the tail of their distances falls
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Filter:
         gains: By how much whitening changes each axis.
         factor: Restores the innovations' mean square.
         reach: The greatest length of a result.
+        distances: Of the controls, each held out, in rising order.
     """
 
     between: Array
@@ -44,19 +47,24 @@ class Filter:
     gains: Array
     factor: float = 1.0
     reach: float = np.inf
+    distances: Any = None
 
     @classmethod
     def fit(cls, gaps: Array, sizes: Array, within: Array) -> tuple[Filter, Array]:
         """The filter of gaps in time order, and each one's result when it is held out."""
         held, whole = np.empty_like(gaps), cls._of(gaps, sizes, within)
+        distances = np.empty(len(gaps))
         for fold in np.array_split(np.arange(len(gaps)), FOLDS):
             rest = cls._of(np.delete(gaps, fold, axis=0), np.delete(sizes, fold), within)
             span = slice(max(fold[0] - 2, 0), fold[-1] + 1)
             held[fold] = rest.series(gaps[span], sizes[span])[-len(fold) :]
+            distances[fold] = rest._distances(gaps[fold], sizes[fold])
         plain = replace(whole, gains=0 * whole.gains).series(gaps, sizes)
         factor = float(np.linalg.norm(plain) / (np.linalg.norm(held) + TINY)) or 1.0
         reach = max(factor * float(np.linalg.norm(held, axis=1).max()), CLIP)
-        return replace(whole, factor=factor, reach=reach), factor * held
+        return replace(
+            whole, factor=factor, reach=reach, distances=np.sort(distances)
+        ), factor * held
 
     @classmethod
     def _of(cls, gaps: Array, sizes: Array, within: Array) -> Filter:
@@ -93,6 +101,24 @@ class Filter:
             previous[:] = previous[1].copy(), predicted + row * self.scales
         found = self.whitened(found)
         return found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True) / self.reach, 1)
+
+    def rarity(self, gap: Array, size: Array) -> float:
+        """The chance of a batch so far out; 1 unless it is far past the controls.
+
+        The excess over their median distance is given a Pareto tail, whose index is integrated
+        out. That is exact for heavy tails, and too large for light ones.
+        """
+        count, middle = len(self.distances), self.distances[len(self.distances) // 2]
+        excess = self._distances(gap, size)[0] - middle
+        if excess < max(2 * CLIP, self.distances[-1] - middle):
+            return 1.0
+        used = min(FARTHEST, count // 4)
+        logs = np.log(np.maximum(self.distances[-used - 1 :] - middle, 1))
+        spread = max((logs - logs[0]).sum(), used / 4)  # no lighter than a normal tail's
+        return (used + 1) / (count + 1) * (1 + (np.log(excess) - logs[0]) / spread) ** -used
+
+    def _distances(self, gaps: Array, sizes: Array) -> Array:
+        return np.linalg.norm(self.scaled(gaps, sizes) / self.scales, axis=1)
 
     def whitened(self, rows: Array) -> Array:
         """Scaled innovations, with their correlations removed."""

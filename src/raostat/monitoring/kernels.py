@@ -28,7 +28,7 @@ def advance(
     centre, rungs, slopes, singles, offsets, weights, pseudo = prior
     sums, peaks, starts, recent = state
     stored, width, count = slopes.shape
-    evidence, since = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
+    evidence, since = np.zeros(len(rows)), clock + np.arange(len(rows))
     logs, cap = np.empty(weights.shape[1]), math.exp(LARGEST_LOG)
     for row in range(len(rows)):
         size, total, highest = sizes[row], 0.0, -1.0

@@ -102,7 +102,7 @@ class Ladder:
 
         rows, sizes = np.ascontiguousarray(rows, float), sizes.astype(float)
         require(rows.shape[1] == self.slopes.shape[1])
-        inflows = inflows[:, None] * _rung_weights(sizes)
+        inflows = inflows[:, None] * _rung_weights(sizes.clip(1))
         return advance(
             rows, sizes, inflows, clock, float(limit), float(self.temper), self._prior, self._state
         )

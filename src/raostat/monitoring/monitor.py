@@ -14,7 +14,7 @@ from raostat.data.factors import as_factor
 from raostat.data.labels import Numbered, positions
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
-from raostat.monitoring.batches import Rounding, of_controls, of_null, with_new
+from raostat.monitoring.batches import Rounding, of_controls, of_null, totals
 from raostat.monitoring.charts import Aim, ControlChart, NullChart
 from raostat.monitoring.innovations import Filter
 from raostat.monitoring.ladder import Ladder
@@ -91,11 +91,10 @@ class Monitor:
             else:
                 self.space, table, basis, within_batch, shifts = of_controls(model, controls)
                 self._check_controls(table, strata)
-                codes = self._codes(strata, table)
-                self._chart = ControlChart.of(
-                    dense(table.values), table.sizes, codes, basis, within_batch, shifts, self._aim
-                )
-                self.notes, baseline = table.notes, f"{len(table):,} controls"
+                codes, kept = self._codes(strata, table), np.flatnonzero(table.sizes)
+                rows = table.batch(kept), table.sizes[kept], codes[kept]
+                self._chart = ControlChart.of(*rows, basis, within_batch, shifts, self._aim)
+                self.notes, baseline = table.notes, f"{len(kept):,} controls"
         self._about = [("Baseline", baseline), ("Alternatives", model.description)]
         self._rounding = Rounding(np.zeros(0)) if controls is None and read.continuous else None
         self.reset()
@@ -119,11 +118,12 @@ class Monitor:
 
     def update(self, batches: Any, strata: Any = None) -> Status:
         """Take in one batch, or a table of them in time order, with their ``strata`` if any."""
+        batches = [batches] if self.space.ordered and isinstance(batches, Real) else batches
         rounding = copy(self._rounding)  # so that a refused batch changes nothing
         if rounding:
             table = rounding.counted(self.space, self._chart.means[0], batches, self._aim.seed)
         else:
-            table = self.space.samples(with_new(self.space, batches), "the batch")
+            table = totals(self.space, batches)
         rows, codes, clock = dense(table.values), self._codes(strata, table), self.count
         evidence, since = self._chart.advance(rows, table.sizes, codes, clock, self._aim)
         names = None if isinstance(table.rows, Numbered) else table.rows
@@ -163,15 +163,16 @@ class Monitor:
         return [*map(tuple, self._about), ("False alarms", f"{aim} (seed {seed})")]  # type: ignore[list-item]
 
     def _check_controls(self, table: Any, strata: Any) -> None:
-        if len(table) < LEAST_CONTROLS:
+        if (count := np.count_nonzero(table.sizes)) < LEAST_CONTROLS:
             raise InputError(
                 f"A monitor needs at least {LEAST_CONTROLS} controls, one batch to a row, to see "
-                f"how they vary. There are {len(table)}."
+                f"how they vary. There are {count}."
             )
         if strata is not None:
             factor = as_factor(strata, table.rows, len(table), "the strata")
             self._levels = factor.levels
-            if few := np.array(factor.levels)[factor.sizes < LEAST_IN_STRATUM].tolist():
+            sizes = np.bincount(factor.codes, table.sizes > 0)
+            if few := np.array(factor.levels)[sizes < LEAST_IN_STRATUM].tolist():
                 raise InputError(
                     f"The strata {listed(few)} have under {LEAST_IN_STRATUM} controls."
                 )

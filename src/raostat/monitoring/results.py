@@ -193,7 +193,7 @@ class Changes(Timeline):
             before (``expected``): a category's share, or a moment of measurements.
         samples: The rows' names, or their numbers.
         features: The features' names.
-        levels: Shape (rows, features).
+        levels: Shape (rows, features). An empty row repeats the one before it.
         alpha: The level.
         seed: Pass it as ``rng`` to repeat the run.
         notes: What was assumed or set aside.

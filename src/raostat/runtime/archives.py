@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable
+from io import BytesIO
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,7 +43,15 @@ def load_archive(
                 return restore(header, {name: _member(archive, name) for name in names})
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, MemoryError, RuntimeError):
+    except (
+        zipfile.BadZipFile,
+        ValueError,
+        LookupError,
+        TypeError,
+        MemoryError,
+        RuntimeError,
+        EOFError,
+    ):
         raise InputError(
             f"{path} is not a raostat {kind} file, or it is damaged. "
             f"{kind.title()}.save and `raostat {COMMANDS[kind]}` write them."
@@ -62,7 +71,7 @@ def require(condition: object) -> None:
 def _member(archive: zipfile.ZipFile, name: str) -> Array:
     # Uncompressed members cannot take more memory than the file takes disk.
     require(archive.getinfo(f"{name}.npy").compress_type == zipfile.ZIP_STORED)
-    with archive.open(f"{name}.npy") as file:
-        array = np.lib.format.read_array(file, allow_pickle=False)
+    # Read whole, so that its checksum is tested before any of it is believed.
+    array = np.lib.format.read_array(BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
     require(array.dtype.kind in "iuf" and np.isfinite(array).all())
     return array

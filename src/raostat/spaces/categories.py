@@ -27,8 +27,8 @@ class Categories(SampleSpace):
     width: int | None = None
     labels: Labels | None = None
 
-    def samples(self, data: Any, name: str) -> Table:
-        return self._own(as_counts(data, name), name)
+    def samples(self, data: Any, name: str, empty_rows: bool = False) -> Table:
+        return self._own(as_counts(data, name, empty_rows), name)
 
     def against(self, observed: Any, null: Any) -> tuple[Table, Null]:
         samples, weights = as_counts(observed, "the sample"), as_table(null, "the null")

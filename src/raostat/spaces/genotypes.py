@@ -23,8 +23,9 @@ PLACEHOLDERS = {"-", "N", "0"}
 class Genotypes(Categories):
     """Puts labelled inputs in the order 11, 12, ..., 22, 23, ..., which unlabelled ones have."""
 
-    def samples(self, data: Any, name: str) -> Table:
-        return super().samples(self._ordered({name: as_counts(data, name)})[0], name)
+    def samples(self, data: Any, name: str, empty_rows: bool = False) -> Table:
+        table = self._ordered({name: as_counts(data, name, empty_rows)})[0]
+        return super().samples(table, name, empty_rows)
 
     def against(self, observed: Any, null: Any) -> tuple[Table, Null]:
         sample, weights = as_counts(observed, "the sample"), as_table(null, "the null")
