@@ -11,7 +11,7 @@ from raostat.learning.denoise import denoise
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.cells.tilts import DEGREE, TAIL_SHARE, extreme_tails, prior_variances
-from raostat.statistics.cohort import KNOWN, Cohort
+from raostat.statistics.cohort import Cohort
 
 LEAST_VARIANCE = 0.25  # of Anscombe's root, which has 1 for a common category and 0 for a rare one
 MOST_CATEGORIES = 5_000  # views are dense: 50 MB each, for the rows of a fit
@@ -93,13 +93,11 @@ class CountViews:
     def __init__(
         self, space: SampleSpace, cohort: Cohort, counts: Any, parameters: Array, total: int
     ) -> None:
-        self.counts, self.parameters, self.total = counts, parameters, total
+        self.counts, self.parameters, self.total, self.size = counts, parameters, total, cohort.size
         counts = counts[: cohort.size]
-        # Known cases would widen the spread in which a single category is judged.
-        sizes, given = counts.sum(axis=1), counts[cohort.roles[: cohort.size] != KNOWN]
-        self.size = given.shape[0]
-        roots = self._roots(given.data / given.sum(axis=1).repeat(np.diff(given.indptr)))
-        sums, squares = (np.bincount(given.indices, v, given.shape[1]) for v in (roots, roots**2))
+        sizes = counts.sum(axis=1)
+        roots = self._roots(counts.data / sizes.repeat(np.diff(counts.indptr)))
+        sums, squares = (np.bincount(counts.indices, v, counts.shape[1]) for v in (roots, roots**2))
         self.mean = sums / self.size
         self.variances = squares / self.size - self.mean**2
         centre = _centre(counts)
