@@ -51,6 +51,15 @@ def stamped(start, values, unit):
             stamped("2020-01-01 09:30", X[1], "m"),
             "higher, median 15:",
         ),
+        ([f"9:{at:02}:00" for at in range(60)], [f"15:{at:02}:00" for at in range(60)], "lower"),
+        (["1.2.10"] * 9, ["1.2.11"] * 9, "new value '1.2.10'"),
+        ([10**7 + 1] * 9, [10**7] * 9, "higher, median 10000001 against 10000000"),
+        ([0] * 990 + [600] * 10, [0] * 9900 + [10] * 100, "another shape, range 0 to 600"),
+        (
+            [f"a {at}" if at % 3 else None for at in range(60)],
+            [f"b {at}" for at in range(60)],
+            "missing, 33.3% against 0%",
+        ),
         ([*X[0], *[np.inf] * 40], X[1] * 1e-3, ""),
     ],
 )
@@ -69,6 +78,11 @@ def test_each_type_of_column(first, second, change):
         ("comment", [f"a {at}" for at in range(60)], [f"b {at}" for at in range(60)]),
         ("when", ["2020-01-02"] * 60, ["2020-01-01"] * 60),
         ("when", ["1/2/2020"] * 60, ["1/1/2020"] * 60),
+        ("when", ["2020-02"] * 60, ["2020-01"] * 60),
+        ("when", ["02-Jan-2020"] * 60, ["01-Jan-2020"] * 60),
+        ("OrderDate", [20200102] * 60, [20200101] * 60),
+        ("created_at", 1.6e9 + 86400 + 9 * np.arange(60), 1.6e9 + 9 * np.arange(60)),
+        ("order_no", 7 * np.arange(60), 7 * np.arange(60, 120)),
         ("month", [3] * 60, np.arange(60) % 12),
     ],
 )
@@ -76,6 +90,26 @@ def test_what_names_a_row_or_a_batch_is_set_aside(name, first, second):
     result = compared({"x": X[0], name: first}, {"x": X[1], name: second}, method=FEW)
     assert result.statistic == compared({"x": X[0]}, {"x": X[1]}, method=FEW).statistic
     assert f"Set aside {name!r}" in result.notes[0]
+
+
+@pytest.mark.parametrize(("name", "others"), [("id", 8), ("line", 60)])
+def test_a_small_samples_identifiers_are_set_aside(name, others):
+    first = {"x": X[0, :8], name: np.arange(100, 108)}
+    assert name in compared(first, {"x": X[1, :others], name: np.arange(others)}).notes[0]
+
+
+def test_another_mix_of_clusters_with_the_same_means_is_seen():
+    rng = np.random.default_rng(3)
+    centres = 2 * rng.normal(size=(2, 40))
+    first, second = (own * rng.choice([-1, 1], (30, 1)) for own in centres)
+    pair = [np.vstack([first[:24], second[:6]]), np.vstack([first[:6], second[:24]])]
+    assert compared(*(own + rng.normal(size=own.shape) for own in pair), method=FEW).pvalue <= 0.05
+
+
+def test_many_columns_of_many_labels_keep_their_joint_scores_few():
+    labels = np.random.default_rng(0).integers(30, size=(300, 200))
+    records = rs.Records(pd.DataFrame(labels).astype("category"), by=np.arange(300) % 3)
+    assert len(rs.learn_manifold(records).space.whitening) <= 1000
 
 
 def test_constant_columns_are_no_evidence():
@@ -86,6 +120,7 @@ def test_constant_columns_are_no_evidence():
     ("call", "message"),
     [
         (lambda: compared({"x": X[0]}, {"x": ["a", "b"]}), "'x' has changed type"),
+        (lambda: compared(*({"x": [*map(str, x), "?"]} for x in X)), "as text, among them '.'"),
         (lambda: compared({"x": X[0], "y": X[1]}, {"x": X[1]}), "'y' .* absent from the second"),
         (
             lambda: compared({"x": X[0]}, {"x": X[1]}, within=drifting()),

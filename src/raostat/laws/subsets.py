@@ -8,7 +8,7 @@ import numpy as np
 
 from raostat.laws.base import Split, Tiltable
 from raostat.laws.observations import Permutation
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.caching import cached_property
 
 MOST_TRIALS = 1e9  # a count of so many is normal
@@ -28,6 +28,14 @@ class Spread(NamedTuple):
     chances: Array
     shapes: Array
     freedoms: Array
+
+    @classmethod
+    def of(cls, singles: Array, chances: Array, shapes: Array, rows: int) -> "Spread":
+        """From shapes of any scale, over components that were learnt from so many rows."""
+        # The squares of a full set of components have a fixed sum, which leaves less to vary.
+        totals, squares = shapes.sum(axis=1) + TINY, (shapes**2).sum(axis=1) + TINY
+        freedoms = totals**2 / np.maximum(squares - totals**2 / (rows - 1), squares / 50)
+        return cls(singles, chances, shapes / totals[:, None], np.maximum(freedoms, 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,7 @@ class ColumnsExplanation(Explanation):
         draws = (law.draw(block.stop - block.start, rng) for block in blocks)
         tops = [guard.singles(guard.deviances(own)).max(axis=1) for own in draws]
         rises = self.samples.means[row] > hypothesis.others.means[hypothesis.partners[row]]
-        return guard.singles(guard.deviances(sums))[0], rises, np.concatenate(tops)
+        return guard.singles(guard.deviances(sums))[0, : len(rises)], rises, np.concatenate(tops)
 
     def _moved(self, row: int) -> tuple[Moved, ...]:
         features, (logs, rises, tops) = self.samples.features, self.evidence_of(row)
@@ -146,13 +146,12 @@ def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> 
         return "has values in only one of the two"
 
     def against(*ranks: float) -> list[str]:
-        found = (np.quantile(own, ranks, method="inverted_cdf") for own in values)
-        return [" to ".join(variable.written(x) for x in own) for own in found]
+        return _apart(variable, [np.quantile(own, ranks, method="inverted_cdf") for own in values])
 
     if score.aspect == "location":
         name, figures = "median", against(0.5)
         if figures[0] == figures[1] and variable.kind == "numbers":
-            name, figures = "mean", [variable.written(own.mean()) for own in values]
+            name, figures = "mean", _apart(variable, [own.mean(keepdims=True) for own in values])
         word = f"{'higher' if rises else 'lower'}, {name}"
     elif score.aspect.endswith("tail"):
         high = score.aspect == "high tail"
@@ -161,4 +160,15 @@ def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> 
     else:
         word = "another shape" if score.aspect == "shape" else "wider" if rises else "narrower"
         word, figures = f"{word}, middle 80%", against(0.1, 0.9)
+        if figures[0] == figures[1]:  # most rows are tied, and the change is among the rest
+            word, figures = "another shape, range", against(0, 1)
     return f"{word} {' against '.join(figures)}"
+
+
+def _apart(variable: Variable, numbers: list[Array]) -> list[str]:
+    """Each side's numbers, with digits enough to tell the sides apart."""
+    tries = [
+        [" to ".join(variable.written(x, digits) for x in own) for own in numbers]
+        for digits in (4, 7, 10, 13)
+    ]
+    return next((own for own in tries if own[0] != own[1]), tries[0])

@@ -18,6 +18,7 @@ from raostat.spaces.records.variables import Score, Variable
 LINEAR = ("location", "label", "missing")  # the aspects among which relations are fitted
 # Each column has four smooth scores, or in a wide frame its share of this many, but at least two.
 SMOOTH_SCORES = 400
+JOINT_LABELS = 1_000  # of all columns, in joint directions, which take cubic time
 NULL_VARIANCE = 1e-6  # what rounding leaves along an exact relation
 RIDGE = 0.02  # added to variances near 1, so that a relation that is all but exact counts finitely
 
@@ -33,7 +34,8 @@ class Scoring:
     def of(cls, variables: list[Variable]) -> Scoring:
         """Every score of these variables."""
         degree = int(np.clip(SMOOTH_SCORES // len(variables), 2, 4))
-        return cls(variables, [own.scores(degree) for own in variables])
+        joint = max(JOINT_LABELS // max(sum(own.kind == "labels" for own in variables), 1), 1)
+        return cls(variables, [own.scores(degree, joint) for own in variables])
 
     @classmethod
     def learnt(cls, inputs: Mapping[str, Records]) -> tuple[Scoring, tuple[str, ...]]:
@@ -85,7 +87,8 @@ class Scoring:
             if own.name not in records.columns:
                 raise InputError(f"Column {own.name!r} of the reference is absent from {role}.")
             column = records.columns[own.name]
-            kind_of(own.name, {role: column}, own.kind if own.counts[:-1].any() else None)
+            if own.kind != "gaps":
+                kind_of(own.name, {role: column}, own.kind if own.counts[:-1].any() else None)
             codes[at] = own.codes(column)
         return codes
 
@@ -154,12 +157,12 @@ class Features:
     def owners(self) -> Array:
         """The variable of each feature; -1 for those of all."""
         shared = np.full(1 + len(self.variances), -1)
-        return np.concatenate([self.scoring.owners, *[np.unique(self._linear.owners)] * 2, shared])
+        return np.concatenate([self.scoring.owners, *[np.unique(self.linear.owners)] * 2, shared])
 
     @cached_property
     def aspects(self) -> Array:
         """What each feature measures."""
-        counts = 2 * len(set(self._linear.owners)), 1, len(self.variances)
+        counts = 2 * len(set(self.linear.owners)), 1, len(self.variances)
         return np.append(
             self.scoring.aspects, np.repeat(["relation", "scale", "component"], counts)
         )
@@ -178,20 +181,21 @@ class Features:
         """Of the rows in each of ``count`` units, shape (count, features)."""
         own, (precision, prediction) = self.scoring.sums(codes, units, count), self._regressions
         products = np.zeros((count, 2, len(precision)))
-        for part, rows in self._linear.rows(codes):
+        for part, rows in self.linear.rows(codes):
             left, fits = rows @ precision, rows @ prediction
             starts = np.flatnonzero(np.diff(units[part], prepend=-1))
             for at, other in enumerate((fits, rows - fits)):
                 other *= left
                 np.add.at(products[:, at], units[part][starts], np.add.reduceat(other, starts))
-        starts = np.flatnonzero(np.diff(self._linear.owners, prepend=-1))
+        starts = np.flatnonzero(np.diff(self.linear.owners, prepend=-1))
         relations = np.add.reduceat(products, starts, axis=2).reshape(count, -1)
         scale = own @ (self.scoring.aspects == "spread")
         components = own[:, _is_linear(self.scoring)] @ self._spectrum[1]
         return np.column_stack([own, relations, scale, components])
 
     @cached_property
-    def _linear(self) -> Scoring:
+    def linear(self) -> Scoring:
+        """The scores among which relations are fitted."""
         return self.scoring.keeping(_is_linear(self.scoring))
 
     @cached_property
@@ -202,7 +206,7 @@ class Features:
     @cached_property
     def _regressions(self) -> tuple[Array, Array]:
         """From linear scores to their scaled residuals, and to their fits by other variables."""
-        owners, rows = self._linear.owners, self.rows
+        owners, rows = self.linear.owners, self.rows
         identity = np.eye(len(owners))
         precision = np.linalg.inv(self.covariance + (RIDGE + len(owners) / rows) * identity)
         prediction = np.zeros_like(precision)

@@ -11,11 +11,12 @@ import numpy as np
 from raostat.data.labels import Labels
 from raostat.data.records import Records, as_records
 from raostat.laws.subsets import Spread, Subset
-from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import SampleSpace
+from raostat.spaces.records.neighborhoods import Neighborhoods
 from raostat.spaces.records.scoring import RIDGE, Features, Scoring
 
 # Large samples are permuted in blocks of rows, of which the smaller has this many or up to twice
@@ -36,6 +37,7 @@ class Batches:
     Attributes:
         records: As given.
         features: Learnt from all the inputs of a call, blind to which sample each row is in.
+        neighborhoods: Learnt likewise, for tests of two samples.
         codes: The bins of those.
         space: With the scores of a reference, if any.
         known: The bins of those.
@@ -46,6 +48,7 @@ class Batches:
 
     records: Records
     features: Features
+    neighborhoods: Neighborhoods
     codes: Array
     space: RecordSpace
     known: Array | None
@@ -128,6 +131,7 @@ class Batches:
             count = min(self.sizes[row] // size, MOST_BLOCKS)
             own = self._of(self.chosen(row, count * size), np.arange(count).repeat(size))
             parts = [np.full(count, size), self.features.sums(own.codes, own.units, count)]
+            parts.append(self.neighborhoods.sums(own.codes, size))
             if own.known is not None:
                 parts.insert(1, self.space.coordinates(own.known, own.units, count))
             if len(self._blocks) >= 8:  # a baseline meets samples of a few sizes
@@ -165,10 +169,18 @@ class Batches:
             variances / (variances + 5 * RIDGE + crowding),
         )
         chances = (1 - alone) * normalised(np.array([1 + 10 * crowding, 1]))
-        # The squares of a full set of components have a fixed sum, which leaves less to vary.
-        totals, squares = shapes.sum(axis=1) + TINY, (shapes**2).sum(axis=1) + TINY
-        freedoms = totals**2 / np.maximum(squares - totals**2 / (rows - 1), squares / 50)
-        return Spread(weights, chances, shapes / totals[:, None], np.maximum(freedoms, 1))
+        return Spread.of(weights, chances, shapes, rows)
+
+    @cached_property
+    def pair_spread(self) -> Spread:
+        """And over the neighborhoods too, which take half the chance of the energy test's way."""
+        singles, (energy, other), shapes, _ = self.spread
+        if not (count := len(variances := self.neighborhoods.variances)):
+            return self.spread
+        shapes = np.pad(shapes, ((0, 1), (0, count)))
+        shapes[-1, -count:] = variances
+        chances = np.array([energy / 2, other, energy / 2])
+        return Spread.of(np.pad(singles, (0, count)), chances, shapes, self.features.rows)
 
 
 class Batch(NamedTuple):
@@ -218,11 +230,12 @@ class RecordSpace(SampleSpace):
         salts = np.array([zlib.crc32(own.name.encode()) for own in scoring.variables], np.uint64)
         if all(own.numbered for own in inputs.values()):  # then only contents tell columns apart
             salts = sum(own.sum(axis=1, dtype=np.uint64) ** 3 for own in codes)  # type: ignore[assignment]
-        found = {}
+        found, salts = {}, salts << 8
+        nearness = Neighborhoods(features.linear, codes, salts)
         for (role, own), bins in zip(inputs.items(), codes, strict=True):
             known = self.scoring.codes(own, role) if self.scoring else None
             found[own] = Batches(
-                own, features, bins, self, known, own.batches, salts << 8, own.notes + notes
+                own, features, nearness, bins, self, known, own.batches, salts, own.notes + notes
             )
         return [found[own] for own in wrapped.values()]
 
@@ -237,7 +250,7 @@ class RecordSpace(SampleSpace):
         pair = sorted((first, second), key=lambda own: own.key)
         size = max(pair[0].key[0] // LEAST_BLOCKS, 1)
         few, many = (own.among.blocks(own.row, size) for own in pair)
-        law = Subset((few, many), first.among.spread, first.key[1] ^ second.key[1])
+        law = Subset((few, many), first.among.pair_spread, first.key[1] ^ second.key[1])
         return law, few.sum(axis=0)[None]
 
     def against(self, observed: Any, null: Any) -> NoReturn:

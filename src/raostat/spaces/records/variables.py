@@ -116,7 +116,7 @@ class Variable:
         labels = np.array(self.levels, object)[score.values[self.edges] > 0]
         return listed(labels) if len(labels) == 1 else "rare values"
 
-    def written(self, value: float) -> str:
+    def written(self, value: float, digits: int = 4) -> str:
         """One of the column's numbers, as its user would know it."""
         if self.kind == "ordered labels":
             return repr(self.levels[int(value)])
@@ -124,17 +124,20 @@ class Variable:
             return str(np.datetime64(round(value * SECONDS), "s")).removesuffix("T00:00:00")
         if self.kind == "times of day":
             return f"{int(value):02}:{int(value % 1 * 60 + 1e-6):02}"
-        return str(timedelta(value)) if self.kind == "durations" else f"{float(f'{value:.4g}'):g}"
+        if self.kind == "durations":
+            return str(timedelta(value))
+        return f"{float(f'{value:.{digits}g}'):.{digits + 2}g}"
 
-    def scores(self, degree: int) -> list[Score]:
-        """With up to ``degree`` smooth ones. Each has a variance of at most about 1."""
+    def scores(self, degree: int, joint: int) -> list[Score]:
+        """Up to ``degree`` smooth ones and ``joint`` common labels, of variance about 1 or less."""
         shares, bins = self.counts / self.counts.sum(), np.arange(len(self.counts))
         indicated = {"labels": bins, "ordered labels": bins[-2:]}.get(self.kind, bins[-1:])
+        commonest = {*np.argsort(-shares[:-1], kind="stable")[:joint], bins[-1]}
         found = [
             Score(
                 "missing" if at == bins[-1] else "label",
                 (bins == at) / np.sqrt(max(shares[at], COMMON)),
-                COMMON <= shares[at] < 1,
+                COMMON <= shares[at] < 1 and at in commonest,
             )
             for at in indicated
         ]
@@ -142,7 +145,7 @@ class Variable:
             aspects = ("location", "spread", "shape", "shape")
             smooth = zip(aspects, _polynomials(shares[:-1], degree), strict=False)
             found += [Score(aspect, np.append(own, 0)) for aspect, own in smooth]
-        if self.reach.any():
+        if self.reach.any() and self.kind != "gaps":
             for aspect, reach in (("high tail", self.reach), ("low tail", -self.reach)):
                 found.append(Score(aspect, np.append(np.exp2(reach.clip(0)) - 1, 0), False))
         return found
