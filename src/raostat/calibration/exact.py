@@ -14,18 +14,24 @@ MOST_SECONDS = 120
 # Work that costs about as much as the default simulation.
 QUICK_OUTCOMES = 20_000
 QUICK_SECONDS = 0.02
+# With so many categories that expect so many, half of them have millions of likely counts, unless
+# all are alike. Seeing that spares a screen an estimate for each total.
+BUSY_CATEGORIES, BUSY_COUNT = 12, 3
 
 
 def is_quick(trial: Trial, floors: Array) -> bool:
     """Whether exact p-values cost about as little as simulated ones."""
     if not _is_sum(trial):
         return trial.law.n_outcomes <= QUICK_OUTCOMES
+    _, shares, total = problem = _sum_problem(trial)
+    if np.count_nonzero(total * shares >= BUSY_COUNT) >= BUSY_CATEGORIES and np.ptp(shares):
+        return False
     from raostat.calibration.convolution.tail import sum_tail_seconds
 
     # Judged at a fixed far tail too, so that the choice does not turn on a borderline sample.
     freedom = trial.scorer.freedom or 1
     far = freedom + 4 * np.sqrt(2 * freedom)
-    return sum_tail_seconds(*_sum_problem(trial), np.maximum(floors, far)) <= QUICK_SECONDS
+    return sum_tail_seconds(*problem, np.maximum(floors, far)) <= QUICK_SECONDS
 
 
 def exact_tail(trial: Trial, floors: Array) -> Array:

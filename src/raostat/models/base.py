@@ -37,6 +37,11 @@ class Model(ABC):
         """Of the categories, if their order is only how a table happened to list them."""
         return None
 
+    @property
+    def costly(self) -> bool:
+        """Whether fitting every draw of the default simulation would take over a second."""
+        return False
+
     @abstractmethod
     def locate(self, distributions: Array) -> Points:
         """Rows in the form of `Null.distribution` as points; an error if one is not a member."""
@@ -68,6 +73,10 @@ class Model(ABC):
     @abstractmethod
     def information_distance(self, first: Points, second: Points) -> Array:
         """Geodesic distance within the model, row by row, shape (count,)."""
+
+    def tested_distance(self, first: Points, second: Points) -> Array:
+        """The information distance as a statistic, which is found for every draw."""
+        return self.information_distance(first, second)
 
     def seen(self, samples: Samples) -> Array:
         """For each sample, a number for the reference rows that were made from it; -1 for none."""

@@ -171,11 +171,12 @@ def _over_seeds(region: CriticalRegion, nulls: Array, alpha: float, values: Arra
     most = int(alpha * (region.n_resamples + 1) + 1e-9) - 1
     if most < 0:
         return [np.zeros(len(values))] * 3
-    tails = 1 - nulls.searchsorted(region.trial.floors(values)) / len(nulls)
+    places = nulls.searchsorted(region.trial.floors(values))
+    places, back = np.unique(places, return_inverse=True)
+    tails = 1 - places / len(nulls)
     error = np.sqrt(tails * (1 - tails) / len(nulls))
-    return [
-        bdtr(most, region.n_resamples, (tails + side * error).clip(0, 1)) for side in (0, -1, 1)
-    ]
+    edges = ((tails + side * error).clip(0, 1) for side in (0, -1, 1))
+    return [bdtr(most, region.n_resamples, edge)[back] for edge in edges]
 
 
 def _in_limit(design: Design, alternatives: Array, size: int, other: float = np.inf) -> Power:

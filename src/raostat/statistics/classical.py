@@ -221,7 +221,7 @@ class Information(Hellinger):
     name = "information"
 
     def distance(self, model: Model, first: Points, second: Points) -> Array:
-        return model.information_distance(first, second)
+        return model.tested_distance(first, second)
 
     def as_distance(self, scorer: Scorer, model: Model, size: float) -> Scorer:
         if not isinstance(model, Simplex):

@@ -20,6 +20,7 @@ from raostat.models.families.named import Values
 from raostat.models.families.parametric import Parametric
 from raostat.models.families.positive import Beta, Exponential, Gamma, Weibull
 from raostat.runtime.arrays import Array
+from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.lines import shown
 
@@ -116,6 +117,39 @@ class FromSciPy(Custom):
         if kind is None or moved or "df" in self.free:
             return None
         return kind(**self._renamed(self.fixed))
+
+    @property
+    def costly(self) -> bool:
+        return self.built_in is None
+
+    def _log_density(self, x: Array, **values: Any) -> Array:
+        return (self._direct if self._is_direct else super()._log_density)(x, **values)
+
+    def _direct(self, x: Array, **values: Any) -> Array:
+        """By the formula alone. ``logpdf`` first copies each parameter for every observation."""
+        own = self.distribution
+        *shapes, loc, scale = (np.asarray(values[name], float) for name in self.domains)
+        with np.errstate(all="ignore"):
+            z = (x - loc) / scale
+            logs = own._logpdf(z, *shapes) - np.log(scale)
+        # The formula need not hold on the edge of the support, or for impossible parameters.
+        inside = self.values.low < np.min(x) and np.max(x) < self.values.high
+        sound = inside and np.all(own._argcheck(*shapes)) and not np.isnan(logs).any()
+        return logs if sound else super()._log_density(x, **values)
+
+    @cached_property
+    def _is_direct(self) -> bool:
+        """Whether `_direct` gives SciPy's own answers, as it does if the formula broadcasts."""
+        if self.discrete or not self.free:
+            return False
+        x = self.values.from_line(np.linspace(-2, 2, 12).reshape(3, 4))
+        free = np.linspace(-1, 1, 6 * len(self.free)).reshape(2, 3, 1, -1)
+        values = self.unpack(self.from_free(free))
+        try:
+            found = self._direct(x, **values)
+            return np.allclose(found, super()._log_density(x, **values), rtol=1e-12, atol=1e-12)
+        except Exception:  # the formula was never meant for this, so it may fail in any way
+            return False
 
     def _renamed(self, values: Values) -> Values:
         names = BUILT_IN[self.distribution.name][1]

@@ -39,6 +39,10 @@ class Parametric(Named):
     def discrete(self) -> bool:  # type: ignore[override]
         return self.values.whole
 
+    @property
+    def costly(self) -> bool:
+        return self.numerical
+
     def _log_density(self, x: Array, *args: Any, **values: Any) -> Array:
         raise NotImplementedError
 

@@ -14,6 +14,7 @@ from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_threads
 
 MOST_PROFILES = 500  # a fit costs the cube of this
+COSTLY_CELLS = 1500  # of the profiles: from here a fit takes over 30 microseconds
 LINKS = 8  # of the path that an effect size measures; more change its length by under 0.1%
 
 
@@ -64,6 +65,10 @@ class Mixture(Submodel):
         # Sorted within each category, so that the order of the profiles does not matter either.
         return np.lexsort(np.sort(self.profiles, axis=0).round(12)).argsort()
 
+    @property
+    def costly(self) -> bool:
+        return self.profiles.size > COSTLY_CELLS
+
     def fitted_freedom(self, points: Array, freedom: int) -> Array:
         return np.minimum(np.count_nonzero(self.weights(points), axis=-1) - 1, freedom)
 
@@ -104,6 +109,11 @@ class Mixture(Submodel):
         ]
         path = np.array([ends[0], *inner, ends[1]])
         return arc_length(hellinger(path[1:], path[:-1])).sum(axis=0)
+
+    def tested_distance(self, first: Array, second: Array) -> Array:
+        # A geodesic for each draw would take from seconds, with three profiles, to hours.
+        measure = self.information_distance if self.dim == 1 else self.effect_size
+        return measure(first, second)
 
     def _members(self, points: Array) -> Array:
         weights = self.weights(points.reshape(-1, self.dim))
