@@ -81,7 +81,7 @@ def of_measurements(rng, scale):
         (F.FromSciPy(stats.johnsonsu), placed | {"a": 1, "b": 1}),
     ):
         other = {name: value + 0.3 for name, value in null.items()}
-        samples = model.sample(null, 150 * scale, rng=rng).reshape(3, -1)
+        samples = model.sample(150 * scale, null, rng=rng).reshape(3, -1)
         yield from questions(repr(model), model, null, other, *samples)
     pair = list(map(rs.Measurements, rng.normal(size=(2, 200 * scale))))
     yield "one_sample_test, measurements", partial(rs.one_sample_test, pair[0], stats.norm())
@@ -125,7 +125,7 @@ def once_slow(rng, scale):
         (F.Normal(), "mean", "sd", 10_000),
         (F.Logistic(), "location", "scale", 100),
     ):
-        sample = model.sample(null := {centre: 0, spread: 1}, n * scale, rng=rng)
+        sample = model.sample(n * scale, null := {centre: 0, spread: 1}, rng=rng)
         yield f"{n:,} values, {model!r}", partial(rs.one_sample_test, sample, null, within=model)
     pair = rng.lognormal(size=(2, 30 * scale))
     yield "two samples of 30, lognorm", partial(rs.two_sample_test, *pair, within=stats.lognorm)

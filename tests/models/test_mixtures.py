@@ -71,3 +71,14 @@ def test_the_order_of_profiles_and_categories_does_not_matter():
         for own, table in ((counts, profiles), (counts[::-1], profiles[::-1, ::-1]))
     )
     assert first == second < 1
+
+
+def test_the_information_statistic_is_the_geodesic_distance():
+    rng = np.random.default_rng(0)
+    profiles = rng.dirichlet(np.full(20, 0.5), 4)
+    model, null = rs.mixture(profiles), profiles.mean(axis=0)
+    counts = rng.multinomial(100, [0.5, 0.3, 0.1, 0.1] @ profiles)
+    options = {"within": model, "statistic": "information", "method": rs.MonteCarlo(99)}
+    fitted = model.probabilities(model.minimum_hellinger(counts[None]))[0]
+    expected = rs.information_distance(fitted, null, within=model)
+    assert rs.one_sample_test(counts, null, **options).statistic == pytest.approx(expected, 0.01)

@@ -57,3 +57,12 @@ def test_a_skewed_location_and_scale_has_the_weibulls_distance():
     assert rs.information_distance(*gumbels, within=stats.gumbel_l) == pytest.approx(
         rs.information_distance(*weibulls, within=F.Weibull())
     )
+
+
+@pytest.mark.parametrize("name", ["t", "skewnorm", "johnsonsu", "burr", "gumbel_r", "exponweib"])
+def test_batched_densities_are_scipys_even_off_the_support(name):
+    family = rs.families.FromSciPy(distribution := getattr(stats, name))
+    points = np.random.default_rng(0).uniform(0.5, 4, (5, len(family.free)))
+    for x in np.array([[0.3, 1, 7]]), np.array([[-1, 0, 2.0]]):
+        expected = distribution.logpdf(x, **family.unpack(points[:, None]))
+        np.testing.assert_allclose(family.log_densities(x, points), expected, 1e-10)

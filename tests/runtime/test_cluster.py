@@ -13,7 +13,7 @@ from raostat.cli import main
 from raostat.runtime.errors import ClusterError
 from raostat.runtime.parallel import map_tasks
 from tests.common import NULL
-from tests.runtime.test_parallel import SAMPLES, work
+from tests.runtime.test_parallel import SAMPLES, other_work, work
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
 LOCAL["scheduler_kwargs"] = {
@@ -40,10 +40,12 @@ def screen(tmp_path):
     return ["test", str(tmp_path / "s.csv"), *WORDS]
 
 
-def test_a_cluster_changes_nothing(client):
-    expected = work()
+@pytest.mark.parametrize("job", [work, other_work])
+def test_a_cluster_changes_nothing(client, job):
+    with joblib.parallel_config(n_jobs=1):
+        expected = job()
     with joblib.parallel_config(backend="dask"):
-        assert work() == expected
+        assert job() == expected
 
 
 def test_the_command_uses_a_scheduler(client, screen):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 import raostat as rs
@@ -84,3 +85,32 @@ def test_n_jobs_may_be_any_integer(n_jobs):
 def test_the_callers_own_workers_start_no_threads():
     calls = [joblib.delayed(worker_count)()] * 2
     assert joblib.Parallel(2, backend="threading")(calls) == [1, 1]
+
+
+def other_work():
+    rng, groups = np.random.default_rng(1), np.arange(len(SAMPLES)) % 2
+    days = [{"x": rng.normal(size=40), "kind": rng.choice(["a", "b"], 40)} for _ in range(10)]
+    records = rs.Records(
+        pd.concat(pd.DataFrame(own).assign(day=at) for at, own in enumerate(days)), by="day"
+    )
+    changes = rs.change_points(np.vstack([SAMPLES, SAMPLES[:, ::-1]]), rng=1)
+    results = (
+        rs.control_test(SAMPLES[:10], SAMPLES[10:], rng=1),
+        rs.group_test(SAMPLES, groups, rng=1),
+        rs.k_sample_test(SAMPLES[:4], rng=1),
+        rs.one_sample_test(SAMPLES[:9], rs.spherical(), method=rs.MonteCarlo(99), rng=1),
+        rs.one_sample_test(
+            rs.Measurements(list(rng.gamma(3, size=(9, 30)))), rs.families.Normal(), rng=1
+        ),
+        rs.two_sample_test(records, rs.Records(pd.DataFrame(days[0])), rng=1),
+    )
+    return np.hstack(
+        [*(own.pvalue for own in results), changes.positions, changes.pvalues]
+    ).tolist()
+
+
+def test_threads_change_nothing_in_groups_fits_records_and_changes():
+    with joblib.parallel_config(n_jobs=1):
+        expected = other_work()
+    with joblib.parallel_config(n_jobs=3):
+        assert other_work() == expected

@@ -13,6 +13,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, whole_number
 
 DEFAULT_DRAWS = 9_999
+FEWER_DRAWS = 999  # where those would take over a second
 THRESHOLD_HITS = 50  # draws expected beyond a critical value, so that its size is known to 14%
 # Outcomes that are enumerated for a critical value, in about a second: in general, and where the
 # statistic needs no solver.

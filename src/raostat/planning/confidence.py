@@ -16,7 +16,6 @@ from raostat.hypotheses.simple import Simple
 from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
-from raostat.models.families.custom import Custom
 from raostat.models.families.family import Family
 from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
@@ -135,8 +134,7 @@ def confidence_region(
     model = model.without(model.seen(samples))
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
     alpha = round(1 - fraction(level, "level"), 12)
-    searched = isinstance(model, Custom) and not getattr(model, "built_in", None)
-    costly = getattr(samples, "width", 0) > WIDE or searched
+    costly = getattr(samples, "width", 0) > WIDE or model.costly
     method = choose_method(method or _SimulatedOrLimit(round((25 if costly else 100) / alpha) - 1))
     inversion = _Inversion(model, samples, chosen, method, seed)
     with serial_blas():

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.methods import Asymptotic
+from raostat.calibration.methods import (
+    DEFAULT_DRAWS,
+    FEWER_DRAWS,
+    THRESHOLD_HITS,
+    Asymptotic,
+    MonteCarlo,
+)
 from raostat.calibration.sequential import Automatic, choose_method
 from raostat.calibration.trials import Trial
 from raostat.data.tables import Table, as_table
@@ -35,6 +41,12 @@ class Design:
     randomized: bool
     seed: int
     stated: Table | None = None  # a null with zeros as it was given, in case they are rounded
+    draws: int = DEFAULT_DRAWS  # from an alternative, unless the test itself makes more
+
+    def rough(self) -> Design:
+        """With a tenth of the draws at the usual level."""
+        method = MonteCarlo(max(FEWER_DRAWS, round(THRESHOLD_HITS / self.alpha) - 1))
+        return replace(self, method=method, draws=FEWER_DRAWS)
 
     def trial(self, size: int) -> Trial:
         """The null law and the statistic at one size."""
@@ -83,4 +95,6 @@ def design_of(
         stated = replace(nulls, values=nulls.values * as_table(null, name).values.sum())
     chosen = choose_statistic(statistic, model), choose_method(method)
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
-    return Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated), others
+    design = Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated)
+    costly = method is None and model.costly and design.statistic.estimates
+    return design.rough() if costly else design, others

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.methods import DEFAULT_DRAWS
+from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.trials import group_equal
 from raostat.laws.base import Law
 from raostat.models.base import CountModel, Model
@@ -20,6 +20,8 @@ from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, stream
 from raostat.runtime.ties import tie_ceiling
 from raostat.statistics.base import Statistic
+
+CURVE_DRAWS = 200_000  # shared by many alternatives, unless the test itself makes more for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,10 +133,11 @@ def _power_of(design: Design, alternatives: Array, size: int) -> Power:
     if not region.n_resamples:
         exact = _exact(region, design.null, alternatives)
         return Power(exact, np.zeros(len(exact)), region, design.seed)
-    draws, chances = max(region.n_resamples, DEFAULT_DRAWS), partial(_at_threshold, region)
+    draws, chances = max(region.n_resamples, design.draws), partial(_at_threshold, region)
     if region.n_resamples < draws and region.threshold.is_quantile and not design.randomized:
         nulls = np.sort(np.concatenate(list(region.trial.simulate(draws, design.seed))))
         chances = partial(_over_seeds, region, nulls, design.alpha)
+    draws = min(draws, max(region.n_resamples, FEWER_DRAWS, CURVE_DRAWS // len(alternatives)))
     laws = [design.model.space.law(row, int(size)) for row in alternatives]
     # Tasks of about one block each: part of one alternative's draws, or several alternatives.
     parts = [(row, own) for row, law in enumerate(laws) for own in row_blocks(draws, law.width)]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration
+from raostat.calibration.sequential import Automatic
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import design_of
 from raostat.planning.power import power_of, power_of_pairs
@@ -42,9 +43,9 @@ def sample_size(
 ) -> SampleSize:
     """The size at which the power, averaged over the alternatives, reaches ``power``.
 
-    Found by bisection, to within 1%. Unless the test is randomised, power is a sawtooth in n, so
-    a slightly larger sample can have slightly less. With ``versus``, it is the size of each of two
-    samples. Other arguments are those of `power`.
+    Found to within 1%, or the error of the simulation. Unless the test is randomised, power is a
+    sawtooth in n, so a slightly larger sample can have slightly less. With ``versus``, it is the
+    size of each of two samples. Other arguments are those of `power`.
 
     Examples:
         >>> import raostat as rs
@@ -61,7 +62,17 @@ def sample_size(
     simulated = not counted and not design.is_at_limit(design.trial(MOST_MEASURED))
     most = MOST_MEASURED if simulated else MOST_COUNTED
 
-    def enough(size: int) -> bool:
+    rough: set[int] = set()
+
+    def enough(size: int, precisely: bool = False) -> bool:
+        # Once sizes have to be simulated, few draws show most of them to be far from the aim.
+        may = isinstance(design.method, Automatic) and versus is None and any(errors.values())
+        if may and not precisely and not design.is_at_limit(design.trial(size)):
+            result = power_of(design.rough(), table.values, size)
+            found[size], errors[size] = float(result.power.mean()), result.standard_error.mean()
+            if abs(found[size] - wanted) > 4 * errors[size] + 0.01:
+                rough.add(size)
+                return found[size] >= wanted
         if versus is None:
             result = power_of(design, table.values, size)
         else:
@@ -79,7 +90,7 @@ def sample_size(
         low, high = high, min(high * (8 if found[high] < 2 * alpha else 2), most)
     while high - low > max(1, high // 100):
         middle = (low + high) // 2
-        if versus is not None and low in found:  # pairs are costly, so the search interpolates
+        if (versus is not None or errors[high]) and low in found:  # simulation is slow: interpolate
             if found[high] - wanted < errors[high]:
                 break
             aim, scores = (
@@ -91,4 +102,6 @@ def sample_size(
                 np.clip(middle, low + (margin := max((high - low) // 20, 1)), high - margin)
             )
         low, high = (low, middle) if enough(middle) else (middle, high)
+    if high in rough:
+        enough(high, precisely=True)
     return SampleSize(high, found[high], design.seed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from raostat.calibration.adjust import adjusted
 from raostat.calibration.base import Calibration
+from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.sequential import Automatic
 from raostat.calibration.trials import group_equal
 from raostat.data.columns import index_labels
@@ -20,7 +21,6 @@ from raostat.laws.contingency import Contingency
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation, Reading
-from raostat.procedures.groups.comparison import FEWER_DRAWS
 from raostat.procedures.groups.result import Pair
 from raostat.procedures.groups.summary import joined
 from raostat.procedures.results import TestResult
@@ -194,7 +194,7 @@ def k_sample_test(
         study.notes += ("The counts behind drivers and effect sizes are adjusted for the strata.",)
     cells = len(factor.levels) * getattr(samples, "width", 0)
     chosen = AmongGroups.of(choose_statistic(statistic, model), model, study.stratified, cells)
-    default = Automatic(max_resamples=FEWER_DRAWS) if cells > COSTLY_CELLS else None
+    default = Automatic(max_resamples=FEWER_DRAWS) if cells > COSTLY_CELLS or model.costly else None
     result = replace(
         run_test(study, model, chosen, method or default, rng),
         contents=f"{count:,} samples of {model.space.contents(samples)}"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
-from raostat.calibration.methods import Exact
-from raostat.calibration.sequential import Sequential, choose_method
+from raostat.calibration.methods import FEWER_DRAWS, Exact
+from raostat.calibration.sequential import Automatic, Sequential, choose_method
 from raostat.calibration.trials import Plan, Trial, group_equal
 from raostat.hypotheses.base import Hypothesis
 from raostat.hypotheses.shared_totals import with_shared_totals
@@ -39,6 +39,8 @@ def run_test(
     """
     test = (kind or Test).of(hypothesis, model, choose_statistic(statistic, model))
     calibration, seed = choose_method(method), resolve_seed(rng)
+    if method is None and model.costly and test.statistic.estimates and len(test.folds) == 1:
+        calibration = Automatic(max_resamples=FEWER_DRAWS)
     # Any other statistic is cheap to make ready for each total, and users may check its value.
     if isinstance(calibration, Sequential) and isinstance(test.statistic, AveragedLikelihood):
         test = replace(test, hypothesis=with_shared_totals(hypothesis, seed))

@@ -87,6 +87,7 @@ class Statistic(ABC):
     """A choice of statistic, before it meets a model and data."""
 
     name: str
+    estimates = False  # whether every draw is fitted within the model
 
     @abstractmethod
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:

@@ -31,6 +31,8 @@ class Classical(Statistic):
     and the statistic becomes a sum over categories, which has faster calibrations.
     """
 
+    estimates = True
+
     @abstractmethod
     def term(self, counts: Array, expected: Array) -> Array:
         """One category's share of the unrestricted statistic."""
@@ -162,6 +164,7 @@ class Score(Wald):
     """Rao's ``s' (n I)⁻¹ s`` at the null, which is Miñarro and Oller's simple test."""
 
     name = "score"
+    estimates = False
 
     def departure(self, model: Model, samples: Array, null: Points, size: int) -> Array:
         model, information = _information_at(model, null)

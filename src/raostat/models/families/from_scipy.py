@@ -131,10 +131,11 @@ class FromSciPy(Custom):
         *shapes, loc, scale = (np.asarray(values[name], float) for name in self.domains)
         with np.errstate(all="ignore"):
             z = (x - loc) / scale
-            logs = own._logpdf(z, *shapes) - np.log(scale)
+            logs = (_student if own.name == "t" else own._logpdf)(z, *shapes) - np.log(scale)
         # The formula need not hold on the edge of the support, or for impossible parameters.
-        inside = self.values.low < np.min(x) and np.max(x) < self.values.high
-        sound = inside and np.all(own._argcheck(*shapes)) and not np.isnan(logs).any()
+        low, high = own.support(*shapes)
+        sound = z.size and np.max(low) < z.min() and z.max() < np.min(high)
+        sound = sound and not np.isnan(logs).any()
         return logs if sound else super()._log_density(x, **values)
 
     @cached_property
@@ -214,6 +215,13 @@ class FromSciPy(Custom):
 
         kind, base = type(self.distribution), rv_discrete if self.discrete else rv_continuous
         return any(getattr(kind, hook) is not getattr(base, hook) for hook in hooks)
+
+
+def _student(z: Array, df: Array) -> Array:
+    """SciPy's own formula finds the constant anew for every observation."""
+    from scipy.special import poch
+
+    return np.log(poch(df / 2, 0.5) / np.sqrt(np.pi * df)) - (df + 1) / 2 * np.log1p(z * z / df)
 
 
 def check_usable(distribution: Any) -> None:

@@ -14,8 +14,9 @@ from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_threads
 
 MOST_PROFILES = 500  # a fit costs the cube of this
-COSTLY_CELLS = 1500  # of the profiles: from here a fit takes over 30 microseconds
+COSTLY_CELLS = 3000  # of the profiles: from here a fit takes about 50 microseconds
 LINKS = 8  # of the path that an effect size measures; more change its length by under 0.1%
+TESTED_LINKS = 3  # for every draw of a test, each a fit; the length is then within 1%
 
 
 def mixture(profiles: Any) -> Submodel:
@@ -99,21 +100,22 @@ class Mixture(Submodel):
         pulls = samples / np.where(shares > 0, shares, np.inf) @ self.profiles.T
         return pulls[..., :-1] - pulls[..., -1:]
 
-    def effect_size(self, first: Array, second: Array) -> Array:
+    def effect_size(self, first: Array, second: Array, links: int = LINKS) -> Array:
         """Along the members nearest to the great circle, which is all but the shortest path."""
         ends = [self._members(own) for own in np.broadcast_arrays(first, second)]
         start, end = np.sqrt(ends)
         inner = [
             self._members(self.minimum_hellinger((start + time * (end - start)) ** 2))
-            for time in np.arange(1, LINKS) / LINKS
+            for time in np.arange(1, links) / links
         ]
         path = np.array([ends[0], *inner, ends[1]])
         return arc_length(hellinger(path[1:], path[:-1])).sum(axis=0)
 
     def tested_distance(self, first: Array, second: Array) -> Array:
         # A geodesic for each draw would take from seconds, with three profiles, to hours.
-        measure = self.information_distance if self.dim == 1 else self.effect_size
-        return measure(first, second)
+        if self.dim == 1:
+            return self.information_distance(first, second)
+        return self.effect_size(first, second, TESTED_LINKS)
 
     def _members(self, points: Array) -> Array:
         weights = self.weights(points.reshape(-1, self.dim))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.sequential import Automatic
 from raostat.data.measurements import Measurements
 from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
@@ -36,7 +37,7 @@ LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying ha
 SUSPECT = 0.1
 SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spread over the groups
 # Past this many products for each permutation, the default is 999 permutations and not 9,999.
-COSTLY_PRODUCTS, FEWER_DRAWS = 2_000_000, 999
+COSTLY_PRODUCTS = 2_000_000
 FEWEST_FOR_SPREAD = 3  # two rows are always equally far from their centre
 LARGEST_LEVERAGE = 1 / 3  # of strata, past which their means would absorb the rows' spread
 
