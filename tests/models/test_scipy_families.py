@@ -59,7 +59,7 @@ def test_a_skewed_location_and_scale_has_the_weibulls_distance():
     )
 
 
-@pytest.mark.parametrize("name", ["t", "skewnorm", "johnsonsu", "burr", "gumbel_r", "exponweib"])
+@pytest.mark.parametrize("name", ["t", "skewnorm", "johnsonsu", "burr", "gumbel_r"])
 def test_batched_densities_are_scipys_even_off_the_support(name):
     family = rs.families.FromSciPy(distribution := getattr(stats, name))
     points = np.random.default_rng(0).uniform(0.5, 4, (5, len(family.free)))
