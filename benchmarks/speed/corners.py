@@ -104,7 +104,8 @@ def of_tables(rng, scale):
     yield "reference_gain", partial(rs.reference_gain, table)
     yield "change_points", partial(rs.change_points, table)
     yield "Monitor", lambda: rs.Monitor(controls=past).update(table)
-    yield "group_sample_size", lambda: rs.group_sample_size(rs.group_test(table, groups))
+    unlike = table[:, 0] / table.sum(axis=1) > null[0]
+    yield "group_sample_size", lambda: rs.group_sample_size(rs.group_test(table, unlike))
     frame = pd.DataFrame(rng.normal(size=(1000 * scale, 20))).add_prefix("x")
     kinds = rng.integers(3, size=len(frame))
     yield "classifier", lambda: rs.ScoreDistanceClassifier().fit(frame, kinds).predict(frame)

@@ -219,3 +219,14 @@ def test_a_large_sample_is_tested_between_the_rows():
     samples = rng.multinomial(size, moved, 400)
     found = rs.one_sample_test(samples, null, within=manifold, method=rs.MonteCarlo(999), rng=0)
     assert np.mean(found.pvalue <= 0.05) > stats.ncx2.sf(3.84, 1, 10) - 0.08
+
+
+def test_thousands_of_totals_share_draws_and_keep_their_own_statistics():
+    null = np.arange(10, 30) / 390
+    table = np.random.default_rng(0).multinomial(np.arange(5000, 7000), null)
+    screen = rs.one_sample_test(table, null, rng=1)
+    expected = stats.chisquare(table, table.sum(axis=1, keepdims=True) * null, axis=1)
+    assert "thinned by up to 0.2%" in screen.notes[-1]
+    np.testing.assert_allclose(screen.statistic, expected.statistic)
+    assert np.std(screen.pvalue - expected.pvalue) < 0.02
+    assert 0.035 < np.mean(screen.pvalue <= 0.05) < 0.065

@@ -19,10 +19,12 @@ from raostat.runtime.seeds import stream
 
 MOST_TOTALS = 600  # that are each simulated, in about a second
 TOTAL_STEP = 1.02  # so that a sample loses 1% of its observations on average, and 0.004 of power
-NOTE = "So that they could share their draws, samples were thinned by up to 2% for their p-values."
+# Where a total is cheap to simulate: this moves a p-value by less than the simulation does.
+FINE_STEP = 1.002
+NOTE = "To share their draws, samples were thinned by up to {:.2g}% for their p-values."
 
 
-def with_shared_totals(hypothesis: Hypothesis, seed: int) -> Hypothesis:
+def with_shared_totals(hypothesis: Hypothesis, seed: int, step: float = TOTAL_STEP) -> Hypothesis:
     """The hypothesis itself, unless it is a screen of counts with very many totals."""
     table = hypothesis.samples
     if not (isinstance(hypothesis, Simple) and isinstance(table, Table)):
@@ -30,8 +32,10 @@ def with_shared_totals(hypothesis: Hypothesis, seed: int) -> Hypothesis:
     few = len(table) <= MOST_TOTALS or len(np.unique(table.sizes)) <= MOST_TOTALS
     if few or len(table) * table.width > MAX_CELLS:
         return hypothesis
-    rungs = np.unique(TOTAL_STEP ** np.arange(np.log(table.sizes.max()) / np.log(TOTAL_STEP)) // 1)
+    rungs = np.unique(step ** np.arange(np.log(table.sizes.max()) / np.log(step)) // 1)
     totals = rungs[rungs.searchsorted(table.sizes, "right") - 1].astype(np.int64)
+    if step < TOTAL_STEP and 2 * len(np.unique(totals)) > len(np.unique(table.sizes)):
+        return hypothesis
     # A count that the null rules out must not be lost.
     totals = np.where(table.values @ (hypothesis.nulls[0] == 0) > 0, table.sizes, totals)
     ranks, values = category_ranks(table), np.empty(table.values.shape, np.int64)
@@ -40,6 +44,5 @@ def with_shared_totals(hypothesis: Hypothesis, seed: int) -> Hypothesis:
         rows = order[block]
         counts = thinned(table.batch(rows)[:, columns], totals[rows], stream(seed, block.start))
         values[rows] = counts[:, ranks]
-    return replace(
-        hypothesis, samples=replace(table, values=values), notes=(*hypothesis.notes, NOTE)
-    )
+    notes = *hypothesis.notes, NOTE.format(100 * (step - 1))
+    return replace(hypothesis, samples=replace(table, values=values), notes=notes)

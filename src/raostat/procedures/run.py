@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
+from raostat.calibration.exact import is_quick
 from raostat.calibration.methods import FEWER_DRAWS, Exact
 from raostat.calibration.sequential import Automatic, Sequential, choose_method
 from raostat.calibration.trials import Plan, Trial, group_equal
 from raostat.hypotheses.base import Hypothesis
-from raostat.hypotheses.shared_totals import with_shared_totals
+from raostat.hypotheses.shared_totals import FINE_STEP, MOST_TOTALS, TOTAL_STEP, with_shared_totals
+from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
 from raostat.procedures.columns import ColumnsExplanation
 from raostat.procedures.explain import Explanation
@@ -41,10 +43,14 @@ def run_test(
     calibration, seed = choose_method(method), resolve_seed(rng)
     if method is None and model.costly and test.statistic.estimates and len(test.folds) == 1:
         calibration = Automatic(max_resamples=FEWER_DRAWS)
-    # Any other statistic is cheap to make ready for each total, and users may check its value.
-    if isinstance(calibration, Sequential) and isinstance(test.statistic, AveragedLikelihood):
-        test = replace(test, hypothesis=with_shared_totals(hypothesis, seed))
-    return test.result(test.tails(calibration, seed), seed, hypothesis, model)
+    shared, averaged = test, isinstance(test.statistic, AveragedLikelihood)
+    if isinstance(calibration, Sequential) and (averaged or test.mostly_simulated()):
+        thinned = with_shared_totals(hypothesis, seed, TOTAL_STEP if averaged else FINE_STEP)
+        shared = replace(test, hypothesis=thinned)
+    tails = shared.tails(calibration, seed)
+    if shared.hypothesis is not hypothesis and not averaged:  # users may check its value
+        tails.statistic = test.observed()
+    return shared.result(tails, seed, hypothesis, model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +104,23 @@ class Test:
                 other = method.calibrate(self.plan(index), seed)
                 tails.pvalue = np.maximum(tails.pvalue, other.pvalue)
         return tails
+
+    def mostly_simulated(self) -> bool:
+        """Whether this is a large screen whose middling sample has no quicker calibration."""
+        if len(self.folds) <= MOST_TOTALS or not isinstance(self.hypothesis, Simple):
+            return False
+        sizes = self.hypothesis.samples.sizes
+        trial = self._trial(0, sizes.argsort()[[len(sizes) // 2]])
+        return not (trial.scorer.at_limit or is_quick(trial, np.zeros(1)))
+
+    def observed(self) -> Array:
+        """Each sample's statistic, as users see it."""
+        plan, found = self.plan(0), np.empty(len(self.folds))
+        with serial_blas():
+            for rows in plan.groups:
+                trial = plan.trial(rows)
+                found[rows] = trial.scorer.reported(trial.observe(plan.fetch, rows))
+        return found
 
     def result(self, tails: Tails, seed: int, asked: Hypothesis, model: Model) -> TestResult:
         """What users see: of the hypothesis and the model as they gave them."""
