@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import raostat as rs
-from tests.monitoring.streams import CASES, NULL, case, measured, varying
+from tests.monitoring.streams import CASES, NULL, case, varying
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -45,8 +45,10 @@ def test_alpha_bounds_the_chance_of_any_alarm():
     assert 5 < alarmed <= 60
 
 
-def test_rounding_is_no_change_even_one_value_at_a_time():
-    values = rs.Measurements(list(2 * measured(0, np.zeros(4000), 1).clip(-9, 9).round(0)[:, None]))
+@pytest.mark.parametrize("step", [2, 2 / 3, 6])
+def test_rounding_is_no_change_even_one_value_at_a_time(step):
+    values = np.random.default_rng(0).normal(0, 2, (4000, 1))
+    values = rs.Measurements(list(step * np.rint(values / step)))
     monitor = rs.Monitor(stats.norm(0, 2), run_length=1000, rng=0)
     assert monitor.update(values).alarm.sum() <= 9
 

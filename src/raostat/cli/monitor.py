@@ -121,7 +121,7 @@ def _prepared(flags: Flags) -> tuple[Any, Any, Any, tuple[str, ...]]:
             say(f"{flags['state']} keeps its own settings, so --{', --'.join(unused)} went unused.")
         own = flags | dict.fromkeys(BASELINE) | {"dim": None, "space": watch.space}
         inputs, strata = _read(own, "samples")
-        return watch, inputs.given["samples"], strata.get("samples"), inputs.notes
+        return watch, inputs.given["samples"], strata.get("samples"), (*watch.notes, *inputs.notes)
     baseline = at_most_one(flags, "null", "controls")
     if baseline is None:
         missing = f"There is no {flags['state']} yet. " * bool(flags["state"])

@@ -1,8 +1,8 @@
 """Pictures and pages of a monitor's evidence and of a series' changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
-from itertools import cycle, pairwise
+from itertools import compress, cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -62,16 +62,13 @@ def timeline_page(
 ) -> str:
     """One self-contained HTML page."""
     columns = result.columns()
-    rows: Iterator[Any] = zip(*columns.values(), strict=True)
+    title, shown = "Changes", columns.pop("alarm", cycle([True]))
     if isinstance(result, Status):
-        title, rows = (
-            "Alarms",
-            (row for row, alarm in zip(rows, columns["alarm"], strict=True) if alarm),
-        )
+        title = "Alarms"
         figure = partial(evidence, result), "After an alarm, the evidence starts afresh."
     else:
-        title = "Changes"
         figure = partial(changes, result), "Thick lines are means. Grey bands are 95% intervals."
+    rows = compress(zip(*columns.values(), strict=True), shown)
     texts = [list(map(cell_text, row)) for row in rows][:MOST_ROWS]
     tables = (
         [(title, [name.title().replace("Pv", "p-v") for name in columns], texts)] if texts else []

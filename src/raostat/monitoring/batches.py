@@ -34,6 +34,7 @@ from raostat.statistics.rings import ring_members
 
 DRAWS = 2**16  # from a null, to cut its cells; and the size of sample that their masses must serve
 DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
+UNITS = 3e4  # of the decade of a null's spread: they hold decimals, thirds and sixtieths
 NEW = "(new categories)"
 
 
@@ -168,10 +169,10 @@ class Rounding:
             x, scores = values[:, axis], ndtri(margin.cumsum()[:-1].clip(1e-15, 1 - 1e-15))
             spread = np.ptp(np.interp([-1, 1], scores, cuts)) or 1
             coarsest = 10 ** np.floor(np.log10(spread))
-            units = np.rint((1e4 * x / coarsest).clip(-1e18, 1e18)).astype(np.int64)
+            units = np.rint((UNITS * x / coarsest).clip(-1e18, 1e18)).astype(np.int64)
             steps = np.gcd.accumulate(np.append(divisors[axis], units))[1:]
-            divisors[axis], steps = steps[-1], steps * coarsest / 1e4
-            steps = np.where((steps > spread) | (steps == 0), coarsest, steps)
+            divisors[axis], steps = steps[-1], steps * coarsest / UNITS
+            steps = np.where((steps > 2 * spread) | (steps == 0), coarsest, steps)
             half = (steps if (stated := raw.resolution[axis]) is None else stated) / 2
             low, high = ndtr(np.interp([x - half, x + half], cuts, scores, -np.inf, np.inf))
             cells = ndtr(scores).searchsorted(low + levels[:, axis] * (high - low))

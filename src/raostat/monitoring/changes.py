@@ -32,7 +32,8 @@ from raostat.statistics.row_views import CountViews, FeatureViews, measured_view
 
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24
-SHUFFLES, SHUFFLED_CELLS = (6, 999), 600_000  # the fewest and most, and the work between them
+# The fewest and most. The longer a series, the nearer its best ratio is to a Gumbel law.
+SHUFFLES, SHUFFLES_BY_SQUARED_ROWS = (6, 999), 1e8
 # A long series has few shuffles, which only place a Gumbel law. Its scale is 2 for one component,
 # and under this for the most.
 LEAST_SCALE = 3.0
@@ -67,7 +68,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         )
     with serial_blas():
         series = _Series.of(features, sizes)
-        shuffles = int(np.clip(SHUFFLED_CELLS / series.rows.size, *SHUFFLES))
+        shuffles = int(np.clip(SHUFFLES_BY_SQUARED_ROWS / len(sizes) ** 2, *SHUFFLES))
         positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
     names = given.rows or tuple(map(str, range(len(given))))
     cuts, levels = [0, *positions, len(sizes)], views.levels
@@ -121,6 +122,10 @@ def _drivers(names: Any, features: Array, levels: Array, cuts: list[int]) -> lis
 def _shorter(cuts: list[int]) -> Array:
     """Of the two regimes beside each change."""
     return np.minimum(np.diff(cuts)[1:], np.diff(cuts)[:-1])
+
+
+def _standard(rows: Array) -> Array:
+    return rows / (np.sqrt(_squares(rows) / len(rows)) + TINY)
 
 
 def _squares(rows: Array) -> Array:
@@ -182,13 +187,14 @@ class _Series:
         penalty = dim + 3 * np.sqrt(2 * dim) + np.log(count)
         cuts = self._search(np.ones(dim), penalty, penalty)
         means = np.repeat([self._mean(*own) for own in pairwise(cuts)], np.diff(cuts), axis=0)
-        residuals = (self.rows - means) * self.roots[:, None]
-        residuals /= np.sqrt(_squares(residuals) / count) + TINY
+        residuals = _standard((self.rows - means) * self.roots[:, None])
+        # Or single rows would set the threshold for every change. `_beyond_blips` allows for them.
+        noise = _standard(residuals.clip(-CLIP, CLIP))
         orders = (
             rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
             for part in row_blocks(shuffles, count)
         )
-        drawn = np.concatenate([shuffled(residuals, own) for own in orders])
+        drawn = np.concatenate([shuffled(noise, own) for own in orders])
         moments, taken, spans = drawn[:, :3], drawn[:, 3:4], drawn[:, 4, 0]
         taken = taken * (1 - 3 * np.arange(3)[:, None] / spans[:, None, None])
         after = moments - np.minimum(taken, moments[:, :1])
@@ -222,10 +228,15 @@ class _Series:
     def intervals(self, cuts: list[int]) -> Array:
         """The positions that are nearly as likely as each of the cuts."""
         spread, found = self._spread(cuts), []
+        pooled = sum(self.moments(*own)[0] for own in pairwise(cuts)) / len(self.rows)
         for low, cut, high in zip(cuts, cuts[1:], cuts[2:], strict=False):
             gains = self._profile(low, high, spread)
             # Noise in the direction of the change adds to that in its position.
             bound = INTERVAL * (1 + len(spread) / max(gains.max(), len(spread)))
+            # And the noisier of the two regimes sets how far it can stray.
+            step = ((self._mean(low, cut) - self._mean(cut, high)) / spread**2) ** 2
+            most = max(self.moments(a, b)[0] @ step / (b - a) for a, b in ((low, cut), (cut, high)))
+            bound *= max(most / (pooled @ step + TINY), 1)
             near = low + 2 + np.flatnonzero(gains >= gains.max() - bound)
             found.append([min(near[0], cut), max(near[-1], cut)])
         return np.array(found, int).reshape(-1, 2)

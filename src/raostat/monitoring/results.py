@@ -233,9 +233,10 @@ class Changes(Timeline):
         return f"There is evidence, {level}, of {count:,} change{'s' * (count > 1)}: at {shown}."
 
     def lines(self) -> list[tuple[str, str]]:
+        law = "a Gumbel law fitted to " * (self.shuffles < 5 / self.alpha - 1)
         return [
             ("Series", f"{len(self.samples):,} rows, from {self.samples[0]} to {self.samples[-1]}"),
-            ("p-values", f"from {self.shuffles:,} shuffles of the residuals, seed {self.seed}"),
+            ("p-values", f"from {law}{self.shuffles:,} shuffles, seed {self.seed}"),
         ]
 
 
