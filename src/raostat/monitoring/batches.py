@@ -137,7 +137,7 @@ def totals(space: Any, data: Any) -> Table:
         table.width > 1 and positions(table.columns, labels).max() < 0  # type: ignore[arg-type]
     ):
         table = totals(Categories(len(labels), labels), table)
-    values = np.zeros((len(table), space.width), np.int64)
+    values = np.zeros((len(table), len(labels) + 1), np.int64)
     np.add.at(values.T, positions(table.columns, labels), dense(table.values).T)  # type: ignore[arg-type]
     return replace(table, values=values, columns=space.labels)
 

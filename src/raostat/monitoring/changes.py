@@ -38,6 +38,7 @@ SHUFFLES, SHUFFLES_BY_SQUARED_ROWS = (6, 999), 1e8
 # and under this for the most.
 LEAST_SCALE = 3.0
 SECOND_LAG = 0.015  # times the root of the rows: 0.15 at 100, as from a noisy drift of memory 0.7
+NORMAL_REACH = 3.0  # standard deviations, which hold all but 0.3% of normal residuals
 FEW_EVENTS = 5  # a regime that expects fewer has no normal mean
 # Siegmund's 95% bound on twice the log likelihood ratio of a position: -2 log(1 - sqrt(0.95)).
 INTERVAL = 7.35
@@ -189,7 +190,9 @@ class _Series:
         means = np.repeat([self._mean(*own) for own in pairwise(cuts)], np.diff(cuts), axis=0)
         residuals = _standard((self.rows - means) * self.roots[:, None])
         # Or single rows would set the threshold for every change. `_beyond_blips` allows for them.
-        noise = _standard(residuals.clip(-CLIP, CLIP))
+        noise = _standard(residuals.clip(-NORMAL_REACH, NORMAL_REACH))
+        # Heavy rows decide the means, and are the noisier if light ones seldom show a rare category.
+        heavy = self.roots**2 @ residuals**2 / self.totals[-1]
         orders = (
             rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
             for part in row_blocks(shuffles, count)
@@ -214,6 +217,8 @@ class _Series:
             ratios = self._cost(own.sum(axis=0) - own[1:] - own[:-1] + merged) - self._cost(
                 own.sum(axis=0)
             )
+            squares = self._steps(cuts) ** 2
+            ratios = ratios / (squares @ heavy / (squares.sum(axis=1) + TINY)).clip(1)
             ratios -= self._rarity(_shorter(cuts))
             pvalues = (1 + len(gains) - gains.searchsorted(ratios)) / (1 + len(gains))
             if pvalues.max() <= alpha:
@@ -246,11 +251,12 @@ class _Series:
 
         Along a change, noise from events of chance p has an excess kurtosis of 1 / p.
         """
-        steps = np.diff([self._mean(*own) for own in pairwise(cuts)], axis=0) / self._spread(cuts)
+        steps = self._steps(cuts)
         squares = (residuals @ steps.T) ** 2
         kurtosis = len(squares) * _squares(squares) / (squares.sum(axis=0) ** 2 + TINY) - 3
         events = _shorter(cuts) / kurtosis.clip(1e-6)
-        excess = np.sqrt(_squares(steps.T) * kurtosis.clip(0))
+        inverse = 1 / np.diff(self.totals[cuts])
+        excess = np.sqrt(_squares(steps.T) / (inverse[1:] + inverse[:-1]) / events)
         ratios = 2 * events * ((1 + excess) * np.log1p(excess) - excess)
         return np.where(events < FEW_EVENTS, ratios, np.inf)
 
@@ -299,6 +305,11 @@ class _Series:
         total = self.totals[high] - self.totals[low]
         gaps = sums - totals[:, None] / total * (self.sums[high] - self.sums[low])
         return gaps**2 @ spread**-2 * total / (totals * (total - totals))
+
+    def _steps(self, cuts: list[int]) -> Array:
+        """From each regime's mean to the next, in long-run standard deviations."""
+        means = np.diff(self.sums[cuts], axis=0) / np.diff(self.totals[cuts])[:, None]
+        return np.diff(means, axis=0) / self._spread(cuts)
 
     def _mean(self, low: int, high: int) -> Array:
         return (self.sums[high] - self.sums[low]) / (self.totals[high] - self.totals[low])
