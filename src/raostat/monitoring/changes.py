@@ -191,7 +191,7 @@ class _Series:
         residuals = _standard((self.rows - means) * self.roots[:, None])
         # Or single rows would set the threshold for every change. `_beyond_blips` allows for them.
         noise = _standard(residuals.clip(-NORMAL_REACH, NORMAL_REACH))
-        # Heavy rows decide the means, and are the noisier if light ones seldom show a rare category.
+        # Heavy rows decide the means, and are noisier if light ones seldom show a rare category.
         heavy = self.roots**2 @ residuals**2 / self.totals[-1]
         orders = (
             rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
