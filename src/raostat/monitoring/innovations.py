@@ -113,9 +113,9 @@ class Filter:
         if excess < max(2 * CLIP, self.distances[-1] - middle):
             return 1.0
         used = min(FARTHEST, count // 4)
-        logs = np.log(np.maximum(self.distances[-used - 1 :] - middle, 1))
-        spread = max((logs - logs[0]).sum(), used / 4)  # no lighter than a normal tail's
-        return (used + 1) / (count + 1) * (1 + (np.log(excess) - logs[0]) / spread) ** -used
+        logs = np.log1p(self.distances[-used - 1 :] - middle)
+        spread = max((logs - logs[0]).sum(), used / 5)  # about a normal tail's
+        return (used + 1) / (count + 1) * (1 + (np.log1p(excess) - logs[0]) / spread) ** -used
 
     def _distances(self, gaps: Array, sizes: Array) -> Array:
         return np.linalg.norm(self.scaled(gaps, sizes) / self.scales, axis=1)
