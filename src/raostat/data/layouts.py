@@ -67,7 +67,11 @@ def layout_of(data: Any, name: str) -> Layout:
 
 def is_tally(data: Any) -> bool:
     """Whether this is a frame of labels and their counts, as value_counts gives."""
-    return is_frame(data) and data.shape[1:] == (2,) and _is_counted(as_columns(data, "it").names)
+    return (
+        is_frame(data)
+        and data.shape[1:] == (2,)
+        and _is_counted(as_columns(data, "the input").names)
+    )
 
 
 def ordered_levels(data: Any) -> Labels | None:

@@ -27,7 +27,7 @@ from raostat.procedures.results import TestResult
 from raostat.procedures.summary import MOST_COLUMNS, ranking
 from raostat.runtime.errors import InputError
 
-MOST_ROWS = 5000
+TABLE_ROWS = 5000
 HEADINGS = {
     "sample": "Sample",
     "n": "n",
@@ -66,7 +66,7 @@ class Report:
             "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
         }
         headings = {name: title for name, title in HEADINGS.items() if name in columns}
-        order = ranking(result)[: MOST_ROWS if len(result.samples) > 1 else 0]
+        order = ranking(result)[: TABLE_ROWS if len(result.samples) > 1 else 0]
         return page(
             self._figures(),
             self.settings,

@@ -63,14 +63,14 @@ class Pool:
             ranks = category_ranks(Table(both, columns=samples.columns))
         both = _reordered(both, ranks)
         marks = fingerprints(Table(both), np.arange(samples.width))
-        selves = _selves(both, marks, samples, controls)
-        rows, known = [both[np.flatnonzero(selves < 0)], both[len(samples) :]], np.empty(0, int)
+        as_control = _as_controls(both, marks, samples, controls)
+        rows, known = [both[np.flatnonzero(as_control < 0)], both[len(samples) :]], np.empty(0, int)
         if cases is not None:
             known = _shuffled(cases.reference, ranks, rng)[:MOST_FITTED]
             rows.append(_as_samples(cases, known, ranks, ceiling, rng))
         counts = sparse.vstack(rows, "csr")
         order = _shuffled(Table(counts), np.arange(samples.width), rng)
-        cohort, own, theirs = arranged(hypothesis, selves, known, order, alone)
+        cohort, own, theirs = arranged(hypothesis, as_control, known, order, alone)
         return cls(cohort, counts[order], ranks, own, theirs, ceiling, seed)
 
     @property
@@ -111,17 +111,17 @@ class Pool:
 
 
 def arranged(
-    hypothesis: LikeControls, selves: Array, known: Array, order: Array, alone: bool
+    hypothesis: LikeControls, as_control: Array, known: Array, order: Array, alone: bool
 ) -> tuple[Cohort, Array, Array]:
     """The cohort of the new samples, controls and known cases, and the first two's rows in it."""
-    new, count = np.flatnonzero(selves < 0), len(hypothesis.controls)
+    new, count = np.flatnonzero(as_control < 0), len(hypothesis.controls)
     places = [new, np.arange(count), known]
     roles = np.repeat([TESTED, CONTROL, KNOWN], list(map(len, places)))
     units = np.concatenate([own[at] for own, at in zip(hypothesis.units, places, strict=False)])
     _, first, units = np.unique(units[order], return_index=True, return_inverse=True)
     cohort = Cohort(roles[order], first[units], np.concatenate(places)[order], len(order), alone)
     where = order.argsort()
-    own = where[np.where(selves < 0, (selves < 0).cumsum() - 1, len(new) + selves)]
+    own = where[np.where(as_control < 0, (as_control < 0).cumsum() - 1, len(new) + as_control)]
     return cohort, own, where[len(new) :][:count]
 
 
@@ -155,7 +155,7 @@ def _shuffled(table: Table, ranks: Array, rng: np.random.Generator) -> Array:
     return rng.permutation(np.lexsort((table.sizes.round(6), fingerprints(table, ranks))))
 
 
-def _selves(both: Any, marks: Array, samples: Table, controls: Table) -> Array:
+def _as_controls(both: Any, marks: Array, samples: Table, controls: Table) -> Array:
     """The control that each sample is, or -1. Equal counts may be a tie, unless a name says so."""
     count, sizes = len(samples), both.sum(axis=1)
     keys = list(zip(marks.tolist(), sizes.tolist(), strict=True))

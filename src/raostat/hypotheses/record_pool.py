@@ -26,17 +26,19 @@ class RecordPool(Pool):
         samples, controls = hypothesis.samples, hypothesis.controls
         reference = cases.reference.values if cases else np.empty((0, 1))
         places = {key: row for row, key in enumerate(controls.contents.tolist())}
-        selves = np.array([places.get(key, -1) for key in samples.contents.tolist()])
-        for row in np.flatnonzero(selves >= 0):
-            named = samples.rows and samples.rows[row] == controls.rows[selves[row]]
+        as_control = np.array([places.get(key, -1) for key in samples.contents.tolist()])
+        for row in np.flatnonzero(as_control >= 0):
+            named = samples.rows and samples.rows[row] == controls.rows[as_control[row]]
             if not named and len(set(samples.hashes[samples.records.members[row]])) < MANY_ROWS:
-                selves[row] = -1
-        sizes = np.concatenate([samples.sizes[selves < 0], controls.sizes, reference[:, 0]])
+                as_control[row] = -1
+        sizes = np.concatenate([samples.sizes[as_control < 0], controls.sizes, reference[:, 0]])
         marks = np.concatenate(
-            [samples.contents[selves < 0], controls.contents, cases.marks if cases else []]
+            [samples.contents[as_control < 0], controls.contents, cases.marks if cases else []]
         )
         order = stream(seed).permutation(marks.argsort(kind="stable"))
-        cohort, own, theirs = arranged(hypothesis, selves, np.arange(len(reference)), order, alone)
+        cohort, own, theirs = arranged(
+            hypothesis, as_control, np.arange(len(reference)), order, alone
+        )
         counts = sizes.astype(np.int64)[order, None]
         ceiling = int(np.quantile(controls.sizes, 0.5, method="higher"))
         return cls(cohort, counts, np.zeros(1), own, theirs, ceiling, seed)

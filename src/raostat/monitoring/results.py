@@ -17,7 +17,7 @@ from raostat.runtime.lines import as_html, as_text
 if TYPE_CHECKING:
     import pandas
 
-REMEMBERED, MOST_CELLS = 256, 2**17  # the batches that drivers and plots look back over
+REMEMBERED, REMEMBERED_CELLS = 256, 2**17  # the batches that drivers and plots look back over
 LEAST_SCORE = 2  # of a driver after the first
 
 
@@ -257,4 +257,4 @@ def in_words(drivers: tuple[Driver, ...]) -> str:
 
 
 def _remembered(width: int) -> int:
-    return int(np.clip(MOST_CELLS // width, 16, REMEMBERED))
+    return int(np.clip(REMEMBERED_CELLS // width, 16, REMEMBERED))

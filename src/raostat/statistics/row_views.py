@@ -23,7 +23,7 @@ from raostat.statistics.rarefied import rarefied
 # From features of rows to a new array of the units' features, free of the nuisance.
 Adjust = Callable[[Array], Array]
 
-MOST_CELLS = 50_000_000  # of one view: 400 MB. Past it, the rarest categories are left out.
+VIEW_CELLS = 50_000_000  # of one view: 400 MB. Past it, the rarest categories are left out.
 DEEPEST = 10**9 - 1  # NumPy's limit for drawing without replacement
 SHALLOW = 10  # times the depth: a median total from here up points to failed samples
 SINGLETONS = 3  # in a row, on average: larger counts seldom tie so often for least
@@ -243,7 +243,7 @@ def _is_scaled(counts: Array, totals: Array) -> bool:
 
 def _kept_categories(table: Table) -> tuple[Array, tuple[str, ...]]:
     """Those that were seen; of a table too large to hold dense, those in the most rows."""
-    seen, most = np.flatnonzero(table.values.sum(axis=0)), MOST_CELLS // len(table)
+    seen, most = np.flatnonzero(table.values.sum(axis=0)), VIEW_CELLS // len(table)
     if len(seen) <= most:
         return seen, ()
     prevalence = np.asarray((table.values > 0).sum(axis=0))

@@ -15,7 +15,7 @@ from raostat.spaces.ratings import STRENGTH, midranks
 from raostat.statistics.averaged import AveragedLikelihood
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
-MOST_CELLS = 1000  # whose covariance is inverted, in about a second with the default draws
+INVERTED_CELLS = 1000  # whose covariance is inverted, in about a second with the default draws
 SHIFTS = 0.7  # the weight of shifts alone: more costs power against a change of spread
 
 
@@ -35,7 +35,7 @@ class AmongGroups(Statistic):
     def of(cls, statistic: Statistic, model: Model, stratified: bool, cells: int) -> "AmongGroups":
         """For a summed table of so many cells."""
         quadratic = isinstance(model, Simplex) and statistic.name in ("pearson", "score", "wald")
-        if stratified and quadratic and cells <= MOST_CELLS:
+        if stratified and quadratic and cells <= INVERTED_CELLS:
             statistic = MantelHaenszel()
         return cls(statistic, statistic.name, stratified)
 
