@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import raostat as rs
+from raostat.display.tables import cell_text
 from raostat.display.verdict import shown_columns, verdict
 from tests.cli.test_commands import folder, results, run  # noqa: F401
 
@@ -107,3 +108,33 @@ def test_numeric_metadata_is_not_counted_as_a_category(tmp_path, metadata, named
     with pytest.raises(rs.InputError, match=named):
         rs.read_table(path)
     assert rs.read_table(path, drop=list(metadata)).columns == tuple("uvwxyz")
+
+
+def test_two_samples_give_both_sizes():
+    assert "n = 20 and 1,500)" in repr(rs.two_sample_test(EVEN, [700, 800]))
+    assert shown_columns(rs.two_sample_test([3, 4], [EVEN, UNEVEN]), 0.05)["n"] == ["7 and 20"] * 2
+
+
+def test_tables_end_a_simulated_p_value_at_its_standard_error():
+    test = rs.one_sample_test([[13, 7], [17, 3]], HALVES, method=rs.MonteCarlo(776), rng=0)
+    assert 0.01 < test.standard_error[0] < 0.1 and 0.001 < test.standard_error[1] < 0.01
+    assert shown_columns(test, 0.05)["pvalue"] == [
+        round(test.pvalue[0], 2),
+        round(test.pvalue[1], 3),
+    ]
+    exact = rs.one_sample_test([[13, 7], [17, 3]], HALVES)
+    assert shown_columns(exact, 0.05)["pvalue"] == exact.pvalue.tolist()
+    assert cell_text(1e-300) == "<1e-300"
+
+
+def test_two_rows_of_ratings_show_their_shift(folder):  # noqa: F811
+    rows = {"old": [9, 8, 5, 2, 1], "new": [1, 3, 5, 8, 9]}
+    pd.DataFrame(rows, index=range(1, 6)).T.rename_axis("form").to_csv("likert.csv")
+    shift = dict(rs.two_sample_test(*rows.values(), within=rs.ordered()).lines())["Shift"]
+    assert f"{shift} (old less new)" in run("test likert.csv --model ordered").stdout
+
+
+def test_a_table_of_lognormal_fits_says_that_they_are_of_the_logarithm():
+    samples = rs.Measurements(np.random.default_rng(0).lognormal(size=(2, 20)))
+    test = rs.one_sample_test(samples, rs.families.LogNormal(), method=rs.MonteCarlo(99), rng=0)
+    assert all(own.endswith("(of the logarithm)") for own in test.columns()["fit"])

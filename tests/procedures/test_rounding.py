@@ -220,3 +220,40 @@ def test_a_coarse_grid_costs_no_more_power_than_it_must():
 @pytest.mark.parametrize("null", [stats.norm(), stats.poisson(3)], ids=["normal", "Poisson"])
 def test_one_impossible_value_is_enough(null, size):
     assert rs.one_sample_test(np.append(null.rvs(size, 0), 40), null, rng=0).pvalue < 1e-3
+
+
+@pytest.mark.parametrize("null", [stats.expon(scale=10), F.Exponential()])
+@pytest.mark.parametrize(("recorded", "way"), [(np.floor, "downwards"), (np.ceil, "upwards")])
+def test_the_count_at_a_bound_shows_the_direction_of_rounding(null, recorded, way):
+    rng = np.random.default_rng(0)
+    test = rs.one_sample_test(M(recorded(rng.exponential(10, (60, 200)))), null, **QUICK)
+    assert never_too_small(test.pvalue) and way in test.notes[0]
+    heaped = recorded(rng.exponential(10, 200)) * (np.arange(200) > 50)
+    assert rs.one_sample_test(heaped, null, **QUICK).pvalue < 0.01
+
+
+@pytest.mark.parametrize("null", [stats.uniform, stats.uniform(0.5, 10)])
+def test_a_scale_of_one_to_ten_is_not_one_significant_figure(null):
+    samples = np.random.default_rng(0).integers(1, 11, (100, 300))
+    assert never_too_small(rs.one_sample_test(M(samples), null, **QUICK).pvalue)
+
+
+def test_coarse_rounding_far_from_the_null_is_not_off_the_family():
+    rng, null = np.random.default_rng(0), {"mean": 3, "sd": 1}
+    samples = steps(2)(rng.normal(0.3, 1, (10, 200)))
+    samples[0] = steps(2)(rng.choice([-6, 6], 200) + rng.normal(size=200))
+    test = rs.one_sample_test(M(samples), null, within=F.Normal(), **QUICK)
+    assert test.off_model.tolist() == [True] + [False] * 9
+
+
+@pytest.mark.parametrize("variables", [1, 2, 3])
+def test_one_wild_value_with_a_manifold_or_several_variables(variables):
+    samples = np.random.default_rng(0).normal(size=(100, 100, variables))
+    samples[0, 0, 0], samples[1, 0, -1] = 1e6, -10
+    null, within = stats.multivariate_normal([0] * variables), None
+    if variables == 1:
+        null, samples = stats.norm(), samples[..., 0]
+        within = rs.learn_manifold([stats.norm(mean) for mean in np.linspace(-1, 1, 20)])
+    test = rs.one_sample_test(M(samples, variables), null, within=within, **QUICK)
+    assert (test.pvalue[:2] < 0.01).all() and never_too_small(test.pvalue[2:])
+    assert "outside the null's values up" in test.columns()["drivers"][0]

@@ -95,6 +95,8 @@ def screen(
         ax.set_xlabel(result.statistic_name)
     # A few astronomically small values would flatten the rest.
     heights = np.maximum(pvalues, 1e-12)
+    if pvalues.min() < heights.min():
+        ax.set_ylabel(f"p-value (any under {heights.min():g} is drawn there)")
     found = np.atleast_1d(result.adjusted(adjust)) <= alpha
     for chosen, color, marker, name in (
         (~found, GREY, "o", "others"),

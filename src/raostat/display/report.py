@@ -62,9 +62,8 @@ class Report:
     def html(self) -> str:
         """The page."""
         result, manifold = self.result, self._manifold
-        columns = shown_columns(result, self.alpha) | {
-            "adjusted": np.atleast_1d(result.adjusted(self.adjust)).tolist()
-        }
+        columns = shown_columns(result, self.alpha)
+        columns["adjusted"] = columns[f"pvalue_{self.adjust}"]
         headings = {name: title for name, title in HEADINGS.items() if name in columns}
         order = ranking(result)[: TABLE_ROWS if len(result.samples) > 1 else 0]
         return page(

@@ -17,6 +17,7 @@ BLUE, ORANGE, GREEN, SKY, PINK, GREY = (
 )
 # For text that may hold a user's label, which neither mathtext nor LaTeX may read as markup.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LEGEND_WIDTH = 66  # characters across a figure of the report; a marker takes about five
 
 
 def prepared(ax: Axes | None, title: str, xlabel: str, ylabel: str = "") -> Axes:
@@ -39,6 +40,8 @@ def short(label: Any, most: int = 28) -> str:
 
 def legend(ax: Axes) -> None:
     """Under the axes, where it hides no data."""
-    below = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False)
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    ncols = min(3, max(1, LEGEND_WIDTH // (longest + 5)))
+    below = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=ncols, frameon=False)
     for text in below.get_texts():
         text.set(**LITERAL)

@@ -1,5 +1,6 @@
 """A result in plain words that claim no more than the test shows."""
 
+import math
 import re
 from typing import Any
 
@@ -10,6 +11,8 @@ from raostat.display.tables import cell_text
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import group_verdict
 from raostat.procedures.results import TestResult
+from raostat.procedures.summary import size_texts
+from raostat.runtime.arrays import TINY
 
 # The two forms of a hypothesis of no difference. A stated null's probabilities are left out.
 ALIKE = re.compile(r"the sample (?:comes from|is like) (the null(?= \()|.*)")
@@ -42,7 +45,19 @@ def shown_columns(result: TestResult, alpha: float) -> dict[str, list[Any]]:
     departs = np.atleast_1d((result.pvalue <= alpha) | result.off_model)
     for name in columns.keys() & {"evidence", "drivers", "departure"}:
         columns[name] = np.where(departs, np.array(columns[name], object), "").tolist()
+    if " and " in (sizes := size_texts(result))[0]:
+        columns["n"] = sizes
+    # A simulated p-value ends at the first digit of its standard error.
+    errors = np.array(columns["standard_error"]) / np.maximum(columns["pvalue"], TINY)
+    for name in ("pvalue", *(f"pvalue_{adjust}" for adjust in ADJUSTMENTS)):
+        columns[name] = list(map(_supported, columns[name], errors.tolist()))
     return {name: column for name, column in columns.items() if any(map(cell_text, column))}
+
+
+def _supported(value: float, relative_error: float) -> float:
+    if not value * relative_error > 0:
+        return value
+    return round(value, -math.floor(math.log10(value * min(relative_error, 1))))
 
 
 def _claim(result: TestResult, alpha: float, adjust: str) -> str:
@@ -54,6 +69,8 @@ def _claim(result: TestResult, alpha: float, adjust: str) -> str:
             claim = f"The sample {verb} significantly from {alike[1]}"
         elif same:
             claim = f"{same[1].capitalize()} {'do not ' * (not found)}differ significantly{same[2]}"
+            # The evidence is combined, so the verdict is not one of every stratum.
+            claim = claim.replace(" within each stratum", ", allowing for the strata,")
         elif sided := SIDED.match(result.hypothesis):
             claim = f"{sided[1].capitalize()} are {'not ' * (not found)}significantly {sided[2]}"
             claim += f"{sided[3]}," if sided[3] else ""

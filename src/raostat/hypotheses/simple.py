@@ -1,6 +1,6 @@
 """Every sample is drawn from a stated distribution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ class Simple(Hypothesis):
     """``nulls`` has one row for all the samples, or one for each.
 
     ``given`` is the samples as a reference would hold them, if reading them against the null
-    changed them.
+    changed them. ``recorded`` is a family's samples before the null filled in their rounding.
     """
 
     space: SampleSpace
@@ -28,6 +28,7 @@ class Simple(Hypothesis):
     description: str = ""
     notes: tuple[str, ...] = ()
     given: Any = None
+    recorded: Any = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, space: SampleSpace, observed: Any, null: Any) -> "Simple":
@@ -36,7 +37,8 @@ class Simple(Hypothesis):
         description = f"the sample comes from {read.description}"
         # A rounded measurement's cell is drawn from the null, within its rounding.
         given = observed if space.ordered else None
-        return cls(space, samples, read.distribution[None], description, read.notes, given)
+        nulls = read.distribution[None]
+        return cls(space, samples, nulls, description, read.notes, given, recorded=read.recorded)
 
     def law(self, rows: Array, index: int = 0) -> Law:
         return self.space.law(self._nulls(rows)[0], int(self.samples.sizes[rows[0]]))

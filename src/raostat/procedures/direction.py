@@ -48,7 +48,7 @@ class ShiftResult(TestResult):
     def lines(self, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
         lines = super().lines(alpha, adjust)
         if self.single:
-            text = f"{self.median_shift:+.3g} in the median, {self.tail_shift:+.3g} in {self.tail}"
+            text = _shift_text(self.median_shift, self.tail_shift, self.tail)
             lines.insert([label for label, _ in lines].index("p-value") + 1, ("Shift", text))
         return lines
 
@@ -95,6 +95,17 @@ def run_directed(
     result = run_test(hypothesis, model, statistic, method, rng)
     median, end = shifts[:, 0].tolist() if result.single else shifts
     return ShiftResult(**vars(result), median_shift=median, tail_shift=end, tail=tail)
+
+
+def rating_shift(pair: Hypothesis) -> str:
+    """The shifts between two samples of ordered counts, in words."""
+    tail, (first, second) = _of_ratings(pair, None, 1)
+    median, end = (first - second)[0]
+    return _shift_text(median, end, tail)
+
+
+def _shift_text(median: float, end: float, tail: str) -> str:
+    return f"{median:+.3g} in the median, {end:+.3g} in {tail}"
 
 
 def _of_ratings(hypothesis: Any, inputs: Any, sign: int) -> tuple[str, list[Array]]:

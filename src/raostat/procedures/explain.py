@@ -147,6 +147,9 @@ class Explanation:
         for batch, fits in zip(block.batches, block.points, strict=False):
             sizes = self._sizes(batch)
             if not isinstance(model, CountModel):
+                # Values that a distant null has filled in are of no member's shape.
+                if (recorded := getattr(self.hypothesis, "recorded", None)) is not None:
+                    batch = recorded.batch(block.rows)
                 # Only a misfit that is far counts, as the test cannot have been moved by it.
                 yield sizes, misfit_of_observations(model, batch, fits), np.full(len(batch), np.inf)
                 continue

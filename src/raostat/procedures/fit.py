@@ -115,5 +115,8 @@ def _misfit_notes(hypothesis: Composite, whole: Model, allowed_for: bool) -> tup
         else "A small p-value may show only that, unless the statistic is left as 'auto'."
     )
     advice = "To compare with real samples that are known to follow the null, use control_test."
-    found = f"{which} did not fit the larger model to within counting noise either."
+    found = (
+        f"{which} did not fit the larger model to within counting noise either, which takes less "
+        "than being far off it."
+    )
     return (f"{found} {consequence} {advice}",) * bool(count)

@@ -54,7 +54,7 @@ class FitResult(TestResult):
         return self._shaped(self._departures)
 
     def columns(self) -> dict[str, list[Any]]:
-        more: dict[str, list[Any]] = {"fit": list(map(_text, self._fits))}
+        more: dict[str, list[Any]] = {"fit": list(map(self._fit_text, self._fits))}
         if self._departures[0] is not None:
             more["departure"] = self._departures
         return super().columns() | more
@@ -65,9 +65,12 @@ class FitResult(TestResult):
             labels = [label for label, _ in lines]
             if self.pvalue <= alpha and self.departure:
                 lines.insert(labels.index("p-value") + 1, ("Departure", self.departure))
-            of = " (of the logarithm)" * isinstance(self._composite.nesting.null, LogNormal)
-            lines.insert(labels.index("Null") + 1, ("Fit", _text(self.fit, MOST_SHOWN) + of))
+            lines.insert(labels.index("Null") + 1, ("Fit", self._fit_text(self.fit, MOST_SHOWN)))
         return lines
+
+    def _fit_text(self, fit: Any, most: int | None = None) -> str:
+        logged = isinstance(self._composite.nesting.null, LogNormal)
+        return _text(fit, most) + " (of the logarithm)" * logged
 
     @property
     def _composite(self) -> Any:

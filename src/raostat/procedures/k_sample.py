@@ -20,6 +20,8 @@ from raostat.hypotheses.several import Several
 from raostat.laws.contingency import Contingency
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
+from raostat.models.ordinal import Ordinal
+from raostat.procedures.direction import rating_shift
 from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation, Reading
 from raostat.procedures.groups.result import Pair
 from raostat.procedures.groups.summary import joined
@@ -94,6 +96,11 @@ class KSampleResult(TestResult):
 
     def lines(self, alpha: float = 0.05, adjust: str = "holm") -> list[tuple[str, str]]:
         lines = super().lines(alpha, adjust)
+        if isinstance(self.model, Ordinal) and len(levels := self.study.groups.levels) == 2:
+            table = self._summed(self.study.counts)
+            shift = rating_shift(self._explained(table[:1], table[1:]).hypothesis)
+            text = f"{shift} ({' less '.join(levels)})"
+            lines.insert([label for label, _ in lines].index("p-value") + 1, ("Shift", text))
         if pairs := self.shown_pairs(alpha):
             found = (own for own in pairs if own.pvalue_holm <= alpha)
             texts = (f"{own.first} and {own.second} (p = {own.pvalue_holm:.2g})" for own in found)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
+from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.procedures.effects import LEVEL
 from raostat.runtime.arrays import Array
 
@@ -14,6 +15,15 @@ MOST_COLUMNS = 12
 def ranking(result: Any) -> Array:
     """The samples from most unusual to least: by p-value, and then by statistic."""
     return np.lexsort((-np.atleast_1d(result.statistic), np.atleast_1d(result.pvalue)))
+
+
+def size_texts(result: Any) -> list[str]:
+    """Each sample's size, and that of the second sample if it met one."""
+    hypothesis = getattr(result.explanation, "hypothesis", None)
+    sizes = [np.atleast_1d(result.size)]
+    if isinstance(hypothesis, Homogeneous):
+        sizes = hypothesis.shapes()[:: -1 if hypothesis.swapped else 1]
+    return [" and ".join(f"{size:,}" for size in row) for row in zip(*sizes, strict=True)]
 
 
 def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[tuple[str, str]]:
@@ -28,8 +38,9 @@ def summary_lines(result: Any, alpha: float = 0.05, adjust: str = "bh") -> list[
 
 
 def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
+    (sizes,) = size_texts(result)
     lines = [
-        ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {result.size:,})"),
+        ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {sizes})"),
         ("p-value", f"{result.pvalue:.3g} ({calibration_text(result)})"),
     ]
     if not np.isnan(result.effect_size):

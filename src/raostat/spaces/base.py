@@ -24,11 +24,13 @@ class Null:
         distribution: Probabilities over the categories, or a family's parameter vector.
         description: Completes "the sample comes from ...".
         notes: What was assumed in reading it.
+        recorded: A family's samples, before the null filled in their rounding.
     """
 
     distribution: Array
     description: str
     notes: tuple[str, ...] = ()
+    recorded: Any = None
 
 
 class Alternatives(NamedTuple):

@@ -51,9 +51,10 @@ class Observations(SampleSpace):
 
     def against(self, observed: Any, null: Any) -> tuple[Measurements, Null]:
         vector = self.family.vector(null)
-        raw = Member(self.family, vector).unrounded(self.read(observed, "the sample", vector))
+        recorded = self.read(observed, "the sample", vector)
+        raw = Member(self.family, vector).unrounded(recorded)
         described = f"{self.family!r} at {shown(self.family.parameters(vector))}"
-        return self._checked(raw, "the sample"), Null(vector, described)
+        return self._checked(raw, "the sample"), Null(vector, described, recorded=recorded)
 
     def law(self, distribution: Array, size: int) -> Law:
         draw = partial(self.family.draw, distribution)

@@ -5,6 +5,7 @@ that spreads them is their own fit, so spreading and fitting alternate, as in th
 Samples are then tested as if exact, which is a little conservative and shares the simulation.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from raostat.runtime.arrays import Array, row_blocks
 from raostat.spaces.observations import Member
 from raostat.spaces.rounding.grids import Grid, Steps
 from raostat.spaces.rounding.imputation import Boxes, rounding_notes
-from raostat.spaces.rounding.inference import distinct_values, recording_grid
+from raostat.spaces.rounding.inference import distinct_values, recording_grid, with_direction
 
 # A step of one standard deviation takes about three turns. Two distinct values never settle, as
 # ever narrower members fit them ever better.
@@ -35,6 +36,7 @@ def recorded(raw: Measurements, family: Any) -> list[Boxes | None]:
             grid = recording_grid(sample, np.ptp(sample), raw.resolution[0])
             if len(points) == 1 and raw.resolution[0] is None:  # any step fits, and all are alike
                 grid = Steps(abs(points[0]) / 1000 or 1, points[0])
+            grid = with_direction(grid, sample, family.values.low, partial(_cdf, family, sample))
         boxes = Boxes.of(sample, (grid,)) if grid else None
         ends = family.values
         inside = boxes and (boxes.high > ends.low).all() and (boxes.low < ends.high).all()
@@ -66,6 +68,12 @@ def unrounded(raw: Measurements, family: Any) -> Measurements:
             "are rounded. If they are exact, give a resolution of 0.",
         )
     return raw.holding(samples, *notes)
+
+
+def _cdf(family: Any, sample: Array, grid: Grid, x: Array) -> Array:
+    """Of a rough fit, to the middles of the sample's intervals."""
+    middles = family.values.clipped(np.array(grid.intervals(sample))).mean(axis=0)
+    return family.cdf(x[None], family.maximum_likelihood(middles[None]))[0]
 
 
 def _spread(family: Any, boxes: list[Boxes]) -> Array:

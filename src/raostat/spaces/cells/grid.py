@@ -22,7 +22,7 @@ from raostat.spaces.base import Alternatives, Null, SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import Edges, check_variables, normal_cdf, normal_score
 from raostat.spaces.cells.masses import cell_masses, cell_of
-from raostat.spaces.cells.placing import null_cells
+from raostat.spaces.cells.placing import WILD, null_cells
 from raostat.spaces.cells.ranges import range_labels, telling_cuts
 from raostat.spaces.cells.tilts import plausible_tilts
 from raostat.spaces.rounding.matching import recorded_alike
@@ -36,7 +36,8 @@ NOMINAL_SIZE = 200
 class Cells(SampleSpace):
     """A grid of cells that covers every value of one to three variables.
 
-    Tables have a column for each cell, and a last one for values that the null rules out.
+    Tables have a column for each cell, and a last one for values that the null rules out, or
+    all but does.
 
     Attributes:
         edges: The increasing cuts along each variable.
@@ -109,7 +110,7 @@ class Cells(SampleSpace):
         raw, law = self._raw(observed, "the sample"), Distribution(null, "the null")
         masses = self._masses(law, max(int(raw.sizes.max()), NOMINAL_SIZE))
         self._check_reach(masses, "the null", least=0.5)
-        cells, edges, rounding = null_cells(self.edges, raw, law)
+        cells, wild, edges, rounding = null_cells(self.edges, raw, law)
         notes = list(rounding)
         if masses.max() > 0.5 and not law.discrete:
             notes.append(
@@ -119,6 +120,14 @@ class Cells(SampleSpace):
         if edges[0] is not self.edges[0]:
             masses = Cells(edges)._masses(law, NOMINAL_SIZE)
             masses[1:-2] *= np.diff(edges[0]) > 0
+        # Only cells that were cut for a null of one variable reach its furthest tails.
+        if wild.any() and (self.variables > 1 or self.tails is not None):
+            masses[-1] = WILD / raw.sizes.max() * (cells >= 0).all()
+            masses, cells = normalised(masses), np.where(wild, -1, cells)
+            notes.append(
+                f"Values so far out that the null gives a sample under {WILD:g} chance of one "
+                f"were counted as {RULED_OUT}."
+            )
         baseline = Null(masses, law.description, tuple(notes))
         return self._counted(cells % self.width, raw, "the sample"), baseline
 

@@ -11,26 +11,41 @@ from raostat.spaces.cells.edges import Edges
 from raostat.spaces.cells.masses import cell_of
 from raostat.spaces.rounding.grids import Grid, Uneven
 from raostat.spaces.rounding.imputation import Boxes, grids_of, rounding_notes
-from raostat.spaces.rounding.inference import SLACK
+from raostat.spaces.rounding.inference import SLACK, with_direction
 
 # A symmetric null puts a median exactly on its middle edge; noise must not decide its side.
 HALF = 0.5 - 5e-5
+# The most chance that a sample from the null has a wild value. Much more would not outweigh the
+# small prior that a manifold leaves to any one cell.
+WILD = 1e-9
 
 
 def null_cells(
     edges: Edges, raw: Measurements, null: Distribution
-) -> tuple[Array, Edges, tuple[str, ...]]:
-    """The cells of all the samples in turn (-1 if ruled out), the edges to use, and notes."""
+) -> tuple[Array, Array, Edges, tuple[str, ...]]:
+    """The samples' cells in turn (-1 if ruled out), which are wild, the edges to use, and notes."""
     raw = raw.holding([null.wrapped(sample) for sample in raw.samples])
     values = np.concatenate(raw.samples)
     if null.discrete:
         # Shares multiplied back by their totals are whole only to rounding.
         values = np.where(np.isclose(values, whole := np.rint(values), 1e-12, 1e-9), whole, values)
-        return np.where(null.mass(values) > 0, cell_of(edges, values), -1), edges, ()
+        cells = np.where(null.mass(values) > 0, cell_of(edges, values), -1)
+        return cells, np.zeros(len(cells), bool), edges, ()
     grids = grids_of(raw, null.spreads, np.transpose([cuts[[0, -1]] for cuts in edges]))
+    if len(edges) == 1 and np.isfinite(bound := null.bounds()[0]):
+        grids = [
+            (with_direction(own[0], sample, bound, lambda _, x: null.below(x)),)
+            for own, sample in zip(grids, raw.samples, strict=True)
+        ]
     rounded = [row for row, own in enumerate(grids) if any(own)]
     boxes = [Boxes.of(raw.samples[row], grids[row]) for row in rounded]
     moved = np.repeat([any(own) for own in grids], raw.sizes)
+    # Each value is judged by the point of its box that is nearest the middle of the cells.
+    nearest = values.reshape(len(values), -1).copy()
+    if boxes:
+        middle = np.array([cuts[len(cuts) // 2] for cuts in edges])
+        nearest[moved] = np.concatenate([middle.clip(own.low, own.high) for own in boxes])
+    wild = _wild(edges, null, nearest, raw.sizes)
     if len(edges) == 1:
         edges = (_snapped(edges[0], null, [own[0] for own in grids]),)
         cells = _by_cdf(edges[0], null, values, moved, boxes)
@@ -38,7 +53,26 @@ def null_cells(
         if boxes:
             values[moved] = np.concatenate([_by_density(null, own) for own in boxes])
         cells = cell_of(edges, values)
-    return cells, edges, rounding_notes(grids, raw.names)
+    return cells, wild, edges, rounding_notes(grids, raw.names)
+
+
+def _wild(edges: Edges, null: Distribution, points: Array, sizes: Array) -> Array:
+    """The few points far beyond the cuts whose density is a tiny part of a Cauchy density's.
+
+    By Markov's inequality for the ratio, that part bounds their chance, whatever the null.
+    """
+    low, high = np.transpose([cuts[[0, -1]] for cuts in edges])
+    wild = ((points < low - null.spreads) | (points > high + null.spreads)).any(axis=1)
+    if not wild.any():
+        return wild
+    density = null.density(points[wild] if len(edges) > 1 else points[wild, 0])
+    if density is None or not null.spreads.all():
+        return np.zeros(len(points), bool)
+    distances = np.hypot(1, (points[wild] - (low + high) / 2) / null.spreads)
+    cauchy = (distances**-2.0 / (np.pi * null.spreads)).prod(axis=1)
+    wild[wild] = density <= cauchy * WILD / sizes.max()
+    # A sample that has moved as a whole is better described by its cells.
+    return wild & np.repeat(2 * np.add.reduceat(wild, sizes.cumsum() - sizes) < sizes, sizes)
 
 
 def _snapped(cuts: Array, null: Distribution, grids: list[Grid | None]) -> Array:

@@ -27,19 +27,24 @@ class Grid(ABC):
 
 @dataclass(frozen=True)
 class Steps(Grid):
-    """``origin`` and every whole number of steps from it."""
+    """``origin`` and every whole number of steps from it.
+
+    True values exceed recorded ones by about ``lean`` steps: 0.5 if rounded down, -0.5 if up.
+    """
 
     step: float
     origin: float = 0.0
+    lean: float = 0.0
 
     def round(self, values: Array) -> Array:
-        return self.origin + self.step * np.rint((values - self.origin) / self.step)
+        return self.origin + self.step * np.rint((values - self.origin) / self.step - self.lean)
 
     def intervals(self, recorded: Array) -> tuple[Array, Array]:
-        return recorded - self.step / 2, recorded + self.step / 2
+        return recorded + self.step * (self.lean - 0.5), recorded + self.step * (self.lean + 0.5)
 
     def __str__(self) -> str:
-        return f"in steps of {float(f'{self.step:.3g}'):g}"
+        way = {0.5: "downwards ", -0.5: "upwards "}.get(self.lean, "")
+        return f"{way}in steps of {float(f'{self.step:.3g}'):g}"
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ Many grids hold any given values. A coarser one makes them likelier, so the like
 after a penalty on every kind but even steps and significant figures.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
-from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.arrays import TINY, Array, safe_log
 from raostat.spaces.rounding.grids import (
     SCALES,
     STORAGE_ERROR,
@@ -31,6 +32,9 @@ DIVISIONS = np.arange(1, 65)[:, None]
 SLACK = 0.1
 NEGLIGIBLE = 1e-4  # of the interquartile range: gaps below it can come from arithmetic alone
 LEAST_TIED = 5  # repeated values; fewer, unevenly spaced, are heaps and not a grid
+# Of a distribution, in its first step. Past this, half a step is a departure in its own right.
+MOST_LEANING = 0.25
+LEAN_PENALTY = 2.0  # log odds against rounding down or up: 1 costs power, and 3 lets the size grow
 
 
 def recording_grid(values: Array, spread: float, resolution: float | None = None) -> Grid | None:
@@ -56,6 +60,32 @@ def recording_grid(values: Array, spread: float, resolution: float | None = None
         if len(found) > 1:
             found.sort(key=lambda own: own[1] - log_likelihood(own[0], points, counts, spread))
     return found[0][0] if found else _decimals(values, spread)
+
+
+def with_direction(
+    grid: Grid | None, values: Array, bound: float, cdf: Callable[[Grid, Array], Array]
+) -> Grid | None:
+    """The grid, rounding down or up if the count at a distribution's lower ``bound`` shows that.
+
+    The bound stands for half a step of true values if they were rounded to the nearest, for a
+    whole step if down, and for none if up. Anywhere else the three differ only by a shift, which
+    a test must not excuse. ``cdf`` is the distribution's, given a way to read the values.
+    """
+    if not isinstance(grid, Steps) or not np.isfinite(bound):
+        return grid
+    places = (values - bound) / grid.step
+    if min(abs(places.min()), abs(places.min() - 1)) > SLACK:
+        return grid
+    grids = [replace(grid, lean=lean) for lean in (0, 0.5 if places.min() < 0.5 else -0.5)]
+    ends = bound + grid.step * np.array([0.5, 1])
+    nearest, other = (cdf(own, ends) for own in grids)
+    seen = np.array([np.count_nonzero(places < 0.5), np.count_nonzero(places >= 0.5)])
+    shares = np.array([nearest[0], other[1] * (seen[0] > 0)])
+    expected = len(values) * np.column_stack([shares, 1 - shares])
+    usual, leaning = (safe_log(seen) - safe_log(expected)) @ seen
+    # A heap that rounding down cannot explain either is a departure.
+    shown = leaning < min(usual - LEAN_PENALTY, 2 * PENALTY) and other[1] <= MOST_LEANING
+    return grids[1] if shown else grid
 
 
 def distinct_values(values: Array) -> tuple[Array, Array]:
@@ -109,12 +139,15 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
         yield steps, 0
     # Figures are coarser than the steps only if the largest value is a multiple of ten of them.
     if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
+        # On a scale of 1 to 10, figures would have left half the 1s as 0.5 to 0.9. The stand-in
+        # makes too little of that, as its own tail rewards the wide interval of the 10s.
+        unseen = counts[0] * np.log(2) if steps and abs(points[0] / steps.step - 1) < SLACK else 0
         if figures := _figures(points):
-            yield figures, 0.01  # so that steps win a tie, whatever the noise
+            yield figures, unseen + 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
         beside = np.diff(points[max(counts.argmax() - 1, 0) :][:3]).min()
         if repeats > 1 and (converted := _figures(points, float(beside))):
-            yield converted, PENALTY
+            yield converted, unseen + PENALTY
     # Even steps leave nothing to explain if none is skipped, or if the sample is merely sparse.
     adjacent = np.count_nonzero(np.diff(points) < 1.5 * steps.step) if steps else 0
     if repeats == 1 or adjacent >= (len(points) - 1 if repeats >= 3 else 2):
