@@ -96,7 +96,7 @@ def screen(
     # A few astronomically small values would flatten the rest.
     heights = np.maximum(pvalues, 1e-12)
     if pvalues.min() < heights.min():
-        ax.set_ylabel(f"p-value (any under {heights.min():g} is drawn there)")
+        ax.set_ylabel(f"p-value (capped at {heights.min():g})")
     found = np.atleast_1d(result.adjusted(adjust)) <= alpha
     for chosen, color, marker, name in (
         (~found, GREY, "o", "others"),

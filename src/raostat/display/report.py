@@ -139,7 +139,8 @@ class Report:
             yield draw, caption
             yield (
                 partial(maps.stress_by_dimension, manifold),
-                "Lower stress is a more faithful map.",
+                "Lower stress is a more faithful map. These are rough fits to at most 64 rows, "
+                "so they differ a little from the summary's.",
             )
 
 

@@ -25,6 +25,7 @@ from raostat.spaces.rounding.grids import (
 COARSEST = 1.4
 LEAST_CHANCE = 0.01  # of so few different values, under a grid that is assumed
 PENALTY = 3.0  # log odds of 20 to 1: against another kind of grid, or each free point of one
+UNSEEN_PENALTY = 1.5  # against figures, for each 1 of a scale of 1 to 10; 0.7 left a size of 0.1
 MOST_FIGURES = 4  # finer rounding moves no value far enough to matter
 # Steps to try between the two nearest values; likewise.
 DIVISIONS = np.arange(1, 65)[:, None]
@@ -141,7 +142,7 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
         # On a scale of 1 to 10, figures would have left half the 1s as 0.5 to 0.9. The stand-in
         # makes too little of that, as its own tail rewards the wide interval of the 10s.
-        unseen = counts[0] * np.log(2) if steps and abs(points[0] / steps.step - 1) < SLACK else 0
+        unseen = counts[0] * UNSEEN_PENALTY if steps and abs(points[0] / steps.step - 1) < SLACK else 0
         if figures := _figures(points):
             yield figures, unseen + 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
