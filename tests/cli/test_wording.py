@@ -138,3 +138,7 @@ def test_a_table_of_lognormal_fits_says_that_they_are_of_the_logarithm():
     samples = rs.Measurements(np.random.default_rng(0).lognormal(size=(2, 20)))
     test = rs.one_sample_test(samples, rs.families.LogNormal(), method=rs.MonteCarlo(99), rng=0)
     assert all(own.endswith("(of the logarithm)") for own in test.columns()["fit"])
+
+
+def test_a_distribution_as_the_null_of_counts_points_to_value(folder):  # noqa: F811
+    assert "--value" in run("test peas.csv --null 'norm(0,1)'", status=2).stderr

@@ -211,6 +211,7 @@ def _typed(text: str, role: str, flags: Flags, measured: bool) -> Any:
         raise InputError(
             f"{text!r} is neither a file nor values such as 0.2,0.8 or 3:1 or red=0.2,blue=0.8."
             + " Nulls with names include benford, hardy-weinberg and lognormal." * (role == "null")
+            + " A distribution of measurements needs --value COLUMN." * text.endswith(")")
         )
     labels, numbers = zip(*entries, strict=True)
     values = np.array(numbers)

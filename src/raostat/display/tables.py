@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from raostat.runtime.arrays import TINY
 from raostat.runtime.lines import printable
 
 Columns = Mapping[str, Sequence[Any]]
@@ -18,8 +17,8 @@ FORMULA = re.compile(r"""(^|;)([\s"]*[-=+@])""")
 def cell_text(value: Any) -> str:
     """One value, for reading."""
     if isinstance(value, float):
-        if value == TINY:  # the floor of p-values
-            return f"<{TINY:g}"
+        if 0 < value <= 1e-300:  # where p-values stop
+            return "<1e-300"
         return "" if math.isnan(value) else f"{value:{'.0f' if 1e3 < value < 1e9 else '.4g'}}"
     return "" if value is None else printable(str(value))
 

@@ -57,7 +57,7 @@ def sample_size(
     design, table = design_of(
         alternatives, null, 1, alpha, within, statistic, method, randomized, rng, versus
     )
-    wanted, found, errors = fraction(power, "The power"), {}, {}
+    wanted, found, errors = fraction(power, "The power"), {}, dict[int, float]()
     counted = isinstance(design.model, CountModel)
     simulated = not counted and not design.is_at_limit(design.trial(MOST_MEASURED))
     most = MOST_MEASURED if simulated else MOST_COUNTED

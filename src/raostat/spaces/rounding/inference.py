@@ -142,7 +142,9 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
         # On a scale of 1 to 10, figures would have left half the 1s as 0.5 to 0.9. The stand-in
         # makes too little of that, as its own tail rewards the wide interval of the 10s.
-        unseen = counts[0] * UNSEEN_PENALTY if steps and abs(points[0] / steps.step - 1) < SLACK else 0
+        unseen = (
+            counts[0] * UNSEEN_PENALTY if steps and abs(points[0] / steps.step - 1) < SLACK else 0
+        )
         if figures := _figures(points):
             yield figures, unseen + 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
