@@ -164,6 +164,33 @@ def test_a_saved_manifold_gives_the_same_answers(tmp_path):
         rs.reference_gain(loaded)
 
 
+def test_batches_that_a_sample_pools_are_held_out_of_the_reference():
+    rows = np.random.default_rng(5).normal(size=(240, 5))
+    manifold = rs.learn_manifold(rs.Records(rows[:180], by=np.arange(180) // 30))
+    notes = [compared(rows[:n], rows[180:], within=manifold, method=FEW).notes for n in (90, 180)]
+    assert "learnt without it" in notes[0][0]
+    assert not notes[1]
+
+
+def test_a_manifold_finds_a_few_rows_of_one_tight_batch():
+    rng = np.random.default_rng(6)
+    rows = 2 * rng.normal(size=(160, 1, 4)) + rng.normal(size=(160, 20, 4))
+    manifold = rs.learn_manifold(rs.Records(np.vstack(rows[:60, :10]), by=np.arange(600) // 10))
+    samples = rs.Records(np.vstack(rows[60:, :3]), by=np.arange(300) // 3)
+    result = rs.two_sample_test(samples, np.vstack(rows[:60, 10:]), within=manifold, rng=1)
+    assert np.mean(result.pvalue <= 0.05) > 0.6
+
+
+def test_the_sizes_of_batches_are_no_difference_between_groups():
+    rng, batches = np.random.default_rng(7), np.arange(16).repeat([150] * 4 + [8] * 12)
+    studies = (
+        rs.Records({"x": rng.random(696) < 0.03, "y": rng.poisson(0.3, 696)}, by=batches)
+        for _ in range(100)
+    )
+    tests = (rs.group_test(own, np.arange(16) < 4, method=FEW, rng=1) for own in studies)
+    assert sum(own.pvalue <= 0.05 for own in tests) <= 6
+
+
 def test_the_gain_of_a_reference():
     assert rs.reference_gain(drifting(), n=10, rng=1).gains
 

@@ -54,7 +54,12 @@ class Homogeneous(Hypothesis):
         return self._split(rows)[1]
 
     def seen(self, model: Model) -> list[Array]:
-        return [model.seen(self.samples), model.seen(self.others)[self.partners]]
+        seen = [model.seen(self.samples), model.seen(self.others)[self.partners]]
+        return [
+            *seen,
+            *model.contained(self.samples),
+            *model.contained(self.others)[:, self.partners],
+        ]
 
     def shapes(self) -> list[Array]:
         return [self.samples.sizes, self.others.sizes[self.partners]]

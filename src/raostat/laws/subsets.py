@@ -43,7 +43,8 @@ class Subset(Split, Tiltable):
     """Two samples' blocks of individuals, of which the first sample takes as many at random.
 
     A block is its sums of features, the first of which is 1 for each individual, and so is a
-    sample. Those that a model tilts come next, and have unit covariance.
+    sample. Those that a model tilts come next, and have unit covariance; but for the last of
+    them, an offset that needs no normalising.
     """
 
     blocks: tuple[Array, Array]
@@ -97,7 +98,7 @@ class Subset(Split, Tiltable):
         # Those of the normal limit. The count of individuals carries the constant term.
         tilts = tilts[:, : self.width - 1]
         constants = tilts @ self.centre[1 : 1 + tilts.shape[1]]
-        constants += (1 - self.share) * np.einsum("ij,ij->i", tilts, tilts) / 2
+        constants += (1 - self.share) * (tilts[:, :-1] ** 2).sum(axis=1) / 2
         return np.column_stack([-constants, tilts])
 
     @property

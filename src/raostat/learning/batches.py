@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,10 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
 from raostat.spaces.records.scoring import NULL_VARIANCE, RIDGE, Scoring
-from raostat.spaces.records.space import Batches, RecordSpace
+from raostat.spaces.records.space import Batches, RecordSpace, known_hashes
 
 LEAST_GUARD = 0.1  # more than for counts, as frames break in ways that their past never showed
+MOSTLY = 0.8  # of the reference's rows
 CHANCE = 0.01  # of taking some batch for an independent sample's own
 
 
@@ -40,6 +41,11 @@ class BatchManifold(Manifold):
 
     space: RecordSpace
     records: Records | None = None
+
+    def __post_init__(self) -> None:
+        if self.space.mixture is None:
+            centres = 2 * self.denoised.coordinates[self._evenly(AVERAGED_ROWS)]
+            self.space = replace(self.space, mixture=(self.denoised.basis, centres))
 
     @classmethod
     def of(cls, records: Records, recipe: Recipe) -> BatchManifold:
@@ -69,6 +75,8 @@ class BatchManifold(Manifold):
     def denoised(self) -> Denoised:
         """Each batch's posterior mean, in the components that stand above the noise."""
         sizes, means = self.reference.values[:, 0], self.reference.values[:, 1:]
+        # Not 0 once batches are held out, and then 0 would still tell of them.
+        means = means - (centre := np.average(means, axis=0, weights=sizes))
         # Small batches weigh less, and no large one rules.
         weights = np.minimum(sizes, np.median(sizes))
         noise = (weights / sizes).mean()
@@ -83,6 +91,7 @@ class BatchManifold(Manifold):
         spikes = (gaps + np.sqrt(np.maximum(gaps**2 - 4 * aspect, 0))) / 2
         signal = spikes * noise / weights.mean()
         shrunk = means @ axes[:kept].T * signal / (signal + 1 / sizes[:, None])
+        shrunk += axes[:kept] @ centre
         # The squared cosine between each component and the true one, by Paul.
         cosines = np.maximum(spikes**2 - aspect, 0) / (spikes**2 + aspect * spikes + TINY)
         beyond_noise = max(values.sum() - means.shape[1], spikes.sum(), TINY)
@@ -116,6 +125,26 @@ class BatchManifold(Manifold):
         )
         return np.where(squares < usual, self._copies[found], -1)
 
+    def contained(self, samples: Any) -> Array:
+        """The batches that are wholly in each of some larger samples."""
+        sizes, found = self.reference.values[:, 0], [np.zeros(0, int)] * len(samples)
+        # The mean of nearly all the reference says nothing of how its batches differ.
+        pooled = (samples.sizes >= 1.5 * np.median(sizes)) & (samples.sizes < MOSTLY * sizes.sum())
+        for row in np.flatnonzero(pooled) if self.records else ():
+            hashes, batches = self._rows
+            held = np.isin(hashes, known_hashes(samples.known[:, samples.records.members[row]]))
+            found[row] = self._copies[np.bincount(batches, held) == sizes]
+        most = max(map(len, found))
+        return np.transpose([[*own, *[-1] * (most - len(own))] for own in found]).astype(int)
+
+    @cached_property
+    def _rows(self) -> tuple[Array, Array]:
+        """A number for the contents of each row of the reference, and its batch."""
+        assert self.records
+        assert self.space.scoring
+        codes = self.space.scoring.codes(self.records, "the reference")
+        return known_hashes(codes), self.records.batches
+
     def without(self, seen: Array) -> Model:
         kept = self.unseen(seen)
         if len(kept) == len(self.reference):
@@ -136,16 +165,21 @@ class BatchManifold(Manifold):
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         """The steps from the pool to each batch, as they are and cut to what can just be seen."""
         mirrored = share > 0.25  # then either sample may be the one that has moved
-        denoised, count = self.denoised, min(len(self.reference), AVERAGED_ROWS // (1 + mirrored))
-        rows = self._copies.argsort()[(2 * np.arange(count) + 1) * len(self._copies) // (2 * count)]
+        denoised, rows = self.denoised, self._evenly(AVERAGED_ROWS // (1 + mirrored))
         pool = denoised.basis @ centre[1 : 1 + denoised.basis.shape[1]]
         steps = (2 * denoised.coordinates[rows] - pool) / (1 - share)
         lengths = np.linalg.norm(steps, axis=1, keepdims=True) + TINY
-        steps = np.vstack([steps, steps * np.minimum(ring_radius(size) / lengths, 1)])
-        if mirrored:
-            steps = np.vstack([steps, -steps])
+        cuts, steps = np.minimum(ring_radius(size) / lengths, 1), steps @ denoised.basis
+        # The last tilt is of the space's offset, which grows as the square of the steps.
+        tilts = np.block([[steps, -np.ones_like(cuts)], [steps * cuts, -(cuts**2)]])
+        tilts = np.vstack([tilts, -tilts]) if mirrored else tilts
         weight = 1 - np.clip(denoised.dropped, LEAST_GUARD, MOST_GUARD)
-        return Alternatives(steps @ denoised.basis, weight * normalised(np.ones(len(steps))))
+        return Alternatives(tilts[:, : len(centre) - 1], weight * normalised(np.ones(len(tilts))))
+
+    def _evenly(self, most: int) -> Array:
+        """Up to so many batches, the same in any order of the table."""
+        count = min(len(self.reference), most)
+        return self._copies.argsort()[(2 * np.arange(count) + 1) * len(self._copies) // (2 * count)]
 
     def summary(self) -> list[tuple[str, str]]:
         rows, columns = int(self.reference.values[:, 0].sum()), len(self.space.scoring.variables)  # type: ignore[union-attr]

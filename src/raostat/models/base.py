@@ -82,6 +82,10 @@ class Model(ABC):
         """For each sample, a number for the reference rows that were made from it; -1 for none."""
         return np.full(len(samples), -1)
 
+    def contained(self, samples: Any) -> Array:
+        """Like `seen`, of samples that pool several of those: shape (most of them, samples)."""
+        return np.zeros((0, len(samples)), int)
+
     def without(self, seen: Array) -> Model:
         """The model learnt without the rows that have these numbers."""
         return self

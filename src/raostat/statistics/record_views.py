@@ -1,5 +1,8 @@
 """Batches of records as the tests of controls and of groups see them: by their mean features."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from raostat.runtime.arrays import Array, normalised, safe_log
@@ -79,6 +82,16 @@ class RecordViews:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class BatchViews(FeatureViews):
+    """Those of ``batches``, which can be thinned to one size."""
+
+    batches: Any = None
+
+    def equalised(self) -> FeatureViews:
+        return group_views(self.batches.thinned(int(self.depth)))
+
+
 def group_views(batches: Batches) -> FeatureViews:
     """The means themselves, which are unbiased at every size, of each column's bounded features."""
     features, names = batches.features, []
@@ -90,6 +103,5 @@ def group_views(batches: Batches) -> FeatureViews:
         aspect = variable.labelled(scores[at]) if aspect == "label" else aspect
         names.append(f"{variable.name}: {aspect}")
     means = batches.means[:, kept]
-    return FeatureViews(
-        tuple(names), means * np.sqrt(batches.spread.singles[kept]), means, batches.sizes
-    )
+    weighted, sizes = means * np.sqrt(batches.spread.singles[kept]), np.bincount(batches.units)
+    return BatchViews(tuple(names), weighted, means, sizes, batches=batches)

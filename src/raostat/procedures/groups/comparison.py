@@ -89,8 +89,9 @@ class Comparison:
         """Of the rows. This is the one place that asks what kind of row they are."""
         own: Any = self.samples
         if isinstance(own, Batches):
-            return group_views(own)
-        views = measured_views(own) if isinstance(own, Measurements) else CountViews.of(own)
+            views: Any = group_views(own)
+        else:
+            views = measured_views(own) if isinstance(own, Measurements) else CountViews.of(own)
         return replace(views, depth=self._depth(views.totals))
 
     @cached_property
@@ -181,7 +182,9 @@ class Comparison:
         if self.is_spread_unequal:
             for view in self.views.scales(partial(self._adjusted, self.contrasts)):
                 yield StudentisedF(gram_of(view), self.contrasts)
-        elif self.is_noise_unequal:
+        elif self.is_noise_unequal or (
+            isinstance(self.samples, Batches) and self._equalised is not self.views
+        ):
             # Flattening and standardising shrink noisier rows more, which sets their group apart.
             yield StudentisedF(self._gram(self.contrasts, self._equalised), self.contrasts)
 

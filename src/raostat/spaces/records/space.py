@@ -98,7 +98,7 @@ class Batches:
 
         hashes = row_hashes(self.codes, self.salts)
         if self.known is not None:
-            hashes += row_hashes(self.known, np.arange(len(self.known), dtype=np.uint64) << 8)
+            hashes += known_hashes(self.known)
         return hashes
 
     @cached_property
@@ -133,7 +133,9 @@ class Batches:
             parts = [np.full(count, size), self.features.sums(own.codes, own.units, count)]
             parts.append(self.neighborhoods.sums(own.codes, size))
             if own.known is not None:
-                parts.insert(1, self.space.coordinates(own.known, own.units, count))
+                places = self.space.coordinates(own.known, own.units, count)
+                # Samples that are large enough for blocks are told apart by their means alone.
+                parts[1:1] = places, self.space.offsets(places) if size == 1 else np.zeros(count)
             if len(self._blocks) >= 8:  # a baseline meets samples of a few sizes
                 self._blocks.clear()
             found = self._blocks[row, size] = np.column_stack(parts)
@@ -183,6 +185,13 @@ class Batches:
         return Spread.of(np.pad(singles, (0, count)), chances, shapes, self.features.rows)
 
 
+def known_hashes(codes: Array) -> Array:
+    """A number for each row's bins in a reference's space."""
+    from raostat.spaces.records.kernels import row_hashes
+
+    return row_hashes(np.ascontiguousarray(codes), np.arange(len(codes), dtype=np.uint64) << 8)
+
+
 class Batch(NamedTuple):
     """One sample."""
 
@@ -197,10 +206,14 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RecordSpace(SampleSpace):
-    """Of any columns; or of a reference's, whose common scores ``whitening`` makes orthonormal."""
+    """Of any columns; or of a reference's, whose common scores ``whitening`` makes orthonormal.
+
+    ``mixture`` is some axes of those scores, and the reference's batches along them.
+    """
 
     scoring: Scoring | None = None
     whitening: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    mixture: tuple[Array, Array] | None = None
     records = True
 
     @cached_property
@@ -217,6 +230,18 @@ class RecordSpace(SampleSpace):
         assert self.scoring
         sizes = np.bincount(units, minlength=count)[:, None]
         return (self.scoring.sums(codes, units, count) - sizes * self.scoring.mean) @ self.whitening
+
+    def offsets(self, rows: Array) -> Array:
+        """The log density of the mixture of the batches at some rows, over one normal law's.
+
+        Under the null, rows come each from any batch. So a row that is typical of some batch is no
+        evidence, and only rows that are typical of the same one are.
+        """
+        assert self.mixture
+        axes, centres = self.mixture
+        logs = rows @ axes.T @ centres.T - (centres**2).sum(axis=1) / 2
+        top = logs.max(axis=1)
+        return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
 
     def encode(self, given: dict[str, Any]) -> list[Batches]:
         """Named inputs, with features from the pool of them all."""
