@@ -35,7 +35,7 @@ ENOUGH_HITS, MARGIN = 20, 10
 FEW_HITS, LEAST_MARGIN = 5, 3
 # For those others, plain simulation may do this many times the work so far, or this many cells.
 MOST_GROWTH, MOST_CELLS = 4, 3e8
-EARLY, PLAINLY_LARGE = MonteCarlo(999), 0.1  # such a p-value is then known to a tenth of itself
+EARLY_DRAWS, PLAINLY_LARGE = 999, 0.1  # such a p-value is then known to a tenth of itself
 TOO_COSTLY = (
     "The draws were enough for the {} adjustment, but a stricter one may miss discoveries. "
     "Sequential(adjust='holm'), or --adjust holm, draws enough for it."
@@ -102,6 +102,8 @@ class Sequential(Calibration):
                 MOST_GROWTH * spent, MOST_CELLS / width
             )
             more = 0 if draws >= needed or costly else int(np.ceil(min(needed, GROWTH * draws)))
+            if not more and plan.effort > 1:  # such laws have no bounds to take the draws' place
+                groups = []
             stage = _Stage(number, more, first, chosen <= draws < needed, 1 / strictest[rank], seed)
             jobs = [(stage, rows, own, tails.values[own]) for rows, own in groups]
             for (_, own), found in zip(groups, map_groups(_run_stage, plan, jobs), strict=True):
@@ -113,7 +115,8 @@ class Sequential(Calibration):
             draws, spent = more, spent + more * len(groups)
 
     def _first_stage(self, plan: Plan) -> MonteCarlo:
-        share = max(FIRST_STAGE_DRAWS // len(plan.groups), LEAST_DRAWS)
+        budget = FIRST_STAGE_DRAWS if plan.effort == 1 else FIRST_STAGE_DRAWS // GROWTH
+        share = max(budget // len(plan.groups), LEAST_DRAWS)
         return MonteCarlo(min(share, DEFAULT_DRAWS, self.max_resamples))
 
 
@@ -185,11 +188,12 @@ class Automatic(Sequential):
         Below `PLAINLY_LARGE` only the full simulation can reject, and above it only samples that
         these draws reject, so every level holds.
         """
-        few = self._first_stage(plan).n_resamples < 4 * EARLY.n_resamples
-        if plan.effort == 1 or len(tails.values) > 1 or few:
+        draws = min(self._first_stage(plan).n_resamples // GROWTH, EARLY_DRAWS)
+        if plan.effort == 1 or len(tails.values) > 1 or draws <= ENOUGH_HITS:
             return False
-        EARLY.fill(tails, trial, plan, seed)
-        return bool(tails.pvalue[0] > PLAINLY_LARGE)
+        MonteCarlo(draws).fill(tails, trial, plan, seed)
+        # With fewer hits than enough, a later stage would take the sample up again.
+        return bool(tails.pvalue[0] > PLAINLY_LARGE and tails.hits[0] >= ENOUGH_HITS)
 
     def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
         return quickest_threshold(trial, alpha, seed)

@@ -33,6 +33,9 @@ class Homogeneous(Hypothesis):
     swapped: bool = False  # whether ``samples`` are the user's second input
     description = "the two samples come from the same distribution"
 
+    def __post_init__(self) -> None:
+        self.effort = 4 if self.space.records else 1  # a draw of records sums many rows
+
     @classmethod
     def of(cls, space: SampleSpace, first: Any, second: Any) -> "Homogeneous":
         """From a user's inputs. One sample meets every row of a table, which names the results."""

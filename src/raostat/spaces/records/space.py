@@ -241,7 +241,21 @@ class RecordSpace(SampleSpace):
         axes, centres = self.mixture
         logs = rows @ axes.T @ centres.T - (centres**2).sum(axis=1) / 2
         top = logs.max(axis=1)
-        return top + np.log(np.exp(logs - top[:, None]).mean(axis=1))
+        # Few batches on many axes leave gaps, so a row typical of none is still some evidence.
+        covered = 1 - len(axes) / len(centres)
+        return max(covered, 0) * (top + np.log(np.exp(logs - top[:, None]).mean(axis=1)))
+
+    def _as_mixed(self, pool: Array, first: int) -> list[Array]:
+        """Two samples' rows, with offsets scaled by how far their pool is a mixture of batches.
+
+        A pool that is no wider than one batch, as when the baseline is yesterday, has none.
+        """
+        assert self.mixture
+        (axes, centres), width = self.mixture, self.whitening.shape[1]
+        between, whole = centres.var(axis=0), 1 - RIDGE * ((self.whitening @ axes.T) ** 2).sum(0)
+        lacking = whole - (pool[:, 1 : 1 + width] @ axes.T).var(axis=0)
+        pool[:, 1 + width] *= np.clip(1 - lacking @ between / (between @ between + 1e-12), 0, 1)
+        return np.split(pool, [first])
 
     def encode(self, given: dict[str, Any]) -> list[Batches]:
         """Named inputs, with features from the pool of them all."""
@@ -255,7 +269,7 @@ class RecordSpace(SampleSpace):
         salts = np.array([zlib.crc32(own.name.encode()) for own in scoring.variables], np.uint64)
         if all(own.numbered for own in inputs.values()):  # then only contents tell columns apart
             salts = sum(own.sum(axis=1, dtype=np.uint64) ** 3 for own in codes)  # type: ignore[assignment]
-        found, salts = {}, salts << 8
+        found, salts = {}, np.left_shift(salts, np.uint64(8))
         nearness = Neighborhoods(features.linear, codes, salts)
         for (role, own), bins in zip(inputs.items(), codes, strict=True):
             known = self.scoring.codes(own, role) if self.scoring else None
@@ -275,6 +289,8 @@ class RecordSpace(SampleSpace):
         pair = sorted((first, second), key=lambda own: own.key)
         size = max(pair[0].key[0] // LEAST_BLOCKS, 1)
         few, many = (own.among.blocks(own.row, size) for own in pair)
+        if self.mixture and size == 1:
+            few, many = self._as_mixed(np.vstack([few, many]), len(few))
         law = Subset((few, many), first.among.pair_spread, first.key[1] ^ second.key[1])
         return law, few.sum(axis=0)[None]
 
