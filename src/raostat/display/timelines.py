@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display.report import MOST_ROWS, page
+from raostat.display.report import TABLE_ROWS, page
 from raostat.display.style import BLUE, GREEN, GREY, LITERAL, ORANGE, PINK, legend, prepared, short
 from raostat.display.tables import cell_text
 from raostat.monitoring.results import Changes, Status
@@ -69,7 +69,7 @@ def timeline_page(
     else:
         figure = partial(changes, result), "Thick lines are means. Grey bands are 95% intervals."
     rows = compress(zip(*columns.values(), strict=True), shown)
-    texts = [list(map(cell_text, row)) for row in rows][:MOST_ROWS]
+    texts = [list(map(cell_text, row)) for row in rows][:TABLE_ROWS]
     tables = (
         [(title, [name.title().replace("Pv", "p-v") for name in columns], texts)] if texts else []
     )
