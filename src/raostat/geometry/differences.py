@@ -22,13 +22,21 @@ def stencil_size(dim: int) -> int:
 
 def expansion(function: Function, points: Array, units: Array | float = 1.0) -> tuple[Array, ...]:
     """The value, the gradient (d, ...) and the Hessian (d, d, ...)."""
-    offsets, first, second = _stencil(points.shape[-1])
+    offsets, pairs = _stencil(dim := points.shape[-1])
     steps = _exact(STEP * units, points)
     values = function(points + _leading(offsets, points) * steps)
-    changes = (values[1:] - values[0]).reshape(len(values) - 1, -1)
-    scale, shape = _per_axis(steps, values), (len(first), *values.shape[1:])
-    bends = (second @ changes).reshape(len(first), *shape) / scale / scale[:, None]
-    return values[0], (first @ changes).reshape(shape) / scale, bends
+    up, down = (values[1:] - values[0]).reshape(2, len(values) // 2, *values.shape[1:])
+    first, scale = up[:dim] - down[:dim], _per_axis(steps, values)
+    up += down
+    if not np.isfinite(up.sum()):  # a stencil that leaves the domain gives no derivative
+        scale = np.where(np.isfinite(up).all(axis=0), scale, np.nan)
+    bends = up[pairs]
+    for axis in range(dim):
+        bends[axis] -= up[:dim] + up[axis]
+        bends[axis, axis] = 2 * up[axis]
+    bends /= 2 * scale
+    bends /= scale[:, None]
+    return values[0], first / (2 * scale), bends
 
 
 def slopes(function: Function, points: Array, units: Array | float = 1.0) -> Array:
@@ -75,14 +83,10 @@ def _per_axis(steps: Array, values: Array) -> Array:
 
 
 @cache
-def _stencil(dim: int) -> tuple[Array, Array, Array]:
-    """Offsets along each axis and each pair of axes, and the weights that make derivatives."""
+def _stencil(dim: int) -> tuple[Array, Array]:
+    """Offsets along each axis and each pair of axes, and which of them belongs to each pair."""
     rows, columns = np.triu_indices(dim, 1)
-    unit = np.eye(dim)
+    unit, pairs = np.eye(dim), np.diag(np.arange(dim))
     half = np.vstack([unit, unit[rows] + unit[columns]])
-    picks = np.eye(len(half))
-    second = np.zeros((dim, dim, len(half)))
-    second[range(dim), range(dim)] = picks[:dim]
-    second[rows, columns] = second[columns, rows] = (picks[dim:] - picks[rows] - picks[columns]) / 2
-    first = np.hstack([picks[:dim], -picks[:dim]]) / 2
-    return np.vstack([np.zeros(dim), half, -half]), first, np.concatenate([second] * 2, axis=2)
+    pairs[rows, columns] = pairs[columns, rows] = np.arange(dim, len(half))
+    return np.vstack([np.zeros(dim), half, -half]), pairs
