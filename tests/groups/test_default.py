@@ -261,7 +261,7 @@ def test_single_precision_changes_no_pvalue_even_among_ties(distance, unlike, mo
 
 
 def test_a_table_too_large_to_hold_keeps_its_commonest_categories(monkeypatch):
-    monkeypatch.setattr(row_views, "MOST_CELLS", 50 * 10)
+    monkeypatch.setattr(row_views, "VIEW_CELLS", 50 * 10)
     table = rows_about(np.random.default_rng(0), 1.0 * SMALL, totals=100)
     result = rs.group_test(sparse.csr_array(table), SMALL, rng=0)
     assert "the 10 seen in the most rows" in result.notes[0] and result.pvalue < 0.01

@@ -66,7 +66,7 @@ def test_a_table_gives_each_samples_own_estimate():
     assert fit.parameters["sd"] == pytest.approx([own.std() for own in samples.values()])
 
 
-@pytest.mark.parametrize("family", [F.Normal(), F.Logistic(), F.Cauchy(), stats.gumbel_r], ids=str)
+@pytest.mark.parametrize("family", [F.Normal(), F.Logistic(), F.Cauchy(), stats.gumbel_r])
 @pytest.mark.parametrize(("shift", "unit"), [(1e10, 1), (0, 1e200), (0, 1e-200)])
 @pytest.mark.parametrize("method", ["robust", "hellinger"])
 def test_origin_and_unit_do_not_matter(family, shift, unit, method):
@@ -87,7 +87,7 @@ def test_far_from_zero_a_family_is_normal(family):
     assert 2 * (sum(each) - both) == pytest.approx(ratio, rel=1e-4)
 
 
-@pytest.mark.parametrize("family", [F.StudentT(3), F.Cauchy(), stats.t], ids=str)
+@pytest.mark.parametrize("family", [F.StudentT(3), F.Cauchy(), stats.t])
 def test_heavy_ties_are_named(family):
     with pytest.raises(rs.InputError, match="90 of the 100 values are equal"):
         rs.estimate(np.append(np.ones(90), Y[:10]), within=family)

@@ -12,12 +12,20 @@ from click import option
 
 import raostat as rs
 from raostat.cli import options
-from raostat.cli.output import Flags, check_targets, emit_columns, repeated, rows_of, say, write
+from raostat.cli.output import (
+    SHOWN_ROWS,
+    Flags,
+    check_targets,
+    emit_columns,
+    repeated,
+    rows_of,
+    say,
+    write,
+)
 from raostat.display.tables import as_aligned
 from raostat.runtime.errors import InputError, OutputError, listed
 from raostat.runtime.lines import as_text, printable
 
-SHOWN_ROWS = 20
 COINCIDENCE = 1e-5  # two batches that are less likely than this to agree are one, given twice
 BASELINE = ("null", "controls", "reference", "manifold", "model", "profiles", "run_length", "alpha")
 report = option("--report", metavar="FILE.html", help="Also write a page with a plot over time.")

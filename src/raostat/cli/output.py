@@ -15,6 +15,7 @@ from raostat.runtime.files import STANDARD_OUTPUT, atomic_write, is_stream
 from raostat.runtime.lines import printable
 
 Flags = dict[str, Any]
+SHOWN_ROWS = 20  # of a printed table: about a screenful
 Text = str | Iterable[bytes]  # whole, or in encoded pieces if it is too long to hold
 INPUTS = ["samples", "null", "versus", "controls", "reference", "manifold", "profiles", "weights"]
 INPUTS += ["alternatives", "region", "table", "training", "new", "metadata", "distance", "state"]

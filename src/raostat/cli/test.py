@@ -11,12 +11,11 @@ from click import option
 
 import raostat as rs
 from raostat.cli import options
-from raostat.cli.output import Flags, check_targets, emit_columns, repeated, say, write
+from raostat.cli.output import SHOWN_ROWS, Flags, check_targets, emit_columns, repeated, say, write
 from raostat.display.tables import as_aligned
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import as_text, printable
 
-SHOWN_ROWS = 20
 TESTS = {
     "null": "one_sample_test",
     "versus": "two_sample_test",

@@ -15,6 +15,7 @@ import numpy as np
 from raostat.data.labels import Labels
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
+from raostat.laws.thinning import NUMPY_LIMIT
 from raostat.runtime.arrays import TINY, Array, dense
 from raostat.runtime.caching import cached_property
 from raostat.runtime.seeds import stream
@@ -24,7 +25,7 @@ from raostat.statistics.rarefied import rarefied
 Adjust = Callable[[Array], Array]
 
 VIEW_CELLS = 50_000_000  # of one view: 400 MB. Past it, the rarest categories are left out.
-DEEPEST = 10**9 - 1  # NumPy's limit for drawing without replacement
+DEEPEST = NUMPY_LIMIT - 1
 SHALLOW = 10  # times the depth: a median total from here up points to failed samples
 SINGLETONS = 3  # in a row, on average: larger counts seldom tie so often for least
 MOMENTS = ("mean", "scale", "skewness", "tails")
