@@ -49,7 +49,7 @@ def shown_columns(result: TestResult, alpha: float) -> dict[str, list[Any]]:
         columns["n"] = sizes
     # A simulated p-value ends at the first digit of its standard error.
     errors = np.array(columns["standard_error"]) / np.maximum(columns["pvalue"], TINY)
-    for name in ("pvalue", *(f"pvalue_{adjust}" for adjust in ADJUSTMENTS)):
+    for name in columns.keys() & {"pvalue", *(f"pvalue_{adjust}" for adjust in ADJUSTMENTS)}:
         columns[name] = list(map(_supported, columns[name], errors.tolist()))
     return {name: column for name, column in columns.items() if any(map(cell_text, column))}
 
