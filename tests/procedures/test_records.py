@@ -51,7 +51,7 @@ def stamped(start, values, unit):
             stamped("2020-01-01 09:30", X[1], "m"),
             "higher, median 15:",
         ),
-        ([f"9:{at:02}:00" for at in range(60)], [f"15:{at:02}:00" for at in range(60)], "lower"),
+        ([f"9:{at:02}:00" for at in range(60)], [f"15:{at:02}" for at in range(60)], "lower"),
         (["1.2.10"] * 9, ["1.2.11"] * 9, "new value '1.2.10'"),
         ([10**7 + 1] * 9, [10**7] * 9, "higher, median 10000001 against 10000000"),
         ([0] * 990 + [600] * 10, [0] * 9900 + [10] * 100, "another shape, range 0 to 600"),
@@ -189,6 +189,15 @@ def test_the_sizes_of_batches_are_no_difference_between_groups():
     )
     tests = (rs.group_test(own, np.arange(16) < 4, method=FEW, rng=1) for own in studies)
     assert sum(own.pvalue <= 0.05 for own in tests) <= 6
+
+
+def test_two_rows_of_a_new_label_stand_out_among_controls():
+    rng = np.random.default_rng(8)
+    past, today = frame(rng, 100, 60), frame(rng, 100).drop(columns="day", errors="ignore")
+    today.loc[:1, "carrier"] = "ZZ"
+    result = rs.control_test(rs.Records(today), rs.Records(past, by="day"), rng=1)
+    assert result.pvalue <= 0.05
+    assert str(result.drivers[0]) == "carrier: new value 'ZZ'"
 
 
 def test_the_gain_of_a_reference():

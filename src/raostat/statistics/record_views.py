@@ -11,6 +11,7 @@ from raostat.statistics.cohort import CONTROL, KNOWN, Cohort
 from raostat.statistics.row_views import FeatureViews
 from raostat.statistics.views import LEAST_VARIANCE, Views
 
+RAREST = 0.2  # of the least variance: a new label then surprises about as its Poisson chance does
 FREEDOM = 8  # of the t law of a batch's z-scores, since real batches have storms and holidays
 
 
@@ -36,7 +37,11 @@ def evidence(batches: Batches, values: Array, controls: Array, units: Array) -> 
     np.add.at(sums, own[controls], np.stack([gaps**0, gaps, gaps**2], axis=1)[controls])
     count, total, squares = (sums.sum(axis=0) - sums[own]).transpose(1, 0, 2)
     mean = total / np.maximum(count, 1)
-    variance = (squares - total * mean) / np.maximum(count - 1, 1) + LEAST_VARIANCE
+    # The root of a count has a variance of 1 or, if it is mostly 0, about its excess over that.
+    excess = mean + values[controls].mean(axis=0) - 2 * np.sqrt(3 / 8)
+    counted = np.isin(batches.features.aspects, ("label", "missing"))
+    least = LEAST_VARIANCE * np.where(counted, excess.clip(RAREST, 1), 1)
+    variance = (squares - total * mean) / np.maximum(count - 1, 1) + least
     factors = (FREEDOM + 1) / 2 * np.log1p((gaps - mean) ** 2 / variance / FREEDOM)
     return factors + safe_log(normalised(batches.spread.singles))
 

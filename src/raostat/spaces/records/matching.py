@@ -24,7 +24,7 @@ KINDS: dict[str, Kind] = {
 }
 DATE_NAME = re.compile(r"(?i:year|quarter|month|week|(week)?day|timestamp|(.*[_ .])?date)")
 DATE_TEXT = re.compile(r"\d{4}-\d\d-\d\d")
-CLOCK_TEXT = re.compile(r"\d\d?:[0-5]\d:[0-5]\d(\.\d+)?$")
+CLOCK_TEXT = re.compile(r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?$")
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 LOCAL_DATE = re.compile(  # these stay labels
     r"\d\d?[-/]\d\d?[-/]\d\d|\d\d?\.\d\d?\.(19|20)\d\d\b|\d\d\.\d\d\.\d\d$"
@@ -113,7 +113,8 @@ def _dated(column: Column) -> Column:
     import pandas
 
     if clock:
-        spans = pandas.to_timedelta([*column.levels, None]).to_numpy()
+        texts = (own + ":00" * (own.count(":") == 1) for own in column.levels)
+        spans = pandas.to_timedelta([*texts, None]).to_numpy()
         return Column("duration", spans[column.values])
     times = pandas.to_datetime([*column.levels, None], format="ISO8601", utc=True, errors="coerce")
     return Column("time", as_column(times, "the dates").values[column.values])
