@@ -63,7 +63,7 @@ class Report:
         """The page."""
         result, manifold = self.result, self._manifold
         columns = shown_columns(result, self.alpha)
-        columns["adjusted"] = columns[f"pvalue_{self.adjust}"]
+        columns["adjusted"] = columns.get(f"pvalue_{self.adjust}", columns["pvalue"])  # of one test
         headings = {name: title for name, title in HEADINGS.items() if name in columns}
         order = ranking(result)[: TABLE_ROWS if len(result.samples) > 1 else 0]
         return page(
