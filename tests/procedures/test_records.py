@@ -52,6 +52,7 @@ def stamped(start, values, unit):
             "higher, median 15:",
         ),
         ([f"9:{at:02}:00" for at in range(60)], [f"15:{at:02}" for at in range(60)], "lower"),
+        ([2] * 50 + [None] * 10, [1] * 60, "higher, median 2 against 1; missing, 16.7% against 0%"),
         (["1.2.10"] * 9, ["1.2.11"] * 9, "new value '1.2.10'"),
         ([10**7 + 1] * 9, [10**7] * 9, "higher, median 10000001 against 10000000"),
         ([0] * 990 + [600] * 10, [0] * 9900 + [10] * 100, "another shape, range 0 to 600"),

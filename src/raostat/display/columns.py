@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.data.labels import MISSING_LABEL
 from raostat.display.style import BLUE, LITERAL, ORANGE, legend, prepared, short
 from raostat.procedures.columns import ColumnsExplanation
 from raostat.procedures.results import TestResult
@@ -29,7 +28,7 @@ def column(result: TestResult, name: str, *, row: int = 0, ax: Axes | None = Non
     variable = variables[name]
     pair = explanation.compared(row, variable)
     if variable.kind.endswith("labels"):
-        labels = [*variable.levels, MISSING_LABEL]
+        labels = [*variable.levels, "(missing)"]
         places = {label: at for at, label in enumerate(labels)}
         bins = [
             np.array([*(places.get(x, 0) for x in own.levels or ()), -1])[own.values]
@@ -46,7 +45,7 @@ def column(result: TestResult, name: str, *, row: int = 0, ax: Axes | None = Non
         cuts = np.unique(
             [*both[len(both) // 8 :: len(both) // 8][:7], *below, *map(np.max, filter(len, values))]
         )
-        labels = [f"up to {variable.written(cut)}" for cut in cuts] + [MISSING_LABEL]
+        labels = [f"up to {variable.written(cut)}" for cut in cuts] + ["(missing)"]
         bins = [np.where(own.missing, -1, cuts[:-1].searchsorted(own.values)) for own in pair]
     ours, theirs = (
         np.bincount(own % len(labels), minlength=len(labels)) / len(own) for own in bins

@@ -24,6 +24,7 @@ from raostat.statistics.record_views import evidence, steadied
 
 LEVEL = 0.05
 PLAIN = 5.0  # a log Bayes factor, with its prior, that no chance finding has
+NOTABLE = 0.05  # a moved column's missing share is told if it doubles and gains this much more
 DRAWS, LEAST_DRAWS = 1_999, 199  # shared among a call's samples, and for each
 
 
@@ -94,7 +95,11 @@ class ColumnsExplanation(Explanation):
             at = next((at for at in own if aspects[at] in ("location", "missing")), own[0])
             change = "its relation to the other columns has changed"
             if aspects[at] != "relation":
-                change = _change(variable, scores[at], rises[at], *self.compared(row, variable))
+                columns = self.compared(row, variable)
+                change = _change(variable, scores[at], rises[at], *columns)
+                fewer, more = sorted(column.missing.mean() for column in columns)
+                if more > 2 * fewer + NOTABLE and aspects[at] != "missing":
+                    change += f"; missing, {_shares([column.missing for column in columns])}"
             found.append(Moved(variable.name, change, float(pvalues[own[0]])))
         return tuple(found)
 
@@ -132,11 +137,11 @@ class ColumnsAmongControls(ColumnsExplanation):
 def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> str:
     """In words, with the sample's figure against the baseline's."""
     if score.aspect in ("missing", "label"):
-        counted = [(score.values[variable.codes(own)] > 0).mean() for own in columns]
-        shares = " against ".join(f"{100 * own:.3g}%" for own in counted)
+        counted = [score.values[variable.codes(own)] > 0 for own in columns]
+        shares = _shares(counted)
         if score.aspect == "missing":
             return f"missing, {shares}"
-        if not counted[1]:
+        if not counted[1].any():
             found = np.unique(columns[0].values[score.values[variable.codes(columns[0])] > 0])
             new = np.array(columns[0].levels, object)[found]
             return f"new value{'s' * (len(new) > 1)} {listed(new, 3)}"
@@ -163,6 +168,10 @@ def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> 
         if figures[0] == figures[1]:  # most rows are tied, and the change is among the rest
             word, figures = "another shape, range", against(0, 1)
     return f"{word} {' against '.join(figures)}"
+
+
+def _shares(masks: list[Array]) -> str:
+    return " against ".join(f"{100 * own.mean():.3g}%" for own in masks)
 
 
 def _apart(variable: Variable, numbers: list[Array]) -> list[str]:
