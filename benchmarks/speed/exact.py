@@ -53,7 +53,9 @@ def comparisons():
         seconds, found = timed(partial(pvalues, counts, null))
         work = f"Three exact p-values, k = {len(null)}, n = {sum(counts)}"
         agrees = abs(found[0] - pvalue) < 2e-8
-        yield Comparison(work, "ExactMultinom", seconds, recorded, target, agrees, "recorded")
+        yield Comparison(
+            work, "ExactMultinom", seconds, recorded, target, agrees, "timed on another machine"
+        )
     for counts, null in (EIGHT, ([1, 1, 2, 1, 6, 6, 4, 12, 15, 7], TEN)):
         expected = sum(counts) * np.array(null)
 
