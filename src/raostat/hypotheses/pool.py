@@ -15,7 +15,7 @@ from raostat.data.tables import Table
 from raostat.hypotheses.like_controls import LikeControls
 from raostat.laws.thinning import thinned
 from raostat.learning.manifold import Manifold
-from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.learning.ordering import category_ranks, fingerprints, row_order
 from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
 from raostat.statistics.cohort import CONTROL, KNOWN, MOST_FITTED, TESTED, Cohort
@@ -152,7 +152,7 @@ def _reordered(rows: Any, ranks: Array) -> Any:
 
 def _shuffled(table: Table, ranks: Array, rng: np.random.Generator) -> Array:
     """A random order of the rows, which is the same however they were listed."""
-    return rng.permutation(np.lexsort((table.sizes.round(6), fingerprints(table, ranks))))
+    return rng.permutation(row_order(table, ranks))
 
 
 def _as_controls(both: Any, marks: Array, samples: Table, controls: Table) -> Array:

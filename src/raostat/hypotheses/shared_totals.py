@@ -12,7 +12,7 @@ from raostat.data.tables import Table
 from raostat.hypotheses.base import Hypothesis
 from raostat.hypotheses.simple import Simple
 from raostat.laws.thinning import thinned
-from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.learning.ordering import category_ranks, row_order
 from raostat.runtime.arrays import row_blocks
 from raostat.runtime.limits import MAX_CELLS
 from raostat.runtime.seeds import stream
@@ -39,7 +39,7 @@ def with_shared_totals(hypothesis: Hypothesis, seed: int, step: float = TOTAL_ST
     # A count that the null rules out must not be lost.
     totals = np.where(table.values @ (hypothesis.nulls[0] == 0) > 0, table.sizes, totals)
     ranks, values = category_ranks(table), np.empty(table.values.shape, np.int64)
-    order, columns = np.lexsort((table.sizes, fingerprints(table, ranks))), ranks.argsort()
+    order, columns = row_order(table, ranks), ranks.argsort()
     for block in row_blocks(len(table), table.width):
         rows = order[block]
         counts = thinned(table.batch(rows)[:, columns], totals[rows], stream(seed, block.start))

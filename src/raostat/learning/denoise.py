@@ -12,7 +12,7 @@ import numpy as np
 
 from raostat.data.tables import Table
 from raostat.learning.denoised import Denoised
-from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.learning.ordering import category_ranks, row_order
 from raostat.runtime.arrays import Array, dense, normalised, row_blocks
 from raostat.runtime.parallel import map_threads, serial_blas
 
@@ -27,7 +27,7 @@ def denoise(table: Table) -> Denoised:
     """The rows of a table of counts, exact probabilities, or proportions with unknown totals."""
     with serial_blas():
         ranks = category_ranks(table)
-        order = np.lexsort((table.sizes, fingerprints(table, ranks)))
+        order = row_order(table, ranks)
         sizes, shares = table.sizes[order], table.values[np.ix_(order, ranks.argsort())]
         shares = shares / sizes[:, None]
         shares = shares if isinstance(shares, np.ndarray) else shares.tocsr()

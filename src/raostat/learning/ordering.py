@@ -26,6 +26,11 @@ def fingerprints(table: Table, ranks: Array) -> Array:
     return (table.values @ random_weights(ranks) / table.sizes).round(DECIMALS)
 
 
+def row_order(table: Table, ranks: Array) -> Array:
+    """The rows by their proportions, and copies by their totals."""
+    return np.lexsort((table.sizes.round(6), fingerprints(table, ranks)))
+
+
 def random_weights(ranks: Array) -> Array:
     """One for each category, fixed by its rank."""
     return np.random.default_rng(0).random(len(ranks))[ranks]
