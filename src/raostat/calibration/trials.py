@@ -99,11 +99,6 @@ class Plan:
     fetch: Callable[[Array], Array]
     effort: float = 1
 
-    def null_statistics(self, row: int, draws: int, seed: int) -> Array:
-        """Simulated values of one sample's statistic, as users see them."""
-        trial = self.trial(np.array([row]))
-        return trial.scorer.reported(np.concatenate(list(trial.simulate(draws, seed))))
-
 
 def group_equal(*keys: Array) -> list[Array]:
     """Indices grouped by equal values of all the keys."""

@@ -142,8 +142,8 @@ class Test:
 
     def null_statistics(self, row: int, draws: int, seed: int) -> Array:
         """Those among which one sample's statistic is ranked."""
-        ungrouped = Plan([], partial(self._trial, 0), self.hypothesis.batch)
-        return ungrouped.null_statistics(row, draws, seed=seed)
+        trial = self._trial(0, np.array([row]))
+        return trial.scorer.reported(np.concatenate(list(trial.simulate(draws, seed))))
 
     def _trial(self, index: int, rows: Array) -> Trial:
         law, baseline = self.hypothesis.law(rows, index), self.hypothesis.baseline(rows)

@@ -133,7 +133,7 @@ def result_of(study: Comparison) -> GroupResult:
         method=tails.method[0],
         seed=study.seed,
         notes=(*(samples.notes if samples else ()), *design.remarks(), *_remarks(study)),
-        simulate=partial(test.plan(0).null_statistics, seed=study.seed),
+        simulate=partial(test.null_statistics, seed=study.seed),
         comparison=study,
     )
     if result.least_pvalue <= USUAL_LEVEL:
