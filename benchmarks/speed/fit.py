@@ -9,7 +9,7 @@ from scipy import stats
 
 import raostat as rs
 from benchmarks.harness import Comparison, compare, timed
-from raostat.statistics.shape import pilot
+from raostat.statistics.fit.shape import pilot
 
 # A member, and the parameters that SciPy is told, so that both fit the same family.
 FAMILIES = [

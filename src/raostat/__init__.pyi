@@ -51,17 +51,17 @@ from .planning.regions import critical_region as critical_region
 from .planning.sample_size import sample_size as sample_size
 from .procedures.control import control_test as control_test
 from .procedures.direction import ShiftResult as ShiftResult
-from .procedures.fit_results import FitResult as FitResult
 from .procedures.groups.entry import group_test as group_test
 from .procedures.groups.result import GroupResult as GroupResult
 from .procedures.k_sample import KSampleResult as KSampleResult
 from .procedures.k_sample import k_sample_test as k_sample_test
 from .procedures.one_sample import one_sample_test as one_sample_test
-from .procedures.results import TestResult as TestResult
+from .procedures.results.fitted import FitResult as FitResult
+from .procedures.results.result import TestResult as TestResult
 from .procedures.two_sample import two_sample_test as two_sample_test
 from .runtime.errors import ConvergenceError as ConvergenceError
 from .runtime.errors import InputError as InputError
-from .statistics.averaged import AveragedLikelihood as AveragedLikelihood
+from .statistics.averaged.ratio import AveragedLikelihood as AveragedLikelihood
 from .statistics.classical import CressieRead as CressieRead
 
 __version__: str

@@ -14,9 +14,9 @@ import raostat as rs
 from benchmarks.power import groups as studies
 from benchmarks.power.groups import SMALL, results, rows_about
 from raostat.geometry.gram import Features, Matrix, gram_of
-from raostat.statistics import pseudo_f, row_views
-from raostat.statistics.contrasts import Nuisance
-from raostat.statistics.rarefied import rarefied
+from raostat.statistics.groups import pseudo_f, row_views
+from raostat.statistics.groups.contrasts import Nuisance
+from raostat.statistics.groups.rarefied import rarefied
 from tests.common import RISK
 
 FEW = rs.MonteCarlo(99)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import raostat as rs
 from raostat.laws.exchange import Exchange
-from raostat.statistics.overlap import bray_curtis
+from raostat.statistics.groups.overlap import bray_curtis
 
 ROW, COLUMN = np.arange(24), np.arange(8)
 GROUPS = np.array(list("abc"))[ROW % 3]

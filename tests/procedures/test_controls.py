@@ -12,7 +12,7 @@ import raostat as rs
 from raostat.cli import main
 from raostat.laws.thinning import thinned
 from raostat.runtime.arrays import normalised
-from raostat.statistics.ridge import INTERCEPT, Ridge
+from raostat.statistics.controls.ridge import INTERCEPT, Ridge
 from tests.common import holds_level, rejected
 
 WIDTH = 20

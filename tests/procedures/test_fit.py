@@ -10,7 +10,7 @@ from scipy import stats
 
 import raostat as rs
 from raostat.laws.pairings import Pairings
-from raostat.statistics.shape import pilot
+from raostat.statistics.fit.shape import pilot
 from tests.common import holds_level, outcomes, rejected
 
 F, HW = rs.families, rs.hardy_weinberg()

@@ -8,7 +8,7 @@ from raostat.models.base import Prior
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.seeds import stream
-from raostat.statistics.averaged import AveragedLikelihood, Mixture
+from raostat.statistics.averaged.ratio import AveragedLikelihood, Mixture
 from raostat.statistics.category_sum import MOST_TABLE_CELLS, cells, windows
 
 # By Bernstein's inequality, a count lies outside such a window with probability under exp(-RARE).

@@ -6,7 +6,7 @@ import numpy as np
 
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.ties import tie_floor
-from raostat.statistics.cohort import Cohort
+from raostat.statistics.controls.cohort import Cohort
 
 BLOCK_ROWS = 1500  # scored at once: about as many as a fit holds
 

@@ -140,7 +140,7 @@ def _prepared(flags: Flags, question: str) -> tuple[Any, Callable[..., Any]]:
 
 def _show(result: Any, flags: Flags, notes: tuple[str, ...]) -> int:
     from raostat.display.verdict import rejections, shown_columns, verdict
-    from raostat.procedures.summary import ranking
+    from raostat.procedures.results.summary import ranking
 
     aim, columns = (flags["alpha"], flags["adjust"]), result.columns()
     lines = as_text(line for line in result.lines(*aim) if line[0] != "Note")

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from raostat.display.style import BLUE, LITERAL, ORANGE, legend, prepared, short
-from raostat.procedures.columns import ColumnsExplanation
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.columns import ColumnsExplanation
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.errors import InputError, listed
 
 MOST_BARS = 12

@@ -20,7 +20,7 @@ from raostat.display.style import (
     short,
 )
 from raostat.procedures.groups.result import GroupResult
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.errors import InputError
 
 

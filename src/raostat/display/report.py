@@ -23,8 +23,8 @@ from raostat.learning.manifold import Manifold
 from raostat.planning.confidence import confidence_region
 from raostat.planning.gain import reference_gain
 from raostat.procedures.k_sample import KSampleResult
-from raostat.procedures.results import TestResult
-from raostat.procedures.summary import MOST_COLUMNS, ranking
+from raostat.procedures.results.result import TestResult
+from raostat.procedures.results.summary import MOST_COLUMNS, ranking
 from raostat.runtime.errors import InputError
 
 TABLE_ROWS = 5000

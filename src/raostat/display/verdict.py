@@ -10,8 +10,8 @@ from raostat.calibration.adjust import ADJUSTMENTS
 from raostat.display.tables import cell_text
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import group_verdict
-from raostat.procedures.results import TestResult
-from raostat.procedures.summary import size_texts
+from raostat.procedures.results.result import TestResult
+from raostat.procedures.results.summary import size_texts
 from raostat.runtime.arrays import TINY
 
 # The two forms of a hypothesis of no difference. A stated null's probabilities are left out.

@@ -11,7 +11,7 @@ from raostat.models.nesting import Nesting
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError, InputError
-from raostat.statistics.score_ratio import REACH, least_norm
+from raostat.statistics.fit.score_ratio import REACH, least_norm
 
 STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
 

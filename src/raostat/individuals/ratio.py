@@ -5,7 +5,7 @@ from typing import Any
 from raostat.calibration.base import Calibration
 from raostat.models.families.family import Family
 from raostat.procedures.one_sample import one_sample_test
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.seeds import Seed
 
 

@@ -29,8 +29,8 @@ from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import edges_of_samples
 from raostat.spaces.cells.grid import Cells
 from raostat.spaces.cells.masses import cell_of
-from raostat.statistics.averaged import AveragedLikelihood
-from raostat.statistics.rings import ring_members
+from raostat.statistics.averaged.ratio import AveragedLikelihood
+from raostat.statistics.averaged.rings import ring_members
 
 DRAWS = 2**16  # from a null, to cut its cells; and the size of sample that their masses must serve
 DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements

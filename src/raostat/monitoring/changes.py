@@ -28,7 +28,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
-from raostat.statistics.row_views import CountViews, FeatureViews, measured_views
+from raostat.statistics.groups.row_views import CountViews, FeatureViews, measured_views
 
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24

@@ -20,7 +20,7 @@ from raostat.runtime.archives import require
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.spaces.base import Alternatives
-from raostat.statistics.guard import DEVIATIONS
+from raostat.statistics.averaged.guard import DEVIATIONS
 
 # A change midway between two rungs is found with 93% of the information.
 RUNGS = 2 * 3.0 ** np.arange(32)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raostat.data.labels import Labels
-from raostat.procedures.explain import MOST_DRIVERS, Driver
+from raostat.procedures.results.explain import MOST_DRIVERS, Driver
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import as_html, as_text

@@ -29,7 +29,7 @@ from raostat.runtime.lines import as_text, shown
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.observations import Member
-from raostat.statistics.averaged import WIDE, AveragedLikelihood
+from raostat.statistics.averaged.ratio import WIDE, AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.classical import LikelihoodRatio

@@ -10,7 +10,7 @@ import numpy as np
 from raostat.calibration.methods import MonteCarlo
 from raostat.data.records import Records
 from raostat.data.tables import Table
-from raostat.hypotheses.like_controls import LikeControls, unit_codes
+from raostat.hypotheses.rows.like_controls import LikeControls, unit_codes
 from raostat.laws.thinning import thinned
 from raostat.learning.alternatives import NONCENTRALITY
 from raostat.learning.batches import BatchManifold
@@ -29,7 +29,7 @@ from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
 from raostat.spaces.cells.grid import Cells
 from raostat.statistics.choice import choose_statistic
-from raostat.statistics.from_centre import mean_profile
+from raostat.statistics.controls.from_centre import mean_profile
 
 FOLDS, HELD_OUT_ROWS = 5, 500
 # Samples in all, as each test can afford: every pair needs its own simulation.

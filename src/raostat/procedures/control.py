@@ -10,28 +10,28 @@ import numpy as np
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import MonteCarlo
 from raostat.calibration.ranks import Scores, ranked
-from raostat.hypotheses.like_controls import LikeControls
-from raostat.hypotheses.pool import Pool
-from raostat.hypotheses.record_pool import RecordPool
+from raostat.hypotheses.rows.like_controls import LikeControls
+from raostat.hypotheses.rows.pool import Pool
+from raostat.hypotheses.rows.record_pool import RecordPool
 from raostat.laws.thinning import thinned
 from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
-from raostat.procedures.columns import ColumnsAmongControls
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.columns import ColumnsAmongControls
+from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import Test, run_test
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.parallel import map_threads, serial_blas
 from raostat.runtime.seeds import Seed, stream
-from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
-from raostat.statistics.cohort import KNOWN, Cohort
-from raostat.statistics.from_centre import FromCentre
-from raostat.statistics.unlike import Unlike
-from raostat.statistics.views import CountViews, commonest, log_profiles
+from raostat.statistics.controls.cohort import KNOWN, Cohort
+from raostat.statistics.controls.from_centre import FromCentre
+from raostat.statistics.controls.unlike import Unlike
+from raostat.statistics.controls.views import CountViews, commonest, log_profiles
 
 # From the cohort at one total, its counts and that total.
 Fit = Callable[[Cohort, Any, int], Scores]

@@ -14,14 +14,14 @@ from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
 from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import run_test
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.seeds import Seed
-from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.averaged.one_sided import OneSided
+from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.choice import choose_statistic
-from raostat.statistics.one_sided import OneSided
 
 SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 

@@ -9,9 +9,9 @@ import numpy as np
 from raostat.calibration.genotypes import exact_two_alleles
 from raostat.calibration.methods import Exact
 from raostat.calibration.sequential import Automatic, choose_method
-from raostat.hypotheses.composite import Composite
-from raostat.hypotheses.equilibrium import Equilibrium
-from raostat.hypotheses.shaped import Shaped, goodness_of_fit
+from raostat.hypotheses.fit.composite import Composite
+from raostat.hypotheses.fit.equilibrium import Equilibrium
+from raostat.hypotheses.fit.shaped import Shaped, goodness_of_fit
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
@@ -20,12 +20,12 @@ from raostat.models.nesting import Nesting
 from raostat.models.submodels.builtin import HardyWeinberg
 from raostat.models.submodels.mixtures import Mixture
 from raostat.models.submodels.submodel import Submodel
-from raostat.procedures.fit_results import FitResult
+from raostat.procedures.results.fitted import FitResult
 from raostat.procedures.run import Test, run_test
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.refitted import Deviance, Improbability, misfit
-from raostat.statistics.shape import InformationMatrix, Shape
+from raostat.statistics.fit.refitted import Deviance, Improbability, misfit
+from raostat.statistics.fit.shape import InformationMatrix, Shape
 
 # A bound stands in for a simulated p-value below these levels, by the number of samples times the
 # parameters of the larger model. Each sample has its own draws, and each draw is fitted twice.

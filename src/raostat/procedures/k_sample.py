@@ -22,10 +22,10 @@ from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.ordinal import Ordinal
 from raostat.procedures.direction import rating_shift
-from raostat.procedures.explain import MOST_DRIVERS, Driver, Explanation, Reading
 from raostat.procedures.groups.result import Pair
 from raostat.procedures.groups.summary import joined
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.explain import MOST_DRIVERS, Driver, Explanation, Reading
+from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import run_test
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property

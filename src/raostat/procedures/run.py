@@ -16,13 +16,13 @@ from raostat.hypotheses.base import Hypothesis
 from raostat.hypotheses.shared_totals import FINE_STEP, MOST_TOTALS, TOTAL_STEP, with_shared_totals
 from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
-from raostat.procedures.columns import ColumnsExplanation
-from raostat.procedures.explain import Explanation
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.columns import ColumnsExplanation
+from raostat.procedures.results.explain import Explanation
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.arrays import Array
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 

@@ -7,7 +7,7 @@ from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.procedures.direction import run_directed
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.seeds import Seed
 from raostat.statistics.base import Statistic
 

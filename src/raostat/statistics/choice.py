@@ -5,7 +5,7 @@ from typing import Any
 from raostat.models.base import Model
 from raostat.runtime.errors import InputError, listed
 from raostat.statistics import classical
-from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Statistic
 
 NAMED = {
@@ -33,7 +33,7 @@ def choose_statistic(statistic: Any, model: Model) -> Statistic:
     if isinstance(statistic, Statistic):
         return statistic
     if statistic == "score-ratio":  # which needs the families, and so SciPy
-        from raostat.statistics.score_ratio import ScoreRatio
+        from raostat.statistics.fit.score_ratio import ScoreRatio
 
         return ScoreRatio()
     if not isinstance(statistic, str) or statistic not in ("auto", *NAMED):

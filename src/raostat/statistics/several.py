@@ -12,7 +12,7 @@ from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
 from raostat.spaces.ratings import STRENGTH, midranks
-from raostat.statistics.averaged import AveragedLikelihood
+from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
 INVERTED_CELLS = 1000  # whose covariance is inverted, in about a second with the default draws

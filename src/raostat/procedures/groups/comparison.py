@@ -14,8 +14,8 @@ from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.sequential import Automatic
 from raostat.data.measurements import Measurements
 from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
-from raostat.hypotheses.design import Design
-from raostat.hypotheses.exchangeable import Exchangeable
+from raostat.hypotheses.rows.design import Design
+from raostat.hypotheses.rows.exchangeable import Exchangeable
 from raostat.models.base import Model
 from raostat.procedures.run import Test
 from raostat.runtime.arrays import Array
@@ -23,10 +23,16 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.base import Samples
 from raostat.spaces.records.space import Batches
-from raostat.statistics.contrasts import Contrasts
-from raostat.statistics.pseudo_f import LargestScore, PseudoF, Separation, StudentisedF, combined
-from raostat.statistics.record_views import group_views
-from raostat.statistics.row_views import CountViews, Views, measured_views
+from raostat.statistics.controls.record_views import group_views
+from raostat.statistics.groups.contrasts import Contrasts
+from raostat.statistics.groups.pseudo_f import (
+    LargestScore,
+    PseudoF,
+    Separation,
+    StudentisedF,
+    combined,
+)
+from raostat.statistics.groups.row_views import CountViews, Views, measured_views
 
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.

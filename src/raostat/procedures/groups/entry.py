@@ -15,7 +15,7 @@ from raostat.data.kinds import holds_distributions
 from raostat.data.labels import Labels, comparable, label_key
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table, as_table
-from raostat.hypotheses.design import Design
+from raostat.hypotheses.rows.design import Design
 from raostat.learning.batches import BatchManifold
 from raostat.models.base import CountModel, Model, Regular, needs
 from raostat.models.choice import choose_model
@@ -31,8 +31,14 @@ from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.base import Samples
 from raostat.spaces.records.space import Batches
 from raostat.statistics.base import Statistic
-from raostat.statistics.dissimilarities import DISTANCES, FEATURES, MATRICES, NAME, as_distances
-from raostat.statistics.row_views import CountViews, histograms, standardised
+from raostat.statistics.groups.dissimilarities import (
+    DISTANCES,
+    FEATURES,
+    MATRICES,
+    NAME,
+    as_distances,
+)
+from raostat.statistics.groups.row_views import CountViews, histograms, standardised
 
 USUAL_LEVEL = 0.05
 # The statistics of the other tests that are distances between two rows.

@@ -10,14 +10,14 @@ import numpy as np
 
 from raostat.calibration.adjust import adjusted
 from raostat.data.labels import is_numeral, label_key
-from raostat.procedures.explain import MOST_DRIVERS
 from raostat.procedures.groups.comparison import Comparison
 from raostat.procedures.groups.summary import group_lines
-from raostat.procedures.results import TestResult
+from raostat.procedures.results.explain import MOST_DRIVERS
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
-from raostat.statistics.contrasts import level_means
+from raostat.statistics.groups.contrasts import level_means
 
 MAP_PASSES = 8  # of the subspace iteration: a picture needs the axes themselves, not their span
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.procedures.summary import calibration_text as calibration_text
+from raostat.procedures.results.summary import calibration_text as calibration_text
 
 SHOWN_ITEMS = 6
 MOST_PAIRED_GROUPS = 12  # past these 66 tests, pairs are compared only on request

@@ -1,0 +1,1 @@
+"""Hypotheses that leave some parameters unknown."""

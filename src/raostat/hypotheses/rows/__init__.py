@@ -1,0 +1,1 @@
+"""Hypotheses under which whole rows, and not their observations, are exchangeable."""

@@ -1,0 +1,1 @@
+"""What a test found, and what it says of the departure."""

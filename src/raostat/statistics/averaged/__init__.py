@@ -1,0 +1,1 @@
+"""The default statistic: a likelihood ratio averaged over alternatives."""

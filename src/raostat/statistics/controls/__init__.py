@@ -1,0 +1,1 @@
+"""Scores of how unlike the controls a row is."""

@@ -1,0 +1,112 @@
+"""Batches of records as the tests of controls and of groups see them: by their mean features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raostat.runtime.arrays import Array, normalised, safe_log
+from raostat.spaces.records.space import Batches
+from raostat.statistics.controls.cohort import CONTROL, KNOWN, Cohort
+from raostat.statistics.controls.views import LEAST_VARIANCE, Views
+from raostat.statistics.groups.row_views import FeatureViews
+
+RAREST = 0.2  # of the least variance: a new label then surprises about as its Poisson chance does
+FREEDOM = 8  # of the t law of a batch's z-scores, since real batches have storms and holidays
+
+
+def steadied(batches: Batches, means: Array, total: int) -> Array:
+    """Means of ``total`` rows, on scales where sampling gives them a variance of 1 or less."""
+    scores = [one for own in batches.features.scoring.scores for one in own]
+    found, heights = means * np.sqrt(total), np.array([one.values.max() for one in scores])
+    aspects = batches.features.scoring.aspects
+    at = np.flatnonzero(np.isin(aspects, ("label", "missing")))
+    found[:, at] = 2 * np.sqrt(means[:, at] * total / heights[at] + 3 / 8)  # Anscombe's root
+    at = np.flatnonzero(np.char.endswith(aspects, "tail"))
+    found[:, at] = np.cbrt(1 + means[:, at] * total)  # a sum of squares, by Wilson and Hilferty
+    return found
+
+
+def evidence(batches: Batches, values: Array, controls: Array, units: Array) -> Array:
+    """For each of some rows' steadied features, the log of its Bayes factor times its chance.
+
+    A row is measured against the mean and spread of the controls that are not of its own unit.
+    """
+    gaps, own = values - values[controls].mean(axis=0), np.unique(units, return_inverse=True)[1]
+    sums = np.zeros((own.max() + 1, 3, values.shape[1]))
+    np.add.at(sums, own[controls], np.stack([gaps**0, gaps, gaps**2], axis=1)[controls])
+    count, total, squares = (sums.sum(axis=0) - sums[own]).transpose(1, 0, 2)
+    mean = total / np.maximum(count, 1)
+    # The root of a count has a variance of 1 or, if it is mostly 0, about its excess over that.
+    excess = mean + values[controls].mean(axis=0) - 2 * np.sqrt(3 / 8)
+    counted = np.isin(batches.features.aspects, ("label", "missing"))
+    least = LEAST_VARIANCE * np.where(counted, excess.clip(RAREST, 1), 1)
+    variance = (squares - total * mean) / np.maximum(count - 1, 1) + least
+    factors = (FREEDOM + 1) / 2 * np.log1p((gaps - mean) ** 2 / variance / FREEDOM)
+    return factors + safe_log(normalised(batches.spread.singles))
+
+
+class RecordViews:
+    """Views of a cohort of batches. Each is judged by controls other than itself.
+
+    Args:
+        batches: Any of them, for what the features are.
+        means: Shape (rows, features), of at most ``total`` rows each.
+        coordinates: The same rows in the space of the known cases, which have no other.
+        sizes: The rows behind each mean.
+    """
+
+    def __init__(
+        self, batches: Batches, cohort: Cohort, means: Array, coordinates: Array, sizes: Array
+    ) -> None:
+        given = cohort.roles != KNOWN
+        total = int(sizes[given].max())
+        values = steadied(batches, means, total)
+        values[~given] = values[given].mean(axis=0)
+        logs = evidence(batches, values, cohort.roles == CONTROL, cohort.units)
+        self.alarm = np.logaddexp.reduce(logs, axis=1)
+        values -= values[given].mean(axis=0)
+        values *= np.sqrt(batches.spread.singles / (values[given].var(axis=0) + LEAST_VARIANCE))
+        self.values = values[:, batches.spread.singles > 0]
+        self.features = self.values if given.all() else coordinates
+        self.depth, self.fitted = np.log(np.minimum(sizes / total, 1)), cohort.fitted()
+
+    def __call__(self, rows: Array) -> Views:
+        # A normal likelihood, scaled so that two usual rows are several units apart.
+        scale = 4 / (self.features.var(axis=0).sum() + 1e-12)
+        own, fitted = self.features[rows], self.features[self.fitted]
+        return Views(
+            features=(own,),
+            coordinates=self.values[rows],
+            statistics=scale * np.column_stack([own, np.ones(len(own))]),
+            parameters=np.column_stack([fitted, -(fitted**2).sum(axis=1) / 2]),
+            saturated=scale * (own**2).sum(axis=1) / 2,
+            extreme=self.alarm[rows],
+            alarm=self.alarm[rows],
+            depth=self.depth[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BatchViews(FeatureViews):
+    """Those of ``batches``, which can be thinned to one size."""
+
+    batches: Any = None
+
+    def equalised(self) -> FeatureViews:
+        return group_views(self.batches.thinned(int(self.depth)))
+
+
+def group_views(batches: Batches) -> FeatureViews:
+    """The means themselves, which are unbiased at every size, of each column's bounded features."""
+    features, names = batches.features, []
+    scores = [one for own in features.scoring.scores for one in own]
+    kept = (features.owners >= 0) & ~np.char.endswith(features.aspects, "tail")
+    for at in np.flatnonzero(kept):
+        variable = features.scoring.variables[features.owners[at]]
+        aspect = features.aspects[at]
+        aspect = variable.labelled(scores[at]) if aspect == "label" else aspect
+        names.append(f"{variable.name}: {aspect}")
+    means = batches.means[:, kept]
+    weighted, sizes = means * np.sqrt(batches.spread.singles[kept]), np.bincount(batches.units)
+    return BatchViews(tuple(names), weighted, means, sizes, batches=batches)

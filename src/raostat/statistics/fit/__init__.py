@@ -1,0 +1,1 @@
+"""Statistics against a null that is fitted to every sample."""

@@ -1,0 +1,1 @@
+"""Statistics of how far labels set rows apart."""
