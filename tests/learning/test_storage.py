@@ -8,8 +8,8 @@ from scipy import sparse, stats
 
 import raostat as rs
 from tests.common import COUNTS, NULL, recipe
+from tests.learning.saved import LEARNT, SHIFTED, TABLE, inputs, run
 
-TABLE = rs.spherical().sample(40, total=200, rng=0)
 KINDS = {
     "labelled": lambda: (
         rs.learn_manifold(pd.DataFrame(TABLE, columns=[*"abcdefg"])),
@@ -53,8 +53,7 @@ FORMAT_1 = Path(__file__).with_name("format-1")
 )
 def test_files_of_format_1_open_whole(name, rows, stress, distance, tmp_path):
     """The figures are those of the release that wrote the files."""
-    shifted = stats.norm.ppf((np.arange(30) + 0.5) / 30) + 0.55
-    pair = (COUNTS, NULL) if name in ("counts", "recipe") else (shifted, stats.norm())
+    pair = (COUNTS, NULL) if name in ("counts", "recipe") else (SHIFTED, stats.norm())
     opened = rs.load_manifold(FORMAT_1 / f"{name}.npz")
     opened.save(tmp_path / "again.npz")
     for manifold in (opened, rs.load_manifold(tmp_path / "again.npz")):
@@ -68,6 +67,42 @@ def test_format_1_keeps_its_table_and_labels():
     manifold = rs.load_manifold(FORMAT_1 / "counts.npz")
     assert np.array_equal(manifold.reference.values, TABLE)
     assert (manifold.dim, manifold.reference.columns) == (2, tuple("abcdefg"))
+
+
+FORMAT_2 = Path(__file__).with_name("format-2")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "stress", "place", "statistic"),
+    [
+        ("counts", 40, 0.001504, -0.682976, 2.121122),
+        ("recipe", 20, 0.007153, 0.62633, 1.447339),
+        ("samples", 12, 0.000019, -0.629377, 2.622605),
+        ("distributions", 7, 0.000215, 0.457626, 3.20428),
+        ("records", 12, 0.0, 0.8172, 4.702314),
+    ],
+)
+def test_files_of_format_2_open_whole(name, rows, stress, place, statistic):
+    """The figures are those of the release that wrote the files."""
+    manifold = rs.load_manifold(FORMAT_2 / f"{name}.npz")
+    assert (len(manifold.reference), round(manifold.stress, 6)) == (rows, stress)
+    assert manifold.place(inputs(name)[0]).flat[0] == pytest.approx(place, abs=1e-6)
+    found = run(name, manifold, method=rs.MonteCarlo(99))
+    assert found.statistic == pytest.approx(statistic, abs=0.01)
+
+
+def contents(path):
+    arrays = dict(np.load(path))
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+@pytest.mark.parametrize("name", LEARNT)
+def test_format_2_is_written_as_it_was(name, tmp_path):
+    rs.load_manifold(FORMAT_2 / f"{name}.npz").save(tmp_path / "again.npz")
+    LEARNT[name]().save(tmp_path / "afresh.npz")
+    released = contents(FORMAT_2 / f"{name}.npz")
+    np.testing.assert_equal(contents(tmp_path / "again.npz"), released)
+    assert [set(part) for part in contents(tmp_path / "afresh.npz")] == list(map(set, released))
 
 
 def test_damaged_and_foreign_files_are_refused(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import astuple
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,10 +16,8 @@ from raostat.learning.placement import Centroid, Projection
 from raostat.runtime.archives import load_archive, require, save_archive
 from raostat.runtime.arrays import Array
 from raostat.spaces.base import SampleSpace
-from raostat.spaces.categories import Categories
-from raostat.spaces.cells.grid import Cells
-from raostat.spaces.records.scoring import Scoring
 from raostat.spaces.records.space import RecordSpace
+from raostat.spaces.saved import restored_space
 
 KIND, VERSION = "manifold", 2
 RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
@@ -52,8 +50,8 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
         "rows": table.rows,
         "columns": table.columns,
         "notes": table.notes,
-        "cells": space.header() if isinstance(space, Cells) else None,
-        "records": space.header() if isinstance(space, RecordSpace) else None,
+        "cells": None,
+        "records": None,
         "recipe": [recipe.dim, _named(recipe.graph), _named(recipe.placement), recipe.weights],
         "error": denoised.error,
         "dropped": denoised.dropped,
@@ -66,8 +64,12 @@ def save_parts(parts: Parts, path: str | os.PathLike[str]) -> None:
     arrays |= {name: getattr(drawn, name) for name in MAP_ARRAYS}
     if recipe.pairs is not None:
         arrays["pairs"] = recipe.pairs
-    if isinstance(space, RecordSpace):
-        arrays["whitening"] = space.whitening
+    # The format has a key for each kind of space but categories, which are the table's columns.
+    match space.header():
+        case {"kind": "cells"} as cells:
+            header["cells"] = cells
+        case {"variables": variables}:
+            header["records"], arrays["whitening"] = variables, cast(RecordSpace, space).whitening
     if isinstance(table.values, np.ndarray):
         arrays["values"] = table.values
     else:
@@ -88,27 +90,26 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
         values = csr_array(tuple(arrays[name] for name in SPARSE_ARRAYS), tuple(header["shape"]))
         values.check_format()
     rows, columns = (header[key] and tuple(map(str, header[key])) for key in ("rows", "columns"))
-    if columns and header.get("numbered", columns == tuple(map(str, range(len(columns))))):
-        columns = Numbered(columns)
+    numbered = header.get("numbered", columns and columns == tuple(map(str, range(len(columns)))))
+    records = header.get("records") and {"kind": "records", "variables": header["records"]}
+    space = restored_space(
+        records or header["cells"] or [values.shape[1], columns, numbered],
+        lambda scoring: RecordSpace(scoring.keeping(scoring.common), arrays["whitening"]),
+    )
+    columns = Numbered(columns) if columns and numbered else columns
     table = Table(values, rows, columns, notes=tuple(header["notes"]))
-    space: SampleSpace = Categories(table.width, columns)
-    if header.get("records"):
-        scoring = Scoring.from_header(header["records"])
-        space = RecordSpace(scoring := scoring.keeping(scoring.common), arrays["whitening"])
-        # Each row is a batch's size, and then its coordinates.
-        require(space.whitening.shape == (len(scoring.owners), table.width - 1))
+    if records:  # each row is a batch's size, and then its coordinates
+        require(space.whitening.shape == (len(space.scoring.owners), table.width - 1))
         require(values[:, 0].min() >= 1)
     else:
         table = as_table(table, "the manifold")
-    if header["cells"]:
-        space = Cells.from_header(header["cells"])
         require(space.width == table.width)
     dim, graph, placement, weights = header["recipe"]
     recipe = Recipe(dim, _rule(graph), _rule(placement), weights, arrays.get("pairs"))
     require(recipe.pairs is None or recipe.pairs.shape == (len(table),) * 2)
     coordinates, basis, variances, noise = (arrays[name].astype(float) for name in DENOISED_ARRAYS)
     embedding, vertices, copies, paths = (arrays[name] for name in MAP_ARRAYS)
-    count, width, rank = len(table), table.width - space.records, len(basis)
+    count, width, rank = len(table), table.width - bool(records), len(basis)
     require(
         (coordinates.shape, basis.shape, variances.shape, noise.shape[1:])
         == ((count, rank), (rank, width), (count,), (rank,))
@@ -128,7 +129,7 @@ def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Parts:
         embedding,
         vertices,
         copies,
-        mapped_rows(table, Recipe() if space.records else recipe, lambda: denoised)[vertices],
+        mapped_rows(table, Recipe() if records else recipe, lambda: denoised)[vertices],
         paths,
         graph,
         placement,

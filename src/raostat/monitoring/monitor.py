@@ -27,9 +27,7 @@ from raostat.runtime.limits import MAX_TOTAL, fraction
 from raostat.runtime.lines import as_html, as_text
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
-from raostat.spaces.categories import Categories
-from raostat.spaces.cells.grid import Cells
-from raostat.spaces.records.scoring import Scoring
+from raostat.spaces.saved import restored_space
 
 KIND, VERSION = "monitor", 1
 DEFAULT_RUN_LENGTH = 1000
@@ -138,15 +136,10 @@ class Monitor:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `load_monitor` reads: NumPy arrays and a JSON header, no pickle."""
         arrays: dict[str, Array] = {}
-        space = self.space
         header = {
             name: _packed(own, name, arrays) for name, own in vars(self).items() if name != "space"
         }
-        header["space"] = (
-            space.header()
-            if not isinstance(space, Categories)
-            else [space.width, space.labels, isinstance(space.labels, Numbered)]
-        )
+        header["space"] = self.space.header()
         save_archive(path, KIND, VERSION, header, arrays)
 
     def __repr__(self) -> str:
@@ -201,19 +194,12 @@ def load_monitor(path: str | os.PathLike[str]) -> Monitor:
 
 
 def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Monitor:
-    monitor, space = Monitor.__new__(Monitor), header["space"]
+    monitor = Monitor.__new__(Monitor)
     for name in ("_chart", "_window", "_rounding", "_about", "ledger"):
         setattr(monitor, name, _unpacked(header[name], arrays))
     monitor._aim, monitor._levels = Aim(*header["_aim"]), tuple(header["_levels"])
     monitor.notes = tuple(header["notes"])
-    if isinstance(space, dict) and space["kind"] == "records":
-        monitor.space = Scores(Scoring.from_header(space["variables"]))
-    elif isinstance(space, dict):
-        monitor.space = Cells.from_header(space)
-    else:
-        monitor.space = Categories(
-            space[0], space[1] and (Numbered if space[2] else tuple)(space[1])
-        )
+    monitor.space = restored_space(header["space"], Scores)
     return monitor
 
 

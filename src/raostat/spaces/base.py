@@ -99,6 +99,10 @@ class SampleSpace(ABC):
         """The sums of an `ordered` space's cells, shape (r, k), that tell one sample's story."""
         raise NotImplementedError
 
+    def header(self) -> Any:
+        """What a saved file keeps of the space, as JSON that `restored_space` reads."""
+        raise NotImplementedError
+
     def contents(self, samples: Samples) -> str:
         """What the samples were taken to be, such as "counts in 4 categories"."""
         if self.ordered or isinstance(samples, Measurements):

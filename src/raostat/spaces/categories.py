@@ -74,6 +74,9 @@ class Categories(SampleSpace):
     def check_null(self, null: Any, size: int) -> None:
         null_of(as_table(null, "the null"), np.array([size]))
 
+    def header(self) -> list[Any]:
+        return [self.width, self.labels, isinstance(self.labels, Numbered)]
+
     def _check_order(self, *tables: Table) -> None:
         """An input with no labels could follow either of two that list them in different orders."""
         if not self.labels or all(table.columns for table in tables):

@@ -65,7 +65,6 @@ class Cells(SampleSpace):
         return cls(cuts, tails, names)
 
     def header(self) -> dict[str, Any]:
-        """What a saved manifold keeps, as plain values."""
         edges = [cuts.tolist() for cuts in self.edges]
         tails = np.asarray(self.tails).tolist()
         return {"kind": "cells", "edges": edges, "tails": tails, "names": list(self.names)}

@@ -221,9 +221,9 @@ class RecordSpace(SampleSpace):
         """The total variance of the whitened scores, each of which the ridge leaves under 1."""
         return float((1 - RIDGE * (self.whitening**2).sum(axis=0)).sum())
 
-    def header(self) -> list[dict[str, Any]] | None:
-        """The reference's variables as JSON."""
-        return self.scoring.header() if self.scoring else None
+    def header(self) -> dict[str, Any]:
+        assert self.scoring
+        return {"kind": "records", "variables": self.scoring.header()}
 
     def coordinates(self, codes: Any, units: Array, count: int) -> Array:
         """The sums of the reference's whitened scores in each unit, about their mean there."""
