@@ -14,9 +14,11 @@ import raostat as rs
 from benchmarks.power import groups as studies
 from benchmarks.power.groups import SMALL, results, rows_about
 from raostat.geometry.gram import Features, Matrix, gram_of
-from raostat.statistics.groups import pseudo_f, row_views
+from raostat.spaces.views import counts as count_views
+from raostat.spaces.views.choice import views_of
+from raostat.spaces.views.rarefied import rarefied
+from raostat.statistics.groups import pseudo_f
 from raostat.statistics.groups.contrasts import Nuisance
-from raostat.statistics.groups.rarefied import rarefied
 from tests.common import RISK
 
 FEW = rs.MonteCarlo(99)
@@ -208,7 +210,7 @@ def test_one_measurement_of_each_unit_is_a_rank_test():
 def test_l_moments_are_scipys():
     samples = [np.random.default_rng(size).gamma(2, size=size) for size in (5, 40)]
     expected = [stats.lmoment(own, standardize=False) for own in samples]
-    np.testing.assert_allclose(row_views.measured_views(rs.Measurements(samples)).levels, expected)
+    np.testing.assert_allclose(views_of(rs.Measurements(samples)).levels, expected)
 
 
 def test_a_manifold_is_one_more_view():
@@ -261,7 +263,7 @@ def test_single_precision_changes_no_pvalue_even_among_ties(distance, unlike, mo
 
 
 def test_a_table_too_large_to_hold_keeps_its_commonest_categories(monkeypatch):
-    monkeypatch.setattr(row_views, "VIEW_CELLS", 50 * 10)
+    monkeypatch.setattr(count_views, "VIEW_CELLS", 50 * 10)
     table = rows_about(np.random.default_rng(0), 1.0 * SMALL, totals=100)
     result = rs.group_test(sparse.csr_array(table), SMALL, rng=0)
     assert "the 10 seen in the most rows" in result.notes[0] and result.pvalue < 0.01

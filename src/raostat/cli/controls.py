@@ -6,7 +6,6 @@ from raostat.cli.inputs import file_options, read_inputs
 from raostat.cli.output import Flags, say
 from raostat.io.frame import UnknownColumn
 from raostat.io.labels import read_metadata
-from raostat.procedures.groups.comparison import rows_of
 from raostat.runtime.errors import InputError
 
 
@@ -54,6 +53,6 @@ def _filtered(flags: Flags, roles: tuple[str, ...]) -> Any:
         if where := flags[f"{role}_where"]:
             data, options = inputs.given[role], {"encoding": flags["encoding"], "where": where}
             kept, _ = read_metadata(metadata, data.rows, [], flags["rows"], **options)
-            inputs.given[role] = rows_of(data, kept)
+            inputs.given[role] = data.take(kept)
             say(f"In {metadata}, {' and '.join(where)} picks {len(kept):,} rows as the {role}.")
     return inputs

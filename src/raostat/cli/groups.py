@@ -15,7 +15,6 @@ from raostat.cli.running import settings, workers
 from raostat.data.labels import is_numeral
 from raostat.data.tables import Table
 from raostat.io.labels import read_metadata
-from raostat.procedures.groups.comparison import rows_of
 from raostat.procedures.groups.summary import shown_pairs
 from raostat.runtime.errors import InputError, listed
 from raostat.spaces.base import Samples
@@ -106,7 +105,7 @@ def from_metadata(flags: Flags, samples: Samples, names: list[str]) -> tuple[Sam
     kept, columns = read_metadata(source, samples.rows, names, flags["rows"], **options)
     if len(kept) < len(samples):
         say(f"The filters on {source} keep {len(kept):,} of {len(samples):,} rows.")
-        samples = rows_of(samples, kept)
+        samples = samples.take(kept)
     return samples, columns
 
 

@@ -174,7 +174,6 @@ def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, 
     import numpy as np
 
     from raostat.data.labels import Numbered
-    from raostat.procedures.groups.comparison import rows_of as taken
 
     known = {name: (content, alarm) for name, content, alarm in ledger.tolist()}
     names = None if isinstance(samples.rows, Numbered) else samples.rows
@@ -198,7 +197,7 @@ def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, 
     if skipped := len(samples) - len(kept):
         advice = "" if names else " If they are new and only agree by chance, name the rows."
         say(f"Skipped {skipped:,} of {len(samples):,} batches, which were counted before.{advice}")
-        samples = taken(samples, np.array(kept)) if kept else None
+        samples = samples.take(np.array(kept)) if kept else None
         strata = strata and {column: values[kept] for column, values in strata.items()}
     return samples, strata, np.array(entries, np.int64), bool(known[name][1])
 

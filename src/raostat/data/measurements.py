@@ -103,6 +103,13 @@ class Measurements:
         """Samples of one size, stacked: shape (rows, n) or (rows, n, variables)."""
         return np.stack([self.samples[row] for row in rows])
 
+    def take(self, rows: Array) -> Measurements:
+        """The samples with these indices, under their names or else their numbers."""
+        own = {self.rows[row] if self.rows else row: self.samples[row] for row in rows}
+        return Measurements(
+            own, self.variables, resolution=self.resolution, names=self.names, notes=self.notes
+        )
+
     def holding(self, samples: Sequence[Array], *notes: str) -> Measurements:
         """The same input with other values in the same shapes, and more notes."""
         pairs, changed = zip(samples, self.samples, strict=True), copy(self)

@@ -12,6 +12,7 @@ import heapq
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed, stream
-from raostat.statistics.groups.row_views import CountViews, FeatureViews, measured_views
+from raostat.spaces.views.choice import views_of
 
 LEAST_ROWS = 8
 MOST_COMPONENTS = 24
@@ -73,7 +74,7 @@ def change_points(table: Any, *, alpha: float = 0.05, rng: Seed = None) -> Chang
         positions, pvalues = series.changes(alpha, shuffles, stream(seed, 0))
     names = given.rows or tuple(map(str, range(len(given))))
     cuts, levels = [0, *positions, len(sizes)], views.levels
-    drivers = _drivers(views.names, getattr(views, "roots", features), levels, cuts)
+    drivers = _drivers(views.names, views.coordinates, levels, cuts)
     places, intervals = np.flatnonzero(given.sizes), series.intervals(cuts)
     intervals = places[intervals - [1, 0]] + [1, 0]  # a change may lie among empty rows
     if len(places) < len(given):
@@ -89,23 +90,26 @@ def _read(table: Any) -> tuple[Any, Any, Array, Array, tuple[str, ...]]:
         (space, notes), sizes = Scores.of(None, table), table.sizes
         levels = space.samples(table, "the series").values / sizes[:, None]
         features = levels / np.sqrt(space.variances)
-        return table, FeatureViews(space.labels, features, levels, sizes), features, sizes, notes
+        views: Any = SimpleNamespace(
+            names=space.labels, coordinates=features, levels=levels, notes=()
+        )
+        return table, views, features, sizes, notes
     if getattr(table, "ndim", 0) == 1:  # one measurement at a time
         named = getattr(getattr(table, "index", None), "is_unique", False)
         values = np.asarray(table)[:, None]
         table = Measurements(dict(zip(table.index, values, strict=True)) if named else list(values))
     if is_measured_reference(table):
         samples = Measurements(table, name="the series")
-        measured = measured_views(samples)
+        measured = views_of(samples)
         return samples, measured, measured.features, samples.sizes, ()
     table = as_table(table, "the series", empty_rows=True)
     filled = np.flatnonzero(table.sizes)
-    views = CountViews.of(
+    views = views_of(
         table if len(filled) == len(table) else as_table(table.take(filled), "the series")
     )
     # Roots lie on a sphere. Along its radius they hold only the square of their noise.
-    radius = views.roots.sum(axis=0)
-    features = views.roots - np.outer(views.roots @ radius, radius / (radius @ radius))
+    radius = views.coordinates.sum(axis=0)
+    features = views.coordinates - np.outer(views.coordinates @ radius, radius / (radius @ radius))
     return table, views, features, views.totals, ()
 
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.sequential import Automatic
-from raostat.data.measurements import Measurements
 from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
 from raostat.hypotheses.rows.design import Design
 from raostat.hypotheses.rows.exchangeable import Exchangeable
@@ -23,7 +21,8 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.base import Samples
 from raostat.spaces.records.space import Batches
-from raostat.statistics.controls.record_views import group_views
+from raostat.spaces.views.base import Views
+from raostat.spaces.views.choice import views_of
 from raostat.statistics.groups.contrasts import Contrasts
 from raostat.statistics.groups.pseudo_f import (
     LargestScore,
@@ -32,7 +31,6 @@ from raostat.statistics.groups.pseudo_f import (
     StudentisedF,
     combined,
 )
-from raostat.statistics.groups.row_views import CountViews, Views, measured_views
 
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
@@ -41,6 +39,7 @@ LEAST_SPREAD = 0.02  # a relative difference that shifts no mean visibly, in und
 LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
 # Where caution costs little, totals or spreads are treated as unequal from this level on.
 SUSPECT = 0.1
+SHALLOW = 10  # times the depth: a median total from here up points to failed samples
 SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spread over the groups
 # Past this many products for each permutation, the default is 999 permutations and not 9,999.
 COSTLY_PRODUCTS = 2_000_000
@@ -84,7 +83,7 @@ class Comparison:
         """Of some rows, under a design for them."""
         return replace(
             self,
-            samples=self.samples and rows_of(self.samples, rows),
+            samples=self.samples and self.samples.take(rows),
             fits=None if self.fits is None else self.fits[rows],
             distance=self.distance and self.distance.take(rows),
             design=design,
@@ -92,13 +91,13 @@ class Comparison:
 
     @cached_property
     def views(self) -> Views:
-        """Of the rows. This is the one place that asks what kind of row they are."""
-        own: Any = self.samples
-        if isinstance(own, Batches):
-            views: Any = group_views(own)
-        else:
-            views = measured_views(own) if isinstance(own, Measurements) else CountViews.of(own)
-        return replace(views, depth=self._depth(views.totals))
+        """Of the rows."""
+        return views_of(self.samples, self._depth)
+
+    @property
+    def is_shallow(self) -> bool:
+        """Whether a few rows hold the depth far under the usual total."""
+        return bool(SHALLOW * self.views.depth <= np.median(self.views.totals))
 
     @cached_property
     def contrasts(self) -> Contrasts:
@@ -197,7 +196,7 @@ class Comparison:
     @cached_property
     def _equalised(self) -> Views:
         views = self.views
-        unequal = views.is_shallow or self._goes_with_groups(np.log(views.totals))
+        unequal = self.is_shallow or self._goes_with_groups(np.log(views.totals))
         return views.equalised() if unequal else views
 
     def _largest_scores(self, features: Array) -> tuple[Array, Array]:
@@ -257,9 +256,9 @@ class Comparison:
         known = views is None and contrasts is self.contrasts
         with serial_blas():
             grams = [self.variation.gram if known else self._gram(contrasts, views)]
-            if not self.distance and isinstance(views := views or self.views, CountViews):
+            if not self.distance and (views := views or self.views).are_shares:
                 # Sparse rows that vary more have more zeros, and so logarithms that vary less.
-                grams.append(Features(((1, self._adjusted(contrasts, views.roots)),)))
+                grams.append(Features(((1, self._adjusted(contrasts, views.coordinates)),)))
             found = map(contrasts.deviations, grams)
             return list(found if contrasts.members is None else map(self.design.averaged, found))
 
@@ -277,15 +276,6 @@ class Comparison:
 
     def _goes_with_groups(self, values: Array) -> bool:
         return self.design.contrasts.association(self.design.averaged(values)) <= SUSPECT
-
-
-def rows_of(samples: Samples, rows: Array) -> Samples:
-    """Some of the samples, with their names."""
-    if not isinstance(samples, Measurements):
-        return samples.take(rows)
-    own = {samples.rows[row] if samples.rows else row: samples.samples[row] for row in rows}
-    kept = {"resolution": samples.resolution, "names": samples.names, "notes": samples.notes}
-    return Measurements(own, samples.variables, **kept)  # type: ignore[arg-type]
 
 
 def _without_rounding(residuals: Array, values: Array) -> Array:

@@ -30,6 +30,7 @@ from raostat.runtime.limits import MAX_CELLS, MAX_PAIRS
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.base import Samples
 from raostat.spaces.records.space import Batches
+from raostat.spaces.views.base import standardised
 from raostat.statistics.base import Statistic
 from raostat.statistics.groups.dissimilarities import (
     DISTANCES,
@@ -37,8 +38,8 @@ from raostat.statistics.groups.dissimilarities import (
     MATRICES,
     NAME,
     as_distances,
+    histograms,
 )
-from raostat.statistics.groups.row_views import CountViews, histograms, standardised
 
 USUAL_LEVEL = 0.05
 # The statistics of the other tests that are distances between two rows.
@@ -168,7 +169,7 @@ def _remarks(study: Comparison) -> list[str]:
         scaled = study.distance.name == "bray-curtis" and np.ptp(study.samples.sizes) > 1e-6  # type: ignore[union-attr]
         return ["Bray-Curtis distances are between the rows' shares."] * bool(scaled)
     views, notes = study.views, list(study.views.notes)
-    if isinstance(views, CountViews) and views.is_shallow:
+    if views.are_shares and study.is_shallow:
         notes.append(
             f"Rows were compared at a depth of {views.depth:,.0f}, though their median total is "
             f"{np.median(views.totals):,.0f}. Without the shallowest, rare categories weigh more."

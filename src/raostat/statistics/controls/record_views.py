@@ -1,15 +1,11 @@
 """Batches of records as the tests of controls and of groups see them: by their mean features."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from raostat.runtime.arrays import Array, normalised, safe_log
 from raostat.spaces.records.space import Batches
 from raostat.statistics.controls.cohort import CONTROL, KNOWN, Cohort
 from raostat.statistics.controls.views import LEAST_VARIANCE, Views
-from raostat.statistics.groups.row_views import FeatureViews
 
 RAREST = 0.2  # of the least variance: a new label then surprises about as its Poisson chance does
 FREEDOM = 8  # of the t law of a batch's z-scores, since real batches have storms and holidays
@@ -85,28 +81,3 @@ class RecordViews:
             alarm=self.alarm[rows],
             depth=self.depth[rows],
         )
-
-
-@dataclass(frozen=True, eq=False)
-class BatchViews(FeatureViews):
-    """Those of ``batches``, which can be thinned to one size."""
-
-    batches: Any = None
-
-    def equalised(self) -> FeatureViews:
-        return group_views(self.batches.thinned(int(self.depth)))
-
-
-def group_views(batches: Batches) -> FeatureViews:
-    """The means themselves, which are unbiased at every size, of each column's bounded features."""
-    features, names = batches.features, []
-    scores = [one for own in features.scoring.scores for one in own]
-    kept = (features.owners >= 0) & ~np.char.endswith(features.aspects, "tail")
-    for at in np.flatnonzero(kept):
-        variable = features.scoring.variables[features.owners[at]]
-        aspect = features.aspects[at]
-        aspect = variable.labelled(scores[at]) if aspect == "label" else aspect
-        names.append(f"{variable.name}: {aspect}")
-    means = batches.means[:, kept]
-    weighted, sizes = means * np.sqrt(batches.spread.singles[kept]), np.bincount(batches.units)
-    return BatchViews(tuple(names), weighted, means, sizes, batches=batches)

@@ -7,6 +7,7 @@ import numpy as np
 
 from raostat.data.columns import index_labels
 from raostat.data.labels import Labels, as_labels, positions
+from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
 from raostat.geometry.pairwise import pairwise
 from raostat.runtime.arrays import Array, normalised
@@ -54,6 +55,19 @@ FEATURES: dict[str, Callable[[Array], Array]] = {
 }
 MATRICES: dict[str, Callable[[Array], Array]] = {"bray-curtis": _bray_curtis, "jaccard": _jaccard}
 DISTANCES = (*MATRICES, *FEATURES, "information")
+
+
+def histograms(samples: Measurements) -> Table:
+    """Counts between the pooled quantiles, in as many cells as the root of a sample's size."""
+    pooled = np.concatenate(samples.samples).reshape(-1, samples.variables)
+    bins = max(2, round(np.median(samples.sizes) ** (0.5 / samples.variables)))
+    cells = np.repeat(np.arange(len(samples)), samples.sizes)
+    for values in pooled.T:
+        cells = cells * bins + np.searchsorted(
+            np.quantile(values, np.arange(1, bins) / bins), values
+        )
+    counts = np.bincount(cells, minlength=len(samples) * bins**samples.variables)
+    return Table(counts.reshape(len(samples), -1))
 
 
 def as_distances(data: Any) -> tuple[Array, Labels | None]:
