@@ -37,12 +37,22 @@ def line(row: Comparison) -> str:
 
 
 def main() -> int:
-    parts = [module.name for module in pkgutil.iter_modules(speed.__path__)]
+    parts = [module.name for module in pkgutil.iter_modules(speed.__path__)] + ["corners"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}")
+    parser.add_argument(
+        "--only",
+        default="",
+        metavar="PART:CALL",
+        help="of the corners: plots, families:Gamma, :power",
+    )
+    arguments = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     differing = 0
-    for part in parser.parse_args().parts or parts:
+    for part in arguments.parts or parts:
+        if part == "corners":
+            importlib.import_module("benchmarks.corners").report(arguments.only)
+            continue
         print(f"\n### {part.replace('_', ' ').capitalize()}\n")
         print("| Work | raostat | Peer | Peer's time | Ratio | Target | Remark |")
         print("|---|--:|---|--:|--:|--:|---|")
