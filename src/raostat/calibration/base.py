@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
+from raostat.calibration.plans import Plan
 from raostat.calibration.thresholds import Threshold
-from raostat.calibration.trials import Plan, Trial
+from raostat.calibration.trials import Trial
 from raostat.runtime.arrays import TINY, Array
-from raostat.runtime.parallel import map_tasks
+from raostat.runtime.parallel import map_tasks, serial_blas
 
 
 @dataclass
@@ -42,7 +43,16 @@ class Calibration(ABC):
     """What ``method=`` takes."""
 
     def calibrate(self, plan: Plan, seed: int) -> Tails:
-        """The statistic and p-value of every sample of a plan."""
+        """Each sample's statistic, and the largest of its p-values under the hypothesis's laws."""
+        with serial_blas():
+            tails = self.under_one_law(plan, seed)
+            for index in range(1, plan.hypothesis.n_laws):
+                other = self.under_one_law(replace(plan, index=index), seed)
+                tails.pvalue = np.maximum(tails.pvalue, other.pvalue)
+        return tails
+
+    def under_one_law(self, plan: Plan, seed: int) -> Tails:
+        """The same for the plan's own law."""
         jobs = [(rows, self, seed) for rows in plan.groups]
         parts = list(map_groups(_calibrate_group, plan, jobs))
         tails = parts[0] if len(parts) == 1 else _merged(parts, plan.groups)
@@ -72,12 +82,12 @@ def map_groups(function: Callable[..., Any], plan: Plan, jobs: Sequence[Any]) ->
 
 def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
     rows, method, seed = job
-    trial = plan.trial(rows)
-    values = trial.observe(plan.fetch, rows)
+    trial, fetch = plan.trial(rows), plan.hypothesis.batch
+    values = trial.observe(fetch, rows)
     tails = Tails.unfilled(values, trial.scorer.reported(values))
     method.fill(tails, trial, plan, seed)
     for row in np.flatnonzero(np.isinf(values)):
-        tails.impossible[row] = trial.law.impossible(plan.fetch(rows[[row]])).any()
+        tails.impossible[row] = trial.law.impossible(fetch(rows[[row]])).any()
     return tails
 
 

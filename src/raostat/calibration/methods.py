@@ -6,8 +6,9 @@ import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.exact import exact_tail
+from raostat.calibration.plans import Plan
 from raostat.calibration.thresholds import Threshold
-from raostat.calibration.trials import Plan, Trial
+from raostat.calibration.trials import Trial
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, whole_number
@@ -29,6 +30,11 @@ class Exact(Calibration):
         >>> round(rs.one_sample_test([4, 1, 1], [1 / 3] * 3, method=rs.Exact()).pvalue, 3)
         0.383
     """
+
+    def calibrate(self, plan: Plan, seed: int) -> Tails:
+        # One exact test uses no BLAS, and takes little longer than limiting its threads would.
+        lone = plan.hypothesis.n_laws == 1
+        return self.under_one_law(plan, seed) if lone else super().calibrate(plan, seed)
 
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         tails.pvalue[:] = exact_tail(trial, trial.floors(tails.values))

@@ -1,8 +1,9 @@
 """Simulation in stages, and the default calibration."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from raostat.calibration.exact import is_quick
 from raostat.calibration.far_tails import importance_sampled, tail_bounds
 from raostat.calibration.methods import (
     DEFAULT_DRAWS,
+    FEWER_DRAWS,
     Asymptotic,
     Exact,
     MonteCarlo,
@@ -19,8 +21,10 @@ from raostat.calibration.methods import (
     simulated_pvalues,
     threshold_draws,
 )
+from raostat.calibration.plans import Plan
+from raostat.calibration.shared_totals import sharing_totals
 from raostat.calibration.thresholds import Threshold
-from raostat.calibration.trials import Plan, Trial
+from raostat.calibration.trials import Trial
 from raostat.laws.counts import Multinomial
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -35,7 +39,7 @@ ENOUGH_HITS, MARGIN = 20, 10
 FEW_HITS, LEAST_MARGIN = 5, 3
 # For those others, plain simulation may do this many times the work so far, or this many cells.
 MOST_GROWTH, MOST_CELLS = 4, 3e8
-EARLY_DRAWS, PLAINLY_LARGE = 999, 0.1  # such a p-value is then known to a tenth of itself
+PLAINLY_LARGE = 0.1  # a p-value that `FEWER_DRAWS` know to a tenth of itself
 TOO_COSTLY = (
     "The draws were enough for the {} adjustment, but a stricter one may miss discoveries. "
     "Sequential(adjust='holm'), or --adjust holm, draws enough for it."
@@ -74,6 +78,9 @@ class Sequential(Calibration):
         most = whole_number(self.max_resamples, "max_resamples", most=MAX_DRAWS)
         object.__setattr__(self, "max_resamples", most)
 
+    def calibrate(self, plan: Plan, seed: int) -> Tails:
+        return sharing_totals(super().calibrate, plan, seed)
+
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         self._first_stage(plan).fill(tails, trial, plan, seed)
 
@@ -85,48 +92,55 @@ class Sequential(Calibration):
         unsettled = (tails.draws > 0) & (tails.hits < ENOUGH_HITS) & (tails.values < np.inf)
         if self.max_resamples < DEFAULT_DRAWS or not unsettled.any():
             return
-        factors = {name: multipliers(name, len(unsettled)) for name in ADJUSTMENTS}
-        strictest = np.maximum(factors["by"], len(unsettled)) * LEAST_MARGIN / self.alpha
         first = draws = self._first_stage(plan).n_resamples
-        spent, width = first * len(plan.groups), plan.fetch(plan.groups[0][:1]).size * plan.effort
+        hypothesis, spent = plan.hypothesis, first * len(plan.groups)
+        cells = hypothesis.batch(plan.groups[0][:1]).size * hypothesis.effort
         for number in count(1):
-            rank = unsettled.sum() - 1
-            chosen = min(MARGIN * factors[self.adjust][rank] / self.alpha, self.max_resamples)
-            needed = chosen if draws < chosen else min(strictest[rank], self.max_resamples)
-            enough = ENOUGH_HITS if draws < chosen else FEW_HITS
-            unsettled &= tails.hits < enough
-            groups = [
-                (rows, rows[unsettled[rows]]) for rows in plan.groups if unsettled[rows].any()
-            ]
-            costly = draws >= chosen and needed * len(groups) > max(
-                MOST_GROWTH * spent, MOST_CELLS / width
-            )
-            more = 0 if draws >= needed or costly else int(np.ceil(min(needed, GROWTH * draws)))
-            if not more and plan.effort > 1:  # such laws have no bounds to take the draws' place
-                groups = []
-            stage = _Stage(number, more, first, chosen <= draws < needed, 1 / strictest[rank], seed)
-            jobs = [(stage, rows, own, tails.values[own]) for rows, own in groups]
-            for (_, own), found in zip(groups, map_groups(_run_stage, plan, jobs), strict=True):
-                unsettled[own] = found.record(tails, own, ceiling=enough / (1 + draws))
-            if costly and unsettled.any() and draws < needed:
+            aim = self._aim(unsettled, draws)
+            unsettled &= tails.hits < aim.hits
+            groups = [(rows, own) for rows in plan.groups if len(own := rows[unsettled[rows]])]
+            budget = max(MOST_GROWTH * spent, MOST_CELLS / cells) if aim.is_late else np.inf
+            costly = aim.draws * len(groups) > budget
+            more = 0 if costly or draws >= aim.draws else math.ceil(min(aim.draws, GROWTH * draws))
+            if more or hypothesis.effort == 1:  # a costly law has no bounds to stand for draws
+                stage = _Stage(number, more, first, aim, seed)
+                jobs = [(stage, rows, own, tails.values[own]) for rows, own in groups]
+                for (_, own), found in zip(groups, map_groups(_run_stage, plan, jobs), strict=True):
+                    unsettled[own] = found.record(tails, own, ceiling=aim.hits / (1 + draws))
+            if costly and unsettled.any():
                 tails.notes = (TOO_COSTLY.format(ADJUSTMENTS[self.adjust]),)
             if not more or not unsettled.any():
                 return
             draws, spent = more, spent + more * len(groups)
 
+    def _aim(self, unsettled: Array, draws: int) -> "_Aim":
+        """The chosen adjustment's until the draws reach it, and then the strictest one's."""
+        tests, rank = len(unsettled), unsettled.sum() - 1
+        chosen = MARGIN * multipliers(self.adjust, tests)[rank] / self.alpha
+        strictest = max(multipliers("by", tests)[rank], tests) * LEAST_MARGIN / self.alpha
+        if draws < (chosen := min(chosen, self.max_resamples)):
+            return _Aim(chosen, ENOUGH_HITS, 1 / strictest, False)
+        most = min(strictest, self.max_resamples)
+        return _Aim(most, FEW_HITS, 1 / strictest, draws < most)
+
     def _first_stage(self, plan: Plan) -> MonteCarlo:
-        budget = FIRST_STAGE_DRAWS if plan.effort == 1 else FIRST_STAGE_DRAWS // GROWTH
+        budget = FIRST_STAGE_DRAWS if plan.hypothesis.effort == 1 else FIRST_STAGE_DRAWS // GROWTH
         share = max(budget // len(plan.groups), LEAST_DRAWS)
         return MonteCarlo(min(share, DEFAULT_DRAWS, self.max_resamples))
 
 
-@dataclass(frozen=True)
-class _Stage:
+class _Aim(NamedTuple):
+    draws: float  # that put the floor well under what a discovery needs
+    hits: int  # at which a sample stops
+    negligible: float  # a p-value that is a discovery by any adjustment, with room to spare
+    is_late: bool  # whether only the other adjustments still need draws
+
+
+class _Stage(NamedTuple):
     number: int
     draws: int  # 0 where plain simulation has gone far enough
     first_draws: int
-    is_late: bool  # whether only the other adjustments still need draws
-    negligible: float  # a p-value that is a discovery by any adjustment, with room to spare
+    aim: _Aim
     seed: int
 
 
@@ -154,13 +168,13 @@ def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array, Array]) -> _Findings
     trial, size = plan.trial(group), len(values)
     # Draws from the alternatives are sure to serve only a statistic that is like their ratio.
     alike = trial.scorer.is_likelihood_ratio or trial.scorer.term
-    if isinstance(trial.law, Multinomial) and (alike or stage.is_late):
+    if isinstance(trial.law, Multinomial) and (alike or stage.aim.is_late):
         draws = max(stage.first_draws // GROWTH, LEAST_DRAWS)
         draws = min(draws, max(IMPORTANCE_CELLS // trial.law.width, LEAST_DRAWS // GROWTH))
-        found = importance_sampled(trial, values, plan.fetch(rows), draws, stage.seed)
+        found = importance_sampled(trial, values, plan.hypothesis.batch(rows), draws, stage.seed)
         return _Findings(*found, np.full(size, draws), np.full(size, -1))
     bounds = tail_bounds(trial, values)
-    going = bounds > min(stage.negligible, 1 / (1 + stage.first_draws))
+    going = bounds > min(stage.aim.negligible, 1 / (1 + stage.first_draws))
     findings = _Findings(
         np.where(going, np.nan, bounds), np.zeros(size), going * stage.draws, going - 1
     )
@@ -173,6 +187,11 @@ def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array, Array]) -> _Findings
 
 class Automatic(Sequential):
     """What ``method=None`` means: exact if quick, chi-squared if harmless, else simulated."""
+
+    def calibrate(self, plan: Plan, seed: int) -> Tails:
+        if self.max_resamples > FEWER_DRAWS and plan.is_costly:
+            return replace(self, max_resamples=FEWER_DRAWS).calibrate(plan, seed)
+        return super().calibrate(plan, seed)
 
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         if is_quick(trial, trial.floors(tails.values)):
@@ -188,8 +207,8 @@ class Automatic(Sequential):
         Below `PLAINLY_LARGE` only the full simulation can reject, and above it only samples that
         these draws reject, so every level holds.
         """
-        draws = min(self._first_stage(plan).n_resamples // GROWTH, EARLY_DRAWS)
-        if plan.effort == 1 or len(tails.values) > 1 or draws <= ENOUGH_HITS:
+        draws = min(self._first_stage(plan).n_resamples // GROWTH, FEWER_DRAWS)
+        if plan.hypothesis.effort == 1 or len(tails.values) > 1 or draws <= ENOUGH_HITS:
             return False
         MonteCarlo(draws).fill(tails, trial, plan, seed)
         # With fewer hits than enough, a later stage would take the sample up again.

@@ -1,4 +1,4 @@
-"""What a calibration works on: samples grouped by the null distribution that they share."""
+"""A null distribution: a law of samples, with the statistic that scores them."""
 
 from __future__ import annotations
 
@@ -81,28 +81,3 @@ def _simulate_block(job: tuple[Trial, int, int, range, Callable[..., Array]], st
     trial, seed, stage, blocks, summary = job
     count = min(blocks.step, blocks.stop - start)
     return summary(trial.score(trial.law.draw(count, stream(seed, trial.law.key, stage, start))))
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """All the samples of a call. Trials are built when needed, as a screen has thousands.
-
-    Attributes:
-        groups: Indices of the samples that share each trial.
-        trial: Builds the trial of a group, given its indices.
-        fetch: The batch of some samples of one group, as its scorer takes them.
-        effort: What a simulated cell costs, beside a multinomial's.
-    """
-
-    groups: list[Array]
-    trial: Callable[[Array], Trial]
-    fetch: Callable[[Array], Array]
-    effort: float = 1
-
-
-def group_equal(*keys: Array) -> list[Array]:
-    """Indices grouped by equal values of all the keys."""
-    if len(keys[0]) == 1:
-        return [np.zeros(1, np.intp)]
-    order = np.lexsort(keys)
-    return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)

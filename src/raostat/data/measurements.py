@@ -53,6 +53,7 @@ class Measurements:
     # Of the first sample as it was given, to match it with labels: pandas' index, and what is kept.
     origin: tuple[Any, Array]
     columns = None
+    heading, description = "category", "measurements"
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """What every hypothesis offers. A new question is a subclass, and a function that builds it."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,8 @@ class Hypothesis(ABC):
         notes: What was assumed in reading it.
         n_laws: How many laws each sample is calibrated under. The largest p-value counts.
         n_fitted: Parameters that the null fits to each sample, and so absorbs the noise of.
-        effort: See `Plan`.
+        effort: What a simulated cell costs, beside a multinomial's.
+        costly: Whether one sample's default draws would take several seconds in any model.
     """
 
     samples: Samples
@@ -29,14 +31,15 @@ class Hypothesis(ABC):
     n_laws = 1
     n_fitted = 0
     effort: float = 1
+    costly = False
 
     @abstractmethod
     def law(self, rows: Array, index: int) -> Law:
         """The null law that some rows share."""
 
     @abstractmethod
-    def baseline(self, rows: Array) -> Baseline:
-        """What their statistic measures a departure from."""
+    def baseline(self, rows: Array, law: Any) -> Baseline:
+        """What their statistic measures a departure from, given that law."""
 
     def keys(self) -> list[Array]:
         """Samples with equal keys share their laws and baseline, and so their draws."""

@@ -50,8 +50,8 @@ class Homogeneous(Hypothesis):
     def law(self, rows: Array, index: int = 0) -> Split:
         return self._split(rows)[0]
 
-    def baseline(self, rows: Array) -> Pooled:
-        return Pooled(self.law(rows).pool)
+    def baseline(self, rows: Array, law: Split) -> Pooled:
+        return Pooled(law.pool)
 
     def batch(self, rows: Array) -> Array:
         return self._split(rows)[1]

@@ -21,6 +21,8 @@ from raostat.spaces.base import SampleSpace
 from raostat.spaces.rounding.imputation import in_order
 from raostat.statistics.base import Pooled
 
+COSTLY_CELLS = 5_000  # past which the default draws could take several seconds
+
 
 @dataclass(eq=False)
 class Several(Hypothesis):
@@ -46,6 +48,8 @@ class Several(Hypothesis):
         self.samples = Table(sizes[self.subsets], names, None, len(names) == 1, self.table.notes)
         self.description = f"the {len(levels):,} groups come from the same distribution"
         self.description += " within each stratum" * self.stratified
+        self.cells = len(levels) * self.table.width if isinstance(self.table, Table) else 0
+        self.costly = self.cells > COSTLY_CELLS
 
     @classmethod
     def of(cls, space: SampleSpace, table: Any, groups: Factor, strata: Array) -> "Several":
@@ -76,8 +80,7 @@ class Several(Hypothesis):
     def law(self, rows: Array, index: int = 0) -> Law:
         return self._shared(rows)[0]
 
-    def baseline(self, rows: Array) -> Pooled:
-        law: Any = self.law(rows)
+    def baseline(self, rows: Array, law: Any) -> Pooled:
         return Pooled(law.pool, len(law.sizes))
 
     def batch(self, rows: Array) -> Array:

@@ -43,7 +43,7 @@ class Simple(Hypothesis):
     def law(self, rows: Array, index: int = 0) -> Law:
         return self.space.law(self._nulls(rows)[0], int(self.samples.sizes[rows[0]]))
 
-    def baseline(self, rows: Array) -> Known:
+    def baseline(self, rows: Array, law: Law) -> Known:
         return Known(self._nulls(rows)[0])
 
     def keys(self) -> list[Array]:

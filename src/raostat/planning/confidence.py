@@ -9,8 +9,9 @@ import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import Asymptotic, MonteCarlo
+from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import choose_method
-from raostat.calibration.trials import Plan, Trial
+from raostat.calibration.trials import Trial
 from raostat.data.tables import Table
 from raostat.hypotheses.simple import Simple
 from raostat.learning.manifold import Manifold
@@ -21,7 +22,6 @@ from raostat.models.ordinal import Ordinal
 from raostat.models.simplex import Simplex
 from raostat.planning.paths import NearManifold, Paths, Profiled, Unrestricted
 from raostat.planning.tracing import chi_radius, traced
-from raostat.procedures.run import Test
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
@@ -168,9 +168,8 @@ class _Inversion:
 
     def test(self, null: Array) -> tuple[float, float]:
         """The p-value, and its standard error."""
-        model, folds = self.model, np.zeros(1, np.intp)
-        hypothesis = Simple(model.space, self._read_at(null), null[None])
-        tails = Test(hypothesis, self.statistic, [model], folds).tails(self.method, self.seed)
+        hypothesis = Simple(self.model.space, self._read_at(null), null[None])
+        tails = self.method.calibrate(Plan(hypothesis, self.model, self.statistic), self.seed)
         self.nulls.append(null)
         self.pvalues.append(tails.pvalue[0])
         return tails.pvalue[0], tails.standard_error[0]

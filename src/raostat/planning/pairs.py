@@ -1,11 +1,16 @@
 """The power of the two-sample test, whose critical value depends on the pool."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from raostat.calibration.exact import QUICK_OUTCOMES
 from raostat.calibration.methods import DEFAULT_DRAWS, MonteCarlo, threshold_draws
+from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import Sequential
-from raostat.calibration.trials import Plan, Trial
+from raostat.calibration.trials import Trial
+from raostat.data.tables import Table
+from raostat.hypotheses.base import Hypothesis
 from raostat.laws.base import Split
 from raostat.laws.counts import CountLaw
 from raostat.planning.design import Design
@@ -49,7 +54,7 @@ def pair_power(
                 hits = len(nulls) - nulls.searchsorted(trial.floors(trial.score(batch))[0])
                 chances.append(float(hits < design.alpha * len(nulls)))
             else:
-                chances.append(_rejects(design, _trial(design, law), batch))
+                chances.append(_rejects(design, law, batch))
         # One more pair is counted as unlike the rest, in case a few agree by chance.
         count, mean = len(chances), float(np.mean(chances))
         error = float(np.sqrt((np.var(chances) + 0.25 / count) / count))
@@ -89,8 +94,26 @@ def _given_pool(design: Design, trial: Trial, tilt: Array) -> float:
     return float(weights @ region_at(design, trial).rejects(batch) / weights.sum())
 
 
-def _rejects(design: Design, trial: Trial, batch: Array) -> float:
-    plan = Plan([np.zeros(1, np.intp)], lambda rows: trial, lambda rows: batch)
+@dataclass(eq=False)
+class _Drawn(Hypothesis):
+    """One simulated pair."""
+
+    split: Split
+    actual: Array
+    samples = Table(np.ones((1, 1)))
+
+    def law(self, rows: Array, index: int) -> Split:
+        return self.split
+
+    def baseline(self, rows: Array, law: Split) -> Pooled:
+        return Pooled(law.pool)
+
+    def batch(self, rows: Array) -> Array:
+        return self.actual
+
+
+def _rejects(design: Design, law: Split, batch: Array) -> float:
+    plan = Plan(_Drawn(law, batch), design.model, design.statistic)
     method = design.method
     if _reaches_level(design):
         # Seven hits among the first few draws leave next to no chance of a rejection.

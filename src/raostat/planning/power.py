@@ -8,13 +8,12 @@ import numpy as np
 
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import FEWER_DRAWS
-from raostat.calibration.trials import group_equal
 from raostat.laws.base import Law
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import Design, design_of
 from raostat.planning.pairs import pair_power
 from raostat.planning.regions import CriticalRegion, region_of
-from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks, safe_log
+from raostat.runtime.arrays import BLOCK_CELLS, Array, group_equal, row_blocks, safe_log
 from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
 from raostat.runtime.seeds import Seed, stream

@@ -1,7 +1,7 @@
 """Is a sample like these controls, which vary among themselves?"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.plans import Plan
 from raostat.calibration.ranks import Scores, ranked
 from raostat.hypotheses.rows.like_controls import LikeControls
 from raostat.hypotheses.rows.pool import Pool
@@ -19,12 +20,12 @@ from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
 from raostat.procedures.results.columns import ColumnsAmongControls
+from raostat.procedures.results.explain import Explanation
 from raostat.procedures.results.result import TestResult
-from raostat.procedures.run import Test, run_test
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.parallel import map_threads, serial_blas
-from raostat.runtime.seeds import Seed, stream
+from raostat.runtime.seeds import Seed, resolve_seed, stream
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
@@ -83,29 +84,11 @@ def control_test(
     if method is not None and not isinstance(method, MonteCarlo):
         raise InputError("control_test ranks the sample among the controls: leave out the method.")
     hypothesis = LikeControls.among(model, observed, controls, units)
-    return run_test(hypothesis, model, _chosen(statistic, model), MonteCarlo(), rng, _RankTest)
-
-
-@dataclass(frozen=True, eq=False)
-class _RankTest(Test):
-    """The controls stand in for the draws, and each fit holds out its own rows."""
-
-    explains_records = ColumnsAmongControls
-
-    hypothesis: LikeControls
-    ranked_among: list[Array] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, hypothesis: Any, model: Model, statistic: Statistic) -> Test:
-        return cls(hypothesis, statistic, [model], np.zeros(0))
-
-    def tails(self, method: Calibration, seed: int) -> Tails:
-        model: Any = self.models[0]
-        tails, self.ranked_among[:] = control_tails(self.hypothesis, model, self.statistic, seed)
-        return tails
-
-    def null_statistics(self, row: int, draws: int, seed: int) -> Array:
-        return self.ranked_among[row]
+    plan, seed = Plan(hypothesis, model, _chosen(statistic, model)), resolve_seed(rng)
+    tails, theirs = control_tails(hypothesis, model, plan.statistic, seed)
+    explain = ColumnsAmongControls if model.space.records else Explanation
+    fields = {"explanation": explain(model, hypothesis), "simulate": lambda row, _: theirs[row]}
+    return TestResult.of(plan, tails, seed, **fields)
 
 
 def control_tails(

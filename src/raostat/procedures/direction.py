@@ -76,7 +76,7 @@ def run_directed(
                 "with within=ordered() (--model ordered), lowest category first; or measurements "
                 "of one variable, with no other model."
             )
-        return run_test(hypothesis, model, statistic, method, rng)
+        return run_test(TestResult, hypothesis, model, statistic, method, rng)
     tail, sides = (_of_ratings if rated else _of_measurements)(hypothesis, inputs, sign or 1)
     turn = -1 if isinstance(hypothesis, Homogeneous) and hypothesis.swapped else 1
     partners = hypothesis.partners if isinstance(hypothesis, Homogeneous) else [0]
@@ -92,9 +92,9 @@ def run_directed(
         hypothesis.description = whose.replace("{}", way, 1) + (
             "" if rated else f", on the whole or in the {'upper' if sign > 0 else 'lower'} tail"
         )
-    result = run_test(hypothesis, model, statistic, method, rng)
-    median, end = shifts[:, 0].tolist() if result.single else shifts
-    return ShiftResult(**vars(result), median_shift=median, tail_shift=end, tail=tail)
+    median, end = shifts[:, 0].tolist() if hypothesis.samples.single else shifts
+    fields = {"median_shift": median, "tail_shift": end, "tail": tail}
+    return run_test(ShiftResult, hypothesis, model, statistic, method, rng, **fields)
 
 
 def rating_shift(pair: Hypothesis) -> str:

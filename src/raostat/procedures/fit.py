@@ -8,6 +8,7 @@ import numpy as np
 
 from raostat.calibration.genotypes import exact_two_alleles
 from raostat.calibration.methods import Exact
+from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import Automatic, choose_method
 from raostat.hypotheses.fit.composite import Composite
 from raostat.hypotheses.fit.equilibrium import Equilibrium
@@ -20,8 +21,9 @@ from raostat.models.nesting import Nesting
 from raostat.models.submodels.builtin import HardyWeinberg
 from raostat.models.submodels.mixtures import Mixture
 from raostat.models.submodels.submodel import Submodel
-from raostat.procedures.results.fitted import FitResult
-from raostat.procedures.run import Test, run_test
+from raostat.procedures.results.explain import Explanation
+from raostat.procedures.results.fitted import FitResult, Ranges
+from raostat.procedures.run import run_test
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.statistics.fit.refitted import Deviance, Improbability, misfit
@@ -43,7 +45,7 @@ def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any,
     elif not isinstance(null, Mapping):
         null = _as_model(null)
     if isinstance(null, Submodel):
-        return FitResult.from_test(_of_counts(observed, null, within, statistic, method, rng))
+        return _of_counts(observed, null, within, statistic, method, rng)
     if within is not None:
         if not isinstance(whole := choose_model(within), Family):
             raise InputError(
@@ -51,7 +53,7 @@ def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any,
                 "out to ask whether the family fits at all."
             )
         hypothesis = Composite.of_family(observed, null, whole)
-        return FitResult.from_test(run_test(hypothesis, whole, statistic, method, rng))
+        return run_test(FitResult, hypothesis, whole, statistic, method, rng)
     hypothesis = goodness_of_fit(observed, null)
     own = Shape() if isinstance(hypothesis, Shaped) else InformationMatrix()
     if statistic not in ("auto", own.name):
@@ -59,7 +61,9 @@ def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any,
             f"Against any distribution, the fit of a family has one statistic, {own.name!r}. "
             "The others compare two families: pass the larger as within=."
         )
-    return FitResult.from_test(run_test(hypothesis, hypothesis.nesting.whole, own, method, rng))
+    whole = hypothesis.nesting.whole
+    explanation = (Ranges if isinstance(hypothesis, Shaped) else Explanation)(whole, hypothesis)
+    return run_test(FitResult, hypothesis, whole, own, method, rng, explanation=explanation)
 
 
 def _as_model(null: Any) -> Family | Submodel:
@@ -90,15 +94,14 @@ def _of_counts(
     if conditional and within is None and statistic in ("auto", "probability"):
         statistic = Improbability()
         if null.dim == 1 and (automatic or isinstance(method, Exact)):
-            test = Test(hypothesis, statistic, [whole], np.zeros(len(samples), np.intp))
             tails = exact_two_alleles(hypothesis.samples.batch(slice(None)))
-            return test.result(tails, resolve_seed(rng), hypothesis, whole)
+            return FitResult.of(Plan(hypothesis, whole, statistic), tails, resolve_seed(rng))
     elif statistic in ("probability", "averaged-likelihood"):
         raise InputError(f"The {statistic} statistic needs a stated null: try 'likelihood-ratio'.")
     elif statistic == "auto":
         work = len(samples) * within.dim if isinstance(within, Mixture) else 0
         statistic = Deviance(automatic * DECISIVE[max(own for own in DECISIVE if own <= work)])
-    result = run_test(hypothesis, whole, statistic, method, rng)
+    result = run_test(FitResult, hypothesis, whole, statistic, method, rng)
     if within is None:
         return result
     notes = _misfit_notes(hypothesis, whole, isinstance(statistic, Deviance))

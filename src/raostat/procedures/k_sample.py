@@ -1,15 +1,13 @@
 """Do several samples share a distribution?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from raostat.calibration.adjust import adjusted
 from raostat.calibration.base import Calibration
-from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.sequential import Automatic
-from raostat.calibration.trials import group_equal
 from raostat.data.columns import index_labels
 from raostat.data.factors import Factor, as_factor, look_alikes
 from raostat.data.labels import factorised, is_numeral
@@ -27,7 +25,7 @@ from raostat.procedures.groups.summary import joined
 from raostat.procedures.results.explain import MOST_DRIVERS, Driver, Explanation, Reading
 from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import run_test
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import Array, group_equal
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import Seed
@@ -37,7 +35,6 @@ from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.several import AmongGroups, confounding
 
-COSTLY_CELLS = 5_000  # past which the default draws could take several seconds
 MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
 
 
@@ -58,7 +55,7 @@ class KSampleResult(TestResult):
         tests: TestResult = self
         if len(pairs.subsets) > 1:
             method = method or Automatic(adjust="holm")
-            tests = run_test(pairs, self.model, statistic, method, self.seed)
+            tests = run_test(TestResult, pairs, self.model, statistic, method, self.seed)
         statistics, pvalues = np.atleast_1d(tests.statistic, tests.pvalue)
         effects = self._between(pairs.subsets).effects[:, 0]
         names = np.array(pairs.groups.levels, object)[pairs.subsets].tolist()
@@ -199,16 +196,12 @@ def k_sample_test(
     study.notes = () if groups is None else look_alikes(factor, "the groups")
     if study.stratified and isinstance(samples, Table):
         study.notes += ("The counts behind drivers and effect sizes are adjusted for the strata.",)
-    cells = len(factor.levels) * getattr(samples, "width", 0)
-    chosen = AmongGroups.of(choose_statistic(statistic, model), model, study.stratified, cells)
-    default = Automatic(max_resamples=FEWER_DRAWS) if cells > COSTLY_CELLS or model.costly else None
-    result = replace(
-        run_test(study, model, chosen, method or default, rng),
-        contents=f"{count:,} samples of {model.space.contents(samples)}"
-        + f", in {blocks.max() + 1:,} strata" * study.stratified,
-        explanation=None,
-    )
-    return KSampleResult(**vars(result), study=study, settings=(chosen, method))
+    chosen = choose_statistic(statistic, model)
+    chosen = AmongGroups.of(chosen, model, study.stratified, study.cells)
+    contents = f"{count:,} samples of {model.space.contents(samples)}"
+    contents += f", in {blocks.max() + 1:,} strata" * study.stratified
+    fields = {"contents": contents, "explanation": None, "settings": (chosen, method)}
+    return run_test(KSampleResult, study, model, chosen, method, rng, study=study, **fields)
 
 
 def _filled(table: Table) -> Table:

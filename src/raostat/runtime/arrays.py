@@ -40,3 +40,11 @@ def row_blocks(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slic
 def dense(values: Any) -> Array:
     """A block of an array or of a SciPy sparse array, as an array."""
     return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def group_equal(*keys: Array) -> list[Array]:
+    """Indices grouped by equal values of all the keys."""
+    if len(keys[0]) == 1:
+        return [np.zeros(1, np.intp)]
+    order = np.lexsort(keys)
+    return np.split(order, np.flatnonzero(np.diff(np.array(keys)[:, order]).any(axis=0)) + 1)

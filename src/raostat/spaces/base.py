@@ -105,9 +105,7 @@ class SampleSpace(ABC):
 
     def contents(self, samples: Samples) -> str:
         """What the samples were taken to be, such as "counts in 4 categories"."""
-        if self.ordered or isinstance(samples, Measurements):
-            return "measurements"
-        return samples.description
+        return "measurements" if self.ordered else samples.description
 
     def check_null(self, null: Any, size: int) -> None:  # noqa: B027
         """Refuse a null that `distributions` would rescale but a test would not."""

@@ -30,6 +30,7 @@ class AmongGroups(Statistic):
     statistic: Statistic
     name: str
     stratified: bool
+    estimates = True
 
     @classmethod
     def of(cls, statistic: Statistic, model: Model, stratified: bool, cells: int) -> "AmongGroups":

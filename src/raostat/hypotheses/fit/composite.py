@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.trials import group_equal
 from raostat.data.measurements import Measurements, as_measurements
 from raostat.hypotheses.base import Hypothesis
 from raostat.laws.base import Law
@@ -15,7 +14,7 @@ from raostat.models.families.family import Family
 from raostat.models.families.unrounding import unrounded
 from raostat.models.nesting import Nesting
 from raostat.models.submodels.mixtures import Mixture
-from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.arrays import Array, group_equal, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.statistics.fit.refitted import Refitted
 
@@ -81,7 +80,7 @@ class Composite(Hypothesis):
             member = null.probabilities(member)
         return Bootstrap(null.space.law(member, int(self.samples.sizes[rows[0]])))
 
-    def baseline(self, rows: Array) -> Refitted:
+    def baseline(self, rows: Array, law: Law) -> Refitted:
         return Refitted(self.nesting, self.samples.batch(rows[:1]))
 
     def reference_points(self, model: Model, rows: Array) -> Points | None:

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from raostat.data.tables import Table
 from raostat.hypotheses.base import Hypothesis
 from raostat.laws.exchange import Exchange
-from raostat.models.base import Model
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.statistics.groups.contrasts import Contrasts
@@ -26,12 +23,8 @@ class Exchangeable(Hypothesis):
     def law(self, rows: Array | None = None, index: int = 0) -> Exchange:
         return self._law
 
-    def baseline(self, rows: Array) -> Contrasts:
+    def baseline(self, rows: Array, law: Exchange) -> Contrasts:
         return self.contrasts
-
-    def seen(self, model: Model) -> list[Array]:
-        # A model that was learnt from the rows has still not seen their labels.
-        return [np.full(1, -1)]
 
     @cached_property
     def _law(self) -> Exchange:

@@ -10,12 +10,12 @@ import numpy as np
 
 from raostat.calibration.base import Calibration, Tails
 from raostat.calibration.methods import FEWER_DRAWS
+from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import Automatic
 from raostat.geometry.gram import NEGLIGIBLE, Features, Gram, Matrix, gram_of, squared_lengths
 from raostat.hypotheses.rows.design import Design
 from raostat.hypotheses.rows.exchangeable import Exchangeable
 from raostat.models.base import Model
-from raostat.procedures.run import Test
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
@@ -116,11 +116,11 @@ class Comparison:
         return PseudoF(gram, self.contrasts, name)
 
     @cached_property
-    def location(self) -> tuple[Test, Tails]:
+    def location(self) -> tuple[Plan, Tails]:
         """Of the statistics that must all show a difference, the one with the largest p-value."""
         with serial_blas():
             tests = (self._test(own, own.contrasts) for own in self._statistics())
-            found = ((test, test.tails(self.calibration, self.seed)) for test in tests)
+            found = ((test, self.calibration.calibrate(test, self.seed)) for test in tests)
             return max(found, key=lambda pair: pair[1].pvalue[0])
 
     @cached_property
@@ -154,7 +154,7 @@ class Comparison:
             return np.nan
         left = _without_rounding(contrasts.nuisance.residuals(deviations[:, None]), deviations)
         test = self._test(StudentisedF(gram_of(left), contrasts), contrasts)
-        return test.tails(self.calibration, self.seed).pvalue.item()
+        return self.calibration.calibrate(test, self.seed).pvalue.item()
 
     @cached_property
     def feature_tests(self) -> tuple[Array, Array]:
@@ -203,12 +203,12 @@ class Comparison:
         contrasts = self.design.contrasts
         statistic = LargestScore(self._adjusted(contrasts, features))
         scores = statistic.scores(contrasts.observed[:, None])[0]
-        plan, tails = self._test(statistic, contrasts).plan(0), Tails.unfilled(scores, scores)
+        plan, tails = self._test(statistic, contrasts), Tails.unfilled(scores, scores)
         self.calibration.fill(tails, plan.trial(plan.groups[0]), plan, self.seed)
         return scores - 1, np.minimum(tails.pvalue, 1)
 
-    def _test(self, statistic: Separation, contrasts: Contrasts) -> Test:
-        return Test.of(Exchangeable(contrasts, self.design.blocks), self.model, statistic)
+    def _test(self, statistic: Separation, contrasts: Contrasts) -> Plan:
+        return Plan(Exchangeable(contrasts, self.design.blocks), self.model, statistic)
 
     def _adjusted(self, contrasts: Contrasts, features: Array) -> Array:
         left = contrasts.nuisance.residuals(self.design.averaged(features))

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raostat.calibration.trials import group_equal
 from raostat.hypotheses.base import Hypothesis
 from raostat.models.base import CountModel, Model, Points
 from raostat.procedures.results.effects import effect_sizes
 from raostat.procedures.results.misfit import Misfit, misfit_of_counts, misfit_of_observations
-from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
+from raostat.runtime.arrays import TINY, Array, group_equal, normalised, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import ConvergenceError, InputError
 from raostat.runtime.parallel import serial_blas

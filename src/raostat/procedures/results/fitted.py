@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,14 +34,6 @@ class FitResult(TestResult):
         >>> test.fit, test.departure
         (array([0.9895]), 'too few heterozygotes (F = 0.0856)')
     """
-
-    @classmethod
-    def from_test(cls, result: TestResult) -> FitResult:
-        """The same result, whose hypothesis is composite."""
-        parts = {field.name: getattr(result, field.name) for field in fields(result)}
-        if isinstance(hypothesis := parts["explanation"].hypothesis, Shaped):
-            parts["explanation"] = _Ranges(result.model, hypothesis)
-        return cls(**parts)
 
     @property
     def fit(self) -> Any:
@@ -91,7 +83,7 @@ class FitResult(TestResult):
         return words
 
 
-class _Ranges(Explanation):
+class Ranges(Explanation):
     """Measurements have no categories, so their drivers are ranges of values."""
 
     @cached_property

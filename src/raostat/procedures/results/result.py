@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS, adjusted
 from raostat.calibration.base import Tails
 from raostat.calibration.methods import DEFAULT_DRAWS
+from raostat.calibration.plans import Plan
 from raostat.data.labels import is_numeral
 from raostat.data.tables import Labels
 from raostat.models.base import Model
+from raostat.procedures.results.choice import explanation_of
 from raostat.procedures.results.explain import Driver, Explanation, Reading
 from raostat.procedures.results.summary import summary_lines
 from raostat.runtime.arrays import Array
@@ -21,7 +24,6 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, whole_number
 from raostat.runtime.lines import as_html, as_text
-from raostat.spaces.base import Samples
 
 if TYPE_CHECKING:
     import pandas
@@ -74,23 +76,34 @@ class TestResult:
     heading: str = field(default="category", kw_only=True)
 
     @classmethod
-    def of(cls, tails: Tails, samples: Samples, notes: tuple[str, ...], **rest: Any) -> TestResult:
-        """The result of calibrating some samples."""
-        columns = (tails.statistic, tails.pvalue, tails.standard_error, tails.draws, samples.sizes)
-        statistic, pvalue, error, draws, size = (c.item() if samples.single else c for c in columns)
-        return cls(
-            statistic,
-            pvalue,
-            error,
-            draws,
-            size,
-            names=samples.rows,
-            method=" or ".join(sorted(set(tails.method), key=str.casefold)),
-            contents=rest["model"].space.contents(samples),
-            notes=tuple(dict.fromkeys((*samples.notes, *notes))),
-            heading=getattr(samples, "heading", cls.heading),
-            **rest,
-        )
+    def of(cls, plan: Plan, tails: Tails, seed: int, **fields: Any) -> Self:
+        """The result of calibrating a plan. ``fields`` add to the usual ones, or replace them."""
+        hypothesis, model, samples = plan.hypothesis, plan.model, plan.hypothesis.samples
+        notes = (*samples.notes, *hypothesis.notes, *plan.notes, *tails.notes)
+        if tails.impossible.any():
+            notes += hypothesis.impossible_notes(np.flatnonzero(tails.impossible))
+        columns = {
+            "statistic": tails.statistic,
+            "pvalue": tails.pvalue,
+            "standard_error": tails.standard_error,
+            "n_resamples": tails.draws,
+            "size": samples.sizes,
+        }
+        usual: dict[str, Any] = {
+            **{name: own.item() if samples.single else own for name, own in columns.items()},
+            "names": samples.rows,
+            "contents": model.space.contents(samples),
+            "hypothesis": hypothesis.description,
+            "model": model,
+            "statistic_name": plan.statistic.name,
+            "method": " or ".join(sorted(set(tails.method), key=str.casefold)),
+            "seed": seed,
+            "notes": tuple(dict.fromkeys(notes)),
+            "explanation": explanation_of(model, hypothesis),
+            "simulate": partial(plan.null_statistics, seed=seed),
+            "heading": samples.heading,
+        }
+        return cls(**usual | fields)
 
     @cached_property
     def samples(self) -> Labels:

@@ -57,6 +57,7 @@ class Batches:
     notes: tuple[str, ...]
     _blocks: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _thinned: dict[int, Batches] = field(default_factory=dict, init=False)
+    heading = "category"
 
     def __len__(self) -> int:
         return len(self.records)
