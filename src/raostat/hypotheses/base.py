@@ -1,13 +1,15 @@
 """What every hypothesis offers. A new question is a subclass, and a function that builds it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from raostat.data.measurements import Measurements
 from raostat.laws.base import Law
 from raostat.models.base import Model, Points
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import Array, group_equal, row_blocks
 from raostat.spaces.base import Samples
 from raostat.statistics.base import Baseline
 
@@ -19,6 +21,7 @@ class Hypothesis(ABC):
         samples: What is tested.
         description: The hypothesis in words.
         notes: What was assumed in reading it.
+        recorded: Measurements as they were given, if the null filled in their rounding.
         n_laws: How many laws each sample is calibrated under. The largest p-value counts.
         n_fitted: Parameters that the null fits to each sample, and so absorbs the noise of.
         effort: What a simulated cell costs, beside a multinomial's.
@@ -28,6 +31,7 @@ class Hypothesis(ABC):
     samples: Samples
     description: str
     notes: tuple[str, ...] = ()
+    recorded: Any = None
     n_laws = 1
     n_fitted = 0
     effort: float = 1
@@ -53,13 +57,20 @@ class Hypothesis(ABC):
         """`Model.seen`, for each of the samples that enter each test."""
         return [model.seen(self.samples)]
 
-    def shapes(self) -> list[Array]:
-        """Samples of measurements with equal keys here can be explained in one batch."""
+    def sizes(self) -> list[Array]:
+        """Of the samples that enter each test, in the order in which the user gave them."""
         return [self.samples.sizes]
 
-    def reference_points(self, model: Model, rows: Array) -> Points | None:
-        """The members from which a result measures its effect sizes; None if it has none."""
-        return None
+    def blocks(self) -> Iterator[Array]:
+        """The rows, a batch at a time. Raw observations stack only at equal sizes."""
+        ragged = isinstance(self.samples, Measurements)
+        for group in group_equal(*self.sizes()) if ragged else [np.arange(len(self.samples))]:
+            for part in row_blocks(len(group), self.samples.batch(group[:1]).size):
+                yield group[part]
+
+    def reference_points(self, model: Model, rows: Array) -> Points:
+        """The members from which a result measures its effect sizes."""
+        raise NotImplementedError
 
     def expected(self, counts: Array, rows: Array) -> Array:
         """The counts that the hypothesis expects of samples of counts, shape (rows, k)."""

@@ -29,7 +29,7 @@ class Homogeneous(Hypothesis):
     samples: Any
     others: Any
     partners: Array
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     swapped: bool = False  # whether ``samples`` are the user's second input
     description = "the two samples come from the same distribution"
 
@@ -64,8 +64,8 @@ class Homogeneous(Hypothesis):
             *model.contained(self.others)[:, self.partners],
         ]
 
-    def shapes(self) -> list[Array]:
-        return [self.samples.sizes, self.others.sizes[self.partners]]
+    def sizes(self) -> list[Array]:
+        return [self.samples.sizes, self.others.sizes[self.partners]][:: -1 if self.swapped else 1]
 
     def reference_points(self, model: Model, rows: Array) -> Points:
         return model.effect_estimate(self.others.batch(self.partners[rows]))

@@ -1,5 +1,6 @@
 """Within each stratum, several groups share a distribution."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import prod
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from raostat.data.factors import Factor
+from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
 from raostat.hypotheses.base import Hypothesis
+from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.laws.base import Law
 from raostat.laws.contingency import Contingency, Regrouping
 from raostat.models.base import Model
@@ -20,6 +23,7 @@ from raostat.runtime.limits import check_shape
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.rounding.imputation import in_order
 from raostat.statistics.base import Pooled
+from raostat.statistics.several import confounding
 
 COSTLY_CELLS = 5_000  # past which the default draws could take several seconds
 
@@ -37,6 +41,7 @@ class Several(Hypothesis):
     groups: Factor
     strata: Array
     subsets: Array
+    cells = 0  # of the table of groups by categories, if there is one
 
     def __post_init__(self) -> None:
         levels, self.stratified = self.groups.levels, bool(self.strata.any())
@@ -48,8 +53,6 @@ class Several(Hypothesis):
         self.samples = Table(sizes[self.subsets], names, None, len(names) == 1, self.table.notes)
         self.description = f"the {len(levels):,} groups come from the same distribution"
         self.description += " within each stratum" * self.stratified
-        self.cells = len(levels) * self.table.width if isinstance(self.table, Table) else 0
-        self.costly = self.cells > COSTLY_CELLS
 
     @classmethod
     def of(cls, space: SampleSpace, table: Any, groups: Factor, strata: Array) -> "Several":
@@ -70,7 +73,8 @@ class Several(Hypothesis):
             )
         if strata.any() and np.bincount(strata).max() < 2:
             raise InputError("No stratum has two groups in it, so there is nothing to compare.")
-        return cls(space, table, groups, strata, np.arange(count)[None])
+        kind = _OfCounts if isinstance(table, Table) else _OfObservations
+        return kind(space, table, groups, strata, np.arange(count)[None])
 
     def pairs(self) -> "Several":
         """The same for each pair of groups."""
@@ -89,8 +93,55 @@ class Several(Hypothesis):
     def seen(self, model: Model) -> list[Array]:
         return [np.full(len(self.subsets), own) for own in set(model.seen(self.table).tolist())]
 
+    @abstractmethod
+    def between(self, pairs: Array) -> tuple[Homogeneous | None, Array]:
+        """Pairs of groups as two samples each, to be explained, and which pairs can be."""
+
+    def against_rest(self) -> Homogeneous | None:
+        """Each group's counts against those of all the others, if there are counts."""
+        return None
+
+    @abstractmethod
+    def _shared(self, rows: Array) -> tuple[Law, Array]:
+        """The law of sharing a subset's observations out afresh, and how they were shared."""
+
+
+class _OfObservations(Several):
+    def between(self, pairs: Array) -> tuple[Homogeneous | None, Array]:
+        if self.stratified:  # a family's strata cannot be pooled
+            return None, np.zeros(len(pairs), bool)
+        first, second = self.groups.codes.argsort()[pairs].T
+        firsts = Measurements([self.table.samples[row] for row in first], self.table.variables)
+        return Homogeneous(self.space, firsts, self.table, second), np.ones(len(pairs), bool)
+
+    def _shared(self, rows: Array) -> tuple[Law, Array]:
+        own = np.flatnonzero(np.isin(self.groups.codes, self.subsets[rows[0]]))
+        pool = np.concatenate([in_order(self.table.samples[row]) for row in own])
+        codes = np.arange(len(own)), np.unique(self.strata[own], return_inverse=True)[1]
+        labels, strata = (np.repeat(each, self.table.sizes[own]) for each in codes)
+        return Regrouping(labels, strata, pool), labels[None]
+
+
+class _OfCounts(Several):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.cells = len(self.groups.levels) * self.table.width
+        self.costly = self.cells > COSTLY_CELLS
+        note = "The counts behind drivers and effect sizes are adjusted for the strata."
+        self.notes = (note,) * self.stratified
+
+    def between(self, pairs: Array) -> tuple[Homogeneous | None, Array]:
+        tables = (self._counts[:, pair] for pair in pairs)
+        sums = np.array([self._summed(own[own.sum(axis=2).all(axis=1)]) for own in tables])
+        met = sums.sum(axis=2).all(axis=1)  # in some stratum
+        return self._paired(sums[met, 0], sums[met, 1]) if met.any() else None, met
+
+    def against_rest(self) -> Homogeneous:
+        table = self._summed(self._counts)
+        return self._paired(table, table.sum(axis=0) - table)
+
     @cached_property
-    def counts(self) -> Array:
+    def _counts(self) -> Array:
         """Shape (strata, groups, k)."""
         shape = int(self.strata.max()) + 1, len(self.groups.levels), self.table.width
         check_shape(len(self.table), shape[2], prod(shape), "the table of groups by strata")
@@ -99,18 +150,20 @@ class Several(Hypothesis):
         return counts
 
     def _shared(self, rows: Array) -> tuple[Law, Array]:
-        """The law of sharing a subset's observations out afresh, and how they were shared."""
-        subset = self.subsets[rows[0]]
-        if not isinstance(self.table, Table):
-            own = np.flatnonzero(np.isin(self.groups.codes, subset))
-            pool = np.concatenate([in_order(self.table.samples[row]) for row in own])
-            strata = np.unique(self.strata[own], return_inverse=True)[1]
-            codes = (np.arange(len(own)), strata)
-            labels, strata = (np.repeat(each, self.table.sizes[own]) for each in codes)
-            return Regrouping(labels, strata, pool), labels[None]
-        counts = self.counts[:, subset]
-        if len(subset) == 2 and not self.stratified:
+        counts = self._counts[:, self.subsets[rows[0]]]
+        if counts.shape[:2] == (1, 2):
             return self.space.split(*counts[0])
         counts = counts[counts.any(axis=(1, 2))]
         law = Contingency(counts.sum(axis=2), counts.sum(axis=1))
         return law, counts.sum(axis=0).reshape(1, -1)
+
+    def _summed(self, counts: Array) -> Array:
+        """The groups' counts over the strata, less what the strata alone put there."""
+        if len(counts) < 2:
+            return counts.sum(axis=0)
+        shift = confounding(self.space, Contingency(counts.sum(axis=2), counts.sum(axis=1)))
+        return (counts.sum(axis=0) - shift.reshape(counts.shape[1:])).clip(0)
+
+    def _paired(self, first: Array, second: Array) -> Homogeneous:
+        tables = Table(first, None, self.table.columns), Table(second, None, self.table.columns)
+        return Homogeneous(self.space, *tables, np.arange(len(first)))

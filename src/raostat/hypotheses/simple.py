@@ -1,6 +1,6 @@
 """Every sample is drawn from a stated distribution."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,29 +16,22 @@ from raostat.statistics.base import Known
 
 @dataclass(eq=False)
 class Simple(Hypothesis):
-    """``nulls`` has one row for all the samples, or one for each.
-
-    ``given`` is the samples as a reference would hold them, if reading them against the null
-    changed them. ``recorded`` is a family's samples before the null filled in their rounding.
-    """
+    """``nulls`` has one row for all the samples, or one for each."""
 
     space: SampleSpace
     samples: Any
     nulls: Array
     description: str = ""
     notes: tuple[str, ...] = ()
-    given: Any = None
-    recorded: Any = field(default=None, kw_only=True)
+    recorded: Any = None
+    partners, swapped = slice(None), False  # as in `Homogeneous`, with the null as the other side
 
     @classmethod
     def of(cls, space: SampleSpace, observed: Any, null: Any) -> "Simple":
         """From a user's inputs."""
         samples, read = space.against(observed, null)
         description = f"the sample comes from {read.description}"
-        # A rounded measurement's cell is drawn from the null, within its rounding.
-        given = observed if space.ordered else None
-        nulls = read.distribution[None]
-        return cls(space, samples, nulls, description, read.notes, given, recorded=read.recorded)
+        return cls(space, samples, read.distribution[None], description, read.notes, read.recorded)
 
     def law(self, rows: Array, index: int = 0) -> Law:
         return self.space.law(self._nulls(rows)[0], int(self.samples.sizes[rows[0]]))
@@ -50,9 +43,10 @@ class Simple(Hypothesis):
         return [self.samples.sizes] if len(self.nulls) == 1 else super().keys()
 
     def seen(self, model: Model) -> list[Array]:
-        if self.given is None or model.ranks is None:
+        if self.recorded is None or model.ranks is None:
             return super().seen(model)
-        return [model.seen(self.space.samples(self.given, "the sample"))]
+        # A rounded value's cell was drawn from the null, which a reference row's was not.
+        return [model.seen(self.space.samples(self.recorded, "the sample"))]
 
     def reference_points(self, model: Model, rows: Array) -> Points:
         return model.locate(self._nulls(rows))

@@ -19,8 +19,8 @@ from raostat.learning.manifold import Manifold
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
+from raostat.procedures.results.choice import explanation_of
 from raostat.procedures.results.columns import ColumnsAmongControls
-from raostat.procedures.results.explain import Explanation
 from raostat.procedures.results.result import TestResult
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -86,7 +86,7 @@ def control_test(
     hypothesis = LikeControls.among(model, observed, controls, units)
     plan, seed = Plan(hypothesis, model, _chosen(statistic, model)), resolve_seed(rng)
     tails, theirs = control_tails(hypothesis, model, plan.statistic, seed)
-    explain = ColumnsAmongControls if model.space.records else Explanation
+    explain = ColumnsAmongControls if model.space.records else explanation_of
     fields = {"explanation": explain(model, hypothesis), "simulate": lambda row, _: theirs[row]}
     return TestResult.of(plan, tails, seed, **fields)
 

@@ -12,8 +12,6 @@ from raostat.hypotheses.base import Hypothesis
 from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.hypotheses.simple import Simple
 from raostat.models.base import Model
-from raostat.models.ordinal import Ordinal
-from raostat.models.simplex import Simplex
 from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import run_test
 from raostat.runtime.arrays import Array, dense, normalised
@@ -54,7 +52,7 @@ class ShiftResult(TestResult):
 
 
 def run_directed(
-    hypothesis: Hypothesis,
+    hypothesis: Simple | Homogeneous,
     inputs: tuple[Any, Any],
     alternative: str,
     model: Model,
@@ -65,11 +63,10 @@ def run_directed(
     """`run_test` on the side that ``alternative`` names. ``inputs`` are as the user gave them."""
     if not isinstance(alternative, str) or alternative not in SIGNS:
         raise InputError(f"There is no alternative {alternative!r}. Choose from {listed(SIGNS)}.")
-    sign, rated = SIGNS[alternative], isinstance(model, Ordinal)
-    measured = isinstance(model, Simplex) and getattr(model.space, "variables", 0) == 1
-    # A two-sided screen does not pay for shifts that nobody asked for.
-    measured &= bool(sign or hypothesis.samples.single)
-    if not (isinstance(hypothesis, Simple | Homogeneous) and (rated or measured)):
+    sign, rated = SIGNS[alternative], not model.space.ordered
+    # A two-sided screen of measurements does not pay for shifts that nobody asked for.
+    wanted = rated or sign or hypothesis.samples.single
+    if model.restricted or model.space.axes != 1 or not wanted:
         if sign:
             raise InputError(
                 "A direction needs a stated null or a second sample, and values in order: counts "
@@ -77,10 +74,12 @@ def run_directed(
                 "of one variable, with no other model."
             )
         return run_test(TestResult, hypothesis, model, statistic, method, rng)
-    tail, sides = (_of_ratings if rated else _of_measurements)(hypothesis, inputs, sign or 1)
-    turn = -1 if isinstance(hypothesis, Homogeneous) and hypothesis.swapped else 1
-    partners = hypothesis.partners if isinstance(hypothesis, Homogeneous) else [0]
-    shifts = turn * (sides[0] - sides[1][partners]).T + 0.0
+    turn = -1 if hypothesis.swapped else 1
+    if rated:
+        tail, gaps = _of_ratings(model, hypothesis, sign or 1)
+    else:
+        tail, gaps = _of_measurements(inputs[::turn], hypothesis.partners, sign or 1)
+    shifts = turn * gaps.T + 0.0
     if sign:
         if not isinstance(choose_statistic(statistic, model), AveragedLikelihood):
             raise InputError("Only the default statistic has a direction: leave out the statistic.")
@@ -97,10 +96,9 @@ def run_directed(
     return run_test(ShiftResult, hypothesis, model, statistic, method, rng, **fields)
 
 
-def rating_shift(pair: Hypothesis) -> str:
-    """The shifts between two samples of ordered counts, in words."""
-    tail, (first, second) = _of_ratings(pair, None, 1)
-    median, end = (first - second)[0]
+def rating_shift(model: Model, pairs: Any) -> str:
+    """The shifts between the first pair of samples of ordered counts, in words."""
+    tail, ((median, end), *_) = _of_ratings(model, pairs, 1)
     return _shift_text(median, end, tail)
 
 
@@ -108,20 +106,19 @@ def _shift_text(median: float, end: float, tail: str) -> str:
     return f"{median:+.3g} in the median, {end:+.3g} in {tail}"
 
 
-def _of_ratings(hypothesis: Any, inputs: Any, sign: int) -> tuple[str, list[Array]]:
-    """What stands for the tail; and for each side, its rows' medians and tails."""
-    others = hypothesis.nulls if isinstance(hypothesis, Simple) else hypothesis.others.values
-    sides = []
-    for shares in (normalised(dense(own)) for own in (hypothesis.samples.values, others)):
+def _of_ratings(model: Model, hypothesis: Hypothesis, sign: int) -> tuple[str, Array]:
+    """What stands for the tail; and each sample's shifts in the median and in that."""
+    rows, sides = np.arange(len(hypothesis.samples)), []
+    own = normalised(hypothesis.samples.batch(rows))
+    for shares in (own, hypothesis.reference_points(model, rows)):
         # Each level is spread over a unit. A median in a gap between levels is in its middle.
         below = (0.5 - shares.cumsum(axis=1) + shares + 1e-9) / (shares + 2e-9)
         ends = shares[:, -1 if sign > 0 else 0]
         sides.append(np.column_stack([below.clip(0, 1).sum(axis=1).round(6), ends]))
-    return f"the share at the {'highest' if sign > 0 else 'lowest'} level", sides
+    return f"the share at the {'highest' if sign > 0 else 'lowest'} level", sides[0] - sides[1]
 
 
-def _of_measurements(hypothesis: Any, inputs: Any, sign: int) -> tuple[str, list[Array]]:
-    inputs = inputs[::-1] if getattr(hypothesis, "swapped", False) else inputs
+def _of_measurements(inputs: Any, partners: Any, sign: int) -> tuple[str, Array]:
     raws = [as_measurements(own, 1, "the sample") for own in inputs if not is_distribution(own)]
     depth = 0.49 if min(raw.sizes.min() for raw in raws) >= 100 else 0.4
     levels = np.array([0.5, 0.5 + sign * depth])
@@ -130,7 +127,8 @@ def _of_measurements(hypothesis: Any, inputs: Any, sign: int) -> tuple[str, list
     sides = [np.array([np.quantile(read(own), levels) for own in raw.samples]) for raw in raws]
     sides += [null.quantiles(levels)[None]] if null else []
     percent = round(100 * levels[1])
-    return f"the {percent}{'st' if percent == 1 else 'th'} percentile", sides
+    tail = f"the {percent}{'st' if percent == 1 else 'th'} percentile"
+    return tail, sides[0] - sides[1][partners]
 
 
 def _without_harmless(hypothesis: Simple, inputs: Any, sign: int) -> Simple:

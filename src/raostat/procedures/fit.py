@@ -1,7 +1,6 @@
 """Does a sample come from some member of a model?"""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from raostat.calibration.methods import Exact
 from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import Automatic, choose_method
 from raostat.hypotheses.fit.composite import Composite
-from raostat.hypotheses.fit.equilibrium import Equilibrium
-from raostat.hypotheses.fit.shaped import Shaped, goodness_of_fit
+from raostat.hypotheses.fit.counts import CompositeCounts, Equilibrium, Mixed
+from raostat.hypotheses.fit.shaped import goodness_of_fit
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
@@ -55,14 +54,14 @@ def fit_test(observed: Any, null: Any, within: Any, statistic: Any, method: Any,
         hypothesis = Composite.of_family(observed, null, whole)
         return run_test(FitResult, hypothesis, whole, statistic, method, rng)
     hypothesis = goodness_of_fit(observed, null)
-    own = Shape() if isinstance(hypothesis, Shaped) else InformationMatrix()
+    own, explain = (InformationMatrix(), Explanation) if null.takes_vectors else (Shape(), Ranges)
     if statistic not in ("auto", own.name):
         raise InputError(
             f"Against any distribution, the fit of a family has one statistic, {own.name!r}. "
             "The others compare two families: pass the larger as within=."
         )
     whole = hypothesis.nesting.whole
-    explanation = (Ranges if isinstance(hypothesis, Shaped) else Explanation)(whole, hypothesis)
+    explanation = explain(whole, hypothesis)
     return run_test(FitResult, hypothesis, whole, own, method, rng, explanation=explanation)
 
 
@@ -89,7 +88,8 @@ def _of_counts(
         samples = null.space.samples(observed, "the sample")
     # The score ratio is the paper's test, which does not condition on the alleles.
     conditional = isinstance(null, HardyWeinberg) and statistic != "score-ratio"
-    hypothesis = (Equilibrium if conditional else Composite)(samples, nesting)
+    kind = Equilibrium if conditional else Mixed if isinstance(null, Mixture) else CompositeCounts
+    hypothesis = kind(samples, nesting)
     automatic = isinstance(choose_method(method), Automatic)
     if conditional and within is None and statistic in ("auto", "probability"):
         statistic = Improbability()
@@ -101,12 +101,10 @@ def _of_counts(
     elif statistic == "auto":
         work = len(samples) * within.dim if isinstance(within, Mixture) else 0
         statistic = Deviance(automatic * DECISIVE[max(own for own in DECISIVE if own <= work)])
-    result = run_test(FitResult, hypothesis, whole, statistic, method, rng)
-    if within is None:
-        return result
-    notes = _misfit_notes(hypothesis, whole, isinstance(statistic, Deviance))
-    notes += (BOUNDED,) * (statistic == Deviance(1.0))
-    return replace(result, notes=(*result.notes, *notes))
+    if within is not None:
+        hypothesis.notes = _misfit_notes(hypothesis, whole, isinstance(statistic, Deviance))
+        hypothesis.notes += (BOUNDED,) * (statistic == Deviance(1.0))
+    return run_test(FitResult, hypothesis, whole, statistic, method, rng)
 
 
 def _misfit_notes(hypothesis: Composite, whole: Model, allowed_for: bool) -> tuple[str, ...]:

@@ -13,16 +13,16 @@ from raostat.data.factors import Factor, as_factor, look_alikes
 from raostat.data.labels import factorised, is_numeral
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table, as_table
-from raostat.hypotheses.homogeneous import Homogeneous, check_independent
+from raostat.hypotheses.homogeneous import check_independent
 from raostat.hypotheses.several import Several
-from raostat.laws.contingency import Contingency
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.ordinal import Ordinal
 from raostat.procedures.direction import rating_shift
 from raostat.procedures.groups.result import Pair
 from raostat.procedures.groups.summary import joined
-from raostat.procedures.results.explain import MOST_DRIVERS, Driver, Explanation, Reading
+from raostat.procedures.results.choice import explanation_of
+from raostat.procedures.results.explain import MOST_DRIVERS, Driver, Reading
 from raostat.procedures.results.result import TestResult
 from raostat.procedures.run import run_test
 from raostat.runtime.arrays import Array, group_equal
@@ -33,7 +33,7 @@ from raostat.spaces.categories import Categories
 from raostat.spaces.rounding.matching import as_the_coarsest
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
-from raostat.statistics.several import AmongGroups, confounding
+from raostat.statistics.several import AmongGroups
 
 MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
 
@@ -77,10 +77,9 @@ class KSampleResult(TestResult):
     @property
     def drivers(self) -> tuple[Driver, ...]:
         """The cells that are furthest from their expected counts, as "group: category"."""
-        if not isinstance(self.study.table, Table):
+        if (apart := self.study.against_rest()) is None:
             return ()
-        levels, table = self.study.groups.levels, self._summed(self.study.counts)
-        each = self._explained(table, table.sum(axis=0) - table).drivers
+        levels, each = self.study.groups.levels, explanation_of(self.model, apart).drivers
         found = [
             cell._replace(
                 category=f"{'group ' * is_numeral(name)}{name}: "
@@ -93,9 +92,9 @@ class KSampleResult(TestResult):
 
     def lines(self, alpha: float = 0.05, adjust: str = "holm") -> list[tuple[str, str]]:
         lines = super().lines(alpha, adjust)
-        if isinstance(self.model, Ordinal) and len(levels := self.study.groups.levels) == 2:
-            table = self._summed(self.study.counts)
-            shift = rating_shift(self._explained(table[:1], table[1:]).hypothesis)
+        levels = self.study.groups.levels
+        if isinstance(self.model, Ordinal) and len(levels) == 2:
+            shift = rating_shift(self.model, self.study.against_rest())
             text = f"{shift} ({' less '.join(levels)})"
             lines.insert([label for label, _ in lines].index("p-value") + 1, ("Shift", text))
         if pairs := self.shown_pairs(alpha):
@@ -112,35 +111,12 @@ class KSampleResult(TestResult):
         return self._between(subsets) if subsets.size == 2 else Reading.empty(1)
 
     def _between(self, pairs: Array) -> Reading:
-        """Each pair of groups, in the strata that have both. A family's strata are not pooled."""
-        study, found = self.study, Reading.empty(len(pairs))
-        if isinstance(study.table, Table):
-            tables = (study.counts[:, pair] for pair in pairs)
-            sums = np.array([self._summed(own[own.sum(axis=2).all(axis=1)]) for own in tables])
-            if (met := sums.sum(axis=2).all(axis=1)).any():
-                reading = self._explained(sums[met, 0], sums[met, 1]).reading
-                for column, own in zip(found, reading, strict=True):
-                    column[met] = own
-        elif not study.stratified:
-            first, second = study.groups.codes.argsort()[pairs].T
-            firsts = Measurements(
-                [study.table.samples[row] for row in first], study.table.variables
-            )
-            hypothesis = Homogeneous(study.space, firsts, study.table, second, ())
-            found = Explanation(self.model, hypothesis).reading
+        found, (hypothesis, met) = Reading.empty(len(pairs)), self.study.between(pairs)
+        if hypothesis is not None:
+            reading = explanation_of(self.model, hypothesis).reading
+            for column, own in zip(found, reading, strict=True):
+                column[met] = own
         return found
-
-    def _summed(self, counts: Array) -> Array:
-        """The groups' counts over the strata, less what the strata alone put there."""
-        if len(counts) < 2:
-            return counts.sum(axis=0)
-        shift = confounding(self.model, Contingency(counts.sum(axis=2), counts.sum(axis=1)))
-        return (counts.sum(axis=0) - shift.reshape(counts.shape[1:])).clip(0)
-
-    def _explained(self, first: Array, second: Array) -> Explanation:
-        rows, columns = np.arange(len(first)), self.study.table.columns
-        tables = Table(first, None, columns), Table(second, None, columns)
-        return Explanation(self.model, Homogeneous(self.model.space, *tables, rows, ()))
 
 
 def k_sample_test(
@@ -193,9 +169,8 @@ def k_sample_test(
     samples = model.space.samples(table if given is None else _filled(given), "the table")
     factor, blocks = _labels(samples if given is None else given, groups, strata)
     study, count = Several.of(model.space, samples, factor, blocks), len(samples)
-    study.notes = () if groups is None else look_alikes(factor, "the groups")
-    if study.stratified and isinstance(samples, Table):
-        study.notes += ("The counts behind drivers and effect sizes are adjusted for the strata.",)
+    if groups is not None:
+        study.notes = (*look_alikes(factor, "the groups"), *study.notes)
     chosen = choose_statistic(statistic, model)
     chosen = AmongGroups.of(chosen, model, study.stratified, study.cells)
     contents = f"{count:,} samples of {model.space.contents(samples)}"

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raostat.data.labels import Labels
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
 from raostat.laws.base import Law, Split
@@ -24,7 +23,7 @@ class Null:
         distribution: Probabilities over the categories, or a family's parameter vector.
         description: Completes "the sample comes from ...".
         notes: What was assumed in reading it.
-        recorded: A family's samples, before the null filled in their rounding.
+        recorded: Measurements, before the null filled in their rounding.
     """
 
     distribution: Array
@@ -61,6 +60,7 @@ class SampleSpace(ABC):
     """Turns what users pass into checked batches. It alone knows counts from measurements."""
 
     ordered = False  # whether the categories are cells of measurements, with neighbors
+    axes = 0  # along which they lie in order: 1 for ratings, and one for each measured variable
     records = False  # whether samples are frames, which only sums of scores describe
 
     @abstractmethod
@@ -95,9 +95,9 @@ class SampleSpace(ABC):
         """For categories in order, the functions that departures mostly follow, shape (k, d)."""
         return None
 
-    def ranges(self, observed: Array, expected: Array) -> tuple[Array, Labels]:
-        """The sums of an `ordered` space's cells, shape (r, k), that tell one sample's story."""
-        raise NotImplementedError
+    def merged(self, masses: Array, sizes: Array, *tables: Array) -> list[Array]:
+        """The tables, with any cells that are too fine for samples of these sizes added up."""
+        return list(tables)
 
     def header(self) -> Any:
         """What a saved file keeps of the space, as JSON that `restored_space` reads."""

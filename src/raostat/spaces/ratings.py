@@ -20,6 +20,8 @@ WEIGHTS = np.array([0.7, 0.03, 0.2, 0.045])
 class Ratings(Categories):
     """The categories run from lowest to highest."""
 
+    axes = 1
+
     def scores(self, centre: Array) -> Array:
         return (_polynomials(centre) * np.sqrt(WEIGHTS)[:, None]).T
 

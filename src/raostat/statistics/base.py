@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from raostat.laws.base import Law
 from raostat.models.base import Model, Points
 from raostat.runtime.arrays import Array
 from raostat.runtime.ties import RELATIVE_TOLERANCE
@@ -90,5 +90,8 @@ class Statistic(ABC):
     estimates = False  # whether every draw is fitted within the model
 
     @abstractmethod
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        """Scores samples like the law's by how far they depart from the baseline in the model."""
+    def bind(self, model: Model, law: Any, baseline: Any) -> Scorer:
+        """Scores samples like the law's by how far they depart from the baseline in the model.
+
+        A statistic of one question names the kinds of `Law` and `Baseline` that it takes.
+        """

@@ -8,9 +8,8 @@ from raostat.laws.base import Law
 from raostat.laws.contingency import Contingency, Regrouping
 from raostat.laws.counts import Hypergeometric
 from raostat.models.base import Model
-from raostat.models.ordinal import Ordinal
-from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
+from raostat.spaces.base import SampleSpace
 from raostat.spaces.ratings import STRENGTH, midranks
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Baseline, Scorer, Statistic
@@ -35,7 +34,7 @@ class AmongGroups(Statistic):
     @classmethod
     def of(cls, statistic: Statistic, model: Model, stratified: bool, cells: int) -> "AmongGroups":
         """For a summed table of so many cells."""
-        quadratic = isinstance(model, Simplex) and statistic.name in ("pearson", "score", "wald")
+        quadratic = not model.restricted and statistic.name in ("pearson", "score", "wald")
         if stratified and quadratic and cells <= INVERTED_CELLS:
             statistic = MantelHaenszel()
         return cls(statistic, statistic.name, stratified)
@@ -56,7 +55,7 @@ class AmongGroups(Statistic):
         if not self.stratified:
             return self._summed(model, law, baseline)
         summed = Contingency(np.array([law.sizes]), law.pool[None], law.ranks)
-        scorer, shift = self._summed(model, summed, baseline), confounding(model, law)
+        scorer, shift = self._summed(model, summed, baseline), confounding(model.space, law)
         return Scorer(
             lambda batch: scorer.evaluate((batch - shift).clip(0, summed.most)),
             scorer.reported,
@@ -74,10 +73,10 @@ class AmongGroups(Statistic):
             parts = zip(law.parts(batch), law.sizes, strict=True)
             return np.sum([np.logaddexp(ratios[n](part), 0) - np.log(2) for part, n in parts], 0)
 
-        if not isinstance(model, Simplex) or (ranks := _ranks(model, law.pool / law.total)) is None:
+        if model.restricted or model.space.axes != 1:
             return Scorer(apart)
         # Or all shift, by normal random effects, whose likelihood ratio rises with Kruskal-Wallis.
-        freedom = len(law.sizes) - 1
+        ranks, freedom = midranks(law.pool / law.total), len(law.sizes) - 1
         variance, sizes = STRENGTH / np.sqrt(freedom), np.maximum(law.sizes, 1)
 
         def evaluate(batch: Array) -> Array:
@@ -88,19 +87,12 @@ class AmongGroups(Statistic):
         return Scorer(evaluate)
 
 
-def _ranks(model: Model, masses: Array) -> Array | None:
-    """Standardised, if the categories lie along one line."""
-    lined = isinstance(model, Ordinal) or getattr(model.space, "variables", 0) == 1
-    return midranks(masses) if lined else None
-
-
 class MantelHaenszel(Statistic):
     """The statistic of general association (Landis, Heyman and Koch 1978), uncorrected."""
 
     name = "cochran-mantel-haenszel"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        assert isinstance(law, Contingency)
+    def bind(self, model: Model, law: Contingency, baseline: Baseline) -> Scorer:
         sizes, covariance = law.totals.sum(axis=1), np.zeros((law.width, law.width))
         for size, *margins in zip(sizes.astype(float), law.totals, law.pools, strict=True):
             rows, columns = (np.diag(own) - np.outer(own / size, own) for own in margins)
@@ -117,11 +109,10 @@ class MantelHaenszel(Statistic):
         return Scorer(evaluate, freedom=int(kept.sum()))
 
 
-def confounding(model: Model, law: Contingency) -> Array:
+def confounding(space: SampleSpace, law: Contingency) -> Array:
     """The whole counts that the strata alone add to each cell of the summed table."""
     excess = law.total * law.centre - np.outer(law.sizes, law.pool / law.total).ravel()
     # Rounding running sums keeps the rows' totals, and any smooth score of ordered categories.
-    in_order = model.space.ordered or isinstance(model, Ordinal)
-    order = np.arange(len(law.pool)) if in_order else law.order
+    order = np.arange(len(law.pool)) if space.axes else law.order
     sums = np.rint(excess.reshape(len(law.sizes), -1)[:, order].cumsum(axis=1)).astype(np.int64)
     return np.diff(sums, prepend=0)[:, order.argsort()].ravel()

@@ -9,7 +9,6 @@ import numpy as np
 from raostat.hypotheses.fit.composite import Composite, read_observations
 from raostat.laws.bootstrap import LinearResiduals, Ranks, Residuals, TalliedResiduals
 from raostat.laws.counts import Multinomial
-from raostat.models.base import Model
 from raostat.models.families.family import Family
 from raostat.models.families.irregular import Irregular
 from raostat.models.families.unrounding import unrounded
@@ -22,6 +21,7 @@ from raostat.runtime.errors import InputError
 LINEAR_SIZE = 1000  # from which the fit's effect on the residuals is taken as linear
 QUANTILE_DRAWS = 2**14  # they place a member's quantiles to 1%, which is enough for slopes
 EDGE = 1e-15  # a distribution function resolves no less than this, near 1
+DESCRIBED = 0.1  # the largest p-value at which words would describe more than chance
 TAIL = 2.3  # the normal score at which a tail is described: one value in a hundred
 
 
@@ -59,9 +59,6 @@ class Unshaped(Composite):
             rounded = np.rint(family.to_free(_unitless(family, fits)) / steps) * steps
         return _unitless(family, family.from_free(rounded))[:, None]
 
-    def reference_points(self, model: Model, rows: Array) -> None:
-        return None
-
 
 @dataclass(eq=False)
 class Shaped(Unshaped):
@@ -78,7 +75,7 @@ class Shaped(Unshaped):
     def batch(self, rows: Array) -> Array:
         return self.law(rows).observed(self.samples.batch(rows))
 
-    def departures(self) -> list[str]:
+    def departures(self, pvalues: Array) -> list[str]:
         """From a cubic through the normal quantile plot of the residuals."""
         from scipy.special import ndtri
 
@@ -93,7 +90,7 @@ class Shaped(Unshaped):
             tails = (np.vander([-end, end], len(cubics)) @ cubics).T * [-1, 1]
             return np.array(list(map(_in_words, tails, smooth)), object)
 
-        return self.each(words).tolist()
+        return np.where(pvalues <= DESCRIBED, self.each(words), "").tolist()
 
     def _law(self, member: Array, ranks: Ranks) -> Residuals:
         family, size = self.nesting.null, ranks.size

@@ -4,8 +4,8 @@ Noise adds to a distance: n times its square is close to noncentral chi-squared,
 of freedom as the fit has. The noncentrality is n times the square of the true distance.
 """
 
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from raostat.geometry.sphere import arc_length
 from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import Model, Points
 from raostat.runtime.arrays import TINY, Array
-from raostat.spaces.cells.merging import merged
 
 LEVEL, SCORE = 0.95, 1.96
 STRETCH = 0.1  # the relative error of lengths on a learnt map
@@ -25,32 +24,26 @@ MOST_TABULATED = 40  # a mean or a pool past which those counts no longer matter
 
 
 def effect_sizes(
-    model: Model,
-    fits: Points,
-    baseline: Points,
-    sizes: list[Array],
-    dim: int,
-    unvaried: list[Array],
+    model: Model, points: list[Points], sizes: Sequence[Array], dim: int, unvaried: Sequence[Array]
 ) -> Array:
     """Each sample's estimate, lower limit and upper limit, shape (count, 3).
 
-    ``sizes`` are those of the samples and, if the baseline is a fit too, of the others.
-    ``unvaried`` says of each whether all its observations are the same.
+    ``points`` are the samples' fits and their baselines. ``sizes`` are those of the samples and,
+    if the baseline is a fit too, of the others. ``unvaried`` says of each whether all its
+    observations are the same.
     """
-    size = _effective(sizes)
+    fits, baseline = points
     if (shares := model.as_shares(fits)) is not None:
         (first, worth), (second, _) = shares, model.as_shares(baseline)  # type: ignore[misc]
-        if model.space.ordered:
-            # Over fine cells, the distance would mostly measure which ones happen to be empty.
-            space: Any = model.space
-            masses = np.broadcast_to(second, first.shape)
-            if len(sizes) > 1:
-                masses = first * sizes[0][:, None] + second * sizes[1][:, None]
-            first, second = merged(space.shape, masses, size, first, second)
+        masses = np.broadcast_to(second, first.shape)
+        if len(sizes) > 1:
+            masses = first * sizes[0][:, None] + second * sizes[1][:, None]
+        # Over fine cells, the distance would mostly measure which ones happen to be empty.
+        first, second = model.space.merged(masses, _effective(sizes), first, second)
         chords = _between_shares(first, second, [own * worth for own in sizes])
         return np.sqrt(worth) * arc_length(chords.clip(max=np.sqrt(8)))
     distance, error = model.effect_size(fits, baseline), tolerance_of(model).overall
-    freedom = np.maximum(model.fitted_freedom(fits, dim), 1) * np.ones(len(size))
+    freedom = np.maximum(model.fitted_freedom(fits, dim), 1) * np.ones(len(sizes[0]))
     # As in Student's t, a few observations go to fitting the spread.
     size = _effective([np.maximum(own - 2 * np.sqrt(freedom - 1), own / 4) for own in sizes])
     with np.errstate(invalid="ignore"):
@@ -62,14 +55,13 @@ def effect_sizes(
     found = np.column_stack([np.sqrt((value - freedom).clip(0) / size), low, high])
     if error:
         found[:, 1] = np.sqrt((low**2 - error**2).clip(0)) * (1 - STRETCH)
-        found[:, 2] = np.hypot(high, error) * (
-            1 + STRETCH + error**2
-        )  # chords cut across wide gaps
+        # Chords cut across wide gaps.
+        found[:, 2] = np.hypot(high, error) * (1 + STRETCH + error**2)
     # A fit on an edge that is infinitely far away says nothing of how far the truth is.
     return np.where(np.isinf(distance)[:, None], [np.inf, 0, np.inf], found)
 
 
-def _effective(sizes: list[Array]) -> Array:
+def _effective(sizes: Sequence[Array]) -> Array:
     return 1 / np.sum(1 / np.array(sizes), axis=0)
 
 

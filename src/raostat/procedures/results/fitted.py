@@ -8,16 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.sequential import PLAINLY_LARGE
-from raostat.hypotheses.fit.shaped import Shaped
 from raostat.models.families.location import LogNormal
-from raostat.models.submodels.mixtures import Mixture
-from raostat.procedures.results.explain import MOST_DRIVERS, Driver, Explanation
+from raostat.procedures.results.explain import Driver, Explanation, ranked_drivers
 from raostat.procedures.results.result import TestResult
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import shown
-from raostat.statistics.divergences import power_divergence
 
 # Shares of a sample at which it is cut into ranges, besides next to its extremes.
 CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
@@ -70,17 +66,11 @@ class FitResult(TestResult):
 
     @cached_property
     def _fits(self) -> list[Any]:
-        null, fits = self._composite.nesting.null, self._composite.fits
-        if isinstance(null, Mixture):
-            return [dict(zip(null.names, row, strict=True)) for row in null.weights(fits).tolist()]
-        return [null.parameters(fit) for fit in fits]
+        return self._composite.parameters()
 
     @cached_property
     def _departures(self) -> list[Any]:
-        words = self._composite.departures() or [None] * len(self.samples)
-        if isinstance(self._composite, Shaped):  # where words would otherwise describe only chance
-            return np.where(np.atleast_1d(self.pvalue) <= PLAINLY_LARGE, words, "").tolist()
-        return words
+        return self._composite.departures(np.atleast_1d(self.pvalue))
 
 
 class Ranges(Explanation):
@@ -88,7 +78,7 @@ class Ranges(Explanation):
 
     @cached_property
     def drivers(self) -> list[tuple[Driver, ...]]:
-        shaped: Any = self.hypothesis
+        shaped = self.hypothesis
         pairs = zip(shaped.samples.samples, shaped.fits, strict=True)
         return [_ranges(shaped.nesting.null, np.sort(sample), fit) for sample, fit in pairs]
 
@@ -98,30 +88,20 @@ def _ranges(family: Any, ordered: Array, fit: Array) -> tuple[Driver, ...]:
     places = np.unique(np.r_[1, np.rint(CUTS * size), size - 1].clip(1, size - 1)).astype(int)
     edges = (ordered[places - 1] + ordered[places]) / 2
     edges = np.unique(np.floor(edges) if family.discrete else edges)
-    seen = np.diff(ordered.searchsorted(edges, side="right"), prepend=0, append=size)
-    expected = size * np.diff(family.cdf(edges[None], fit[None])[0], prepend=0, append=1)
-    with np.errstate(all="ignore"):
-        deviances = np.abs(power_divergence(seen, np.maximum(expected, TINY**0.5), 0))
+    seen = np.diff(ordered.searchsorted(edges, side="right"), prepend=0, append=size)[None]
+    expected = size * np.diff(family.cdf(edges[None], fit[None]), prepend=0, append=1)
     # Enough digits to tell the edges apart.
     digits = next((d for d in range(3, 16) if len({f"{e:.{d}g}" for e in edges}) == len(edges)), 16)
     ends = [f"{float(f'{edge:.{digits}g}'):.15g}" for edge in edges]
     inner = map("over {} to {}".format, ends, ends[1:])
-    labels = [f"up to {ends[0]}", *inner, f"over {ends[-1]}"]
-    residuals = np.sign(seen - expected) * np.sqrt(deviances)
-    return tuple(
-        Driver(labels[own], int(seen[own]), float(expected[own]), float(residuals[own]))
-        for own in np.argsort(-deviances)[:MOST_DRIVERS]
-        if deviances[own] > max(deviances.max() / 10, 1e-9)
-    )
+    labels = (f"up to {ends[0]}", *inner, f"over {ends[-1]}")
+    return ranked_drivers(seen, np.maximum(expected, TINY**0.5), seen, 1, labels)[0]
 
 
 def _text(fit: Any, most: int | None = None) -> str:
+    more = ", ..." * bool(most and len(fit) > most)
     if not isinstance(fit, Mapping):
-        return ", ".join(f"{own:.4g}" for own in fit[:most]) + ", ..." * (
-            len(fit[:most]) < len(fit)
-        )
-    if most and len(fit) > most:  # of a mixture's many weights, the largest
-        return (
-            shown({name: fit[name] for name in sorted(fit, key=lambda n: -fit[n])[:most]}) + ", ..."
-        )
-    return shown(fit)
+        return ", ".join(f"{own:.4g}" for own in fit[:most]) + more
+    # Of a mixture's many weights, the largest.
+    names = sorted(fit, key=lambda name: -fit[name])[:most] if more else fit
+    return shown({name: fit[name] for name in names}) + more

@@ -16,7 +16,6 @@ from raostat.models.base import CountModel
 from raostat.models.families.family import Family
 from raostat.procedures.results.effects import poisson_chances
 from raostat.runtime.arrays import TINY, Array
-from raostat.spaces.cells.merging import merged
 from raostat.spaces.observations import Member
 from raostat.statistics.divergences import power_divergence
 
@@ -46,10 +45,8 @@ def misfit_of_counts(model: CountModel, counts: Array, fitted: Array, spread: An
     means = sizes[:, None] * np.maximum(fitted, max(error.overall**2 / (4 * width), 1e-12))
     deviances = power_divergence(counts, means, 0) / spread
     worst = (np.sqrt(deviances.max(axis=1).clip(0)) - np.sqrt(sizes) * error.single).clip(0) ** 2
-    if model.space.ordered:  # fine cells hold too few observations each to say anything
-        shape = model.space.shape  # type: ignore[attr-defined]
-        counts, means, variances = merged(shape, fitted, sizes, counts, means, means * spread)
-        deviances = power_divergence(counts, means, 0) * means / np.maximum(variances, TINY)
+    counts, means, variances = model.space.merged(fitted, sizes, counts, means, means * spread)
+    deviances = power_divergence(counts, means, 0) * means / np.maximum(variances, TINY)
     roots = np.sqrt(means)
     mean, variance = (np.interp(roots, *table).sum(axis=1) for table in _deviance_moments())
     unit = np.maximum(variance / (2 * mean), 1)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
-from raostat.hypotheses.homogeneous import Homogeneous
 from raostat.procedures.results.effects import LEVEL
 from raostat.runtime.arrays import Array
 
@@ -19,10 +18,7 @@ def ranking(result: Any) -> Array:
 
 def size_texts(result: Any) -> list[str]:
     """Each sample's size, and that of the second sample if it met one."""
-    hypothesis = getattr(result.explanation, "hypothesis", None)
-    sizes = [np.atleast_1d(result.size)]
-    if isinstance(hypothesis, Homogeneous):
-        sizes = hypothesis.shapes()[:: -1 if hypothesis.swapped else 1]
+    sizes = result.explanation.hypothesis.sizes() if result.explanation else [[result.size]]
     return [" and ".join(f"{size:,}" for size in row) for row in zip(*sizes, strict=True)]
 
 

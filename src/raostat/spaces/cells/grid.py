@@ -22,6 +22,7 @@ from raostat.spaces.base import Alternatives, Null, SampleSpace
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import Edges, check_variables, normal_cdf, normal_score
 from raostat.spaces.cells.masses import cell_masses, cell_of
+from raostat.spaces.cells.merging import merged
 from raostat.spaces.cells.placing import WILD, null_cells
 from raostat.spaces.cells.ranges import range_labels, telling_cuts
 from raostat.spaces.cells.tilts import plausible_tilts
@@ -79,6 +80,8 @@ class Cells(SampleSpace):
         """Values in one observation."""
         return len(self.edges)
 
+    axes = variables
+
     @property
     def shape(self) -> tuple[int, ...]:
         """Cells along each variable."""
@@ -127,7 +130,7 @@ class Cells(SampleSpace):
                 f"Values so far out that the null gives a sample under {WILD:g} chance of one "
                 f"were counted as {RULED_OUT}."
             )
-        baseline = Null(masses, law.description, tuple(notes))
+        baseline = Null(masses, law.description, tuple(notes), raw)
         return self._counted(cells % self.width, raw, "the sample"), baseline
 
     def together(self, first: Any, second: Any, names: tuple[str, str]) -> tuple[Table, Table]:
@@ -146,6 +149,9 @@ class Cells(SampleSpace):
 
     def alternatives(self, centre: Array, size: float) -> Alternatives:
         return plausible_tilts(self, centre, size)
+
+    def merged(self, masses: Array, sizes: Array, *tables: Array) -> list[Array]:
+        return merged(self.shape, masses, sizes, *tables)
 
     def margins(self, masses: Array) -> list[Array]:
         """Along each variable, the totals of a row of a table."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raostat.laws.base import Law
 from raostat.laws.counts import CountLaw
 from raostat.models.base import Model
 from raostat.runtime.arrays import Array
@@ -28,8 +27,7 @@ class OneSided(Statistic):
     sign: int
     name = "averaged-likelihood"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        assert isinstance(law, CountLaw)
+    def bind(self, model: Model, law: CountLaw, baseline: Baseline) -> Scorer:
         size, expected = law.effective_size, law.total * law.centre
         ranks = (self.sign * midranks(law.centre)).clip(-100, 100)
         found = Alternatives(ranks[None] * np.sqrt(min(STRENGTH / size, 2)), np.ones(1))

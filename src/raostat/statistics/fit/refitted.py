@@ -41,8 +41,7 @@ class Improbability(Statistic):
 
     name = "probability"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        assert isinstance(law, Pairings)
+    def bind(self, model: Model, law: Pairings, baseline: Baseline) -> Scorer:
         return Scorer(lambda batch: -2 * law.log_probabilities(batch).clip(max=0), tolerance=1e-9)
 
 
@@ -62,10 +61,9 @@ class Deviance(Statistic):
     decisive: float
     name = "likelihood-ratio"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+    def bind(self, model: Model, law: Law, baseline: Refitted) -> Scorer:
         from scipy.special import chdtrc
 
-        assert isinstance(baseline, Refitted)
         nesting, freedom = baseline.nesting, baseline.freedom(model)
 
         def evaluate(batch: Array) -> Array:

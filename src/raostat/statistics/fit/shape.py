@@ -11,7 +11,7 @@ from raostat.laws.base import Law
 from raostat.laws.bootstrap import Ranks, Residuals
 from raostat.models.base import Model
 from raostat.runtime.arrays import Array, row_blocks
-from raostat.statistics.base import Baseline, Scorer, Statistic
+from raostat.statistics.base import Scorer, Statistic
 from raostat.statistics.fit.refitted import Refitted
 
 PILOT_DRAWS = 4000  # with half as many, their noise costs up to 0.01 of power
@@ -37,10 +37,9 @@ class Shape(Statistic):
 
     name = "averaged-likelihood"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
+    def bind(self, model: Model, law: Residuals, baseline: Refitted) -> Scorer:
         from scipy.special import ndtri
 
-        assert isinstance(law, Residuals) and isinstance(baseline, Refitted)
         # Seeded draws tell continuous laws apart, even those of users' own functions.
         key = law if baseline.nesting.null.discrete else law.draw(2, default_rng(0)).tobytes()
         ranks, (components, quantiles) = law.ranks, pilot(_Keyed((law.ranks.size, key), law))
@@ -66,8 +65,7 @@ class InformationMatrix(Statistic):
 
     name = "information-matrix"
 
-    def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
-        assert isinstance(baseline, Refitted)
+    def bind(self, model: Model, law: Law, baseline: Refitted) -> Scorer:
         family, size = baseline.nesting.null, law.sizes[0]
 
         def block(batch: Array) -> Array:
