@@ -78,6 +78,17 @@ def test_the_interval_covers_for_measurements(size, truth):
     assert coverage(free, rs.information_distance(stats.norm(*truth.values()), stats.norm())) > 0.89
 
 
+@pytest.mark.parametrize("size", [50, 70, 120])
+@pytest.mark.parametrize("truth", [stats.norm(0, 0.1), stats.norm(0, 3), stats.expon(-1)])
+def test_the_interval_covers_a_change_that_lies_within_a_few_ranges(size, truth):
+    rng, null = np.random.default_rng(0), stats.norm()
+    first, second = (rs.Measurements(own.rvs((60, size), rng)) for own in (truth, null))
+    options = {"statistic": "pearson", "method": rs.Asymptotic()}
+    for test, baseline in (rs.one_sample_test, null), (rs.two_sample_test, second):
+        result = test(first, baseline, **options)
+        assert coverage(result, rs.information_distance(truth, null)) > 0.9
+
+
 @pytest.mark.parametrize("size", [100, 20_000])
 def test_true_members_are_along_a_noisy_manifold(size):
     rng, places = np.random.default_rng(1), np.linspace(0, 1, 41)[:, None]

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from raostat.data.kinds import declared_order, holds_distributions, is_distribution, says_measured
 from raostat.data.records import Records, says_records
 from raostat.models.base import Model
@@ -13,6 +15,8 @@ from raostat.runtime.errors import InputError
 
 def choose_model(within: Any, *inputs: Any) -> Model:
     """The model itself, or the unrestricted one for these inputs."""
+    if within is None and all(type(own) is np.ndarray for own in inputs):
+        return Simplex()  # asking what else they might be would take a tenth of a small test
     stated = any(holds_distributions(own) or isinstance(own, Model) for own in (within, *inputs))
     if any(isinstance(own, Records) if stated else says_records(own) for own in inputs):
         from raostat.spaces.records.space import RecordSpace

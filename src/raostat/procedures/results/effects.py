@@ -14,12 +14,14 @@ from raostat.geometry.sphere import arc_length
 from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import Model, Points
 from raostat.runtime.arrays import TINY, Array
+from raostat.spaces.base import SampleSpace
 
 LEVEL, SCORE = 0.95, 1.96
 STRETCH = 0.1  # the relative error of lengths on a learnt map
 # Estimates of the root of a Poisson mean from counts of 0, 1 and 2; beyond, sqrt(x + 1/4) serves.
 # None is unbiased. The first never errs upwards, and the second never downwards, by over 0.01.
 UNDER, OVER = (0, 1.36, 1.42), (0.2, 1.29, 1.44)
+FINER = 3  # times as many ranges for an upper limit: with 2, a tenfold spread is missed too often
 MOST_TABULATED = 40  # a mean or a pool past which those counts no longer matter
 
 
@@ -35,12 +37,7 @@ def effect_sizes(
     fits, baseline = points
     if (shares := model.as_shares(fits)) is not None:
         (first, worth), (second, _) = shares, model.as_shares(baseline)  # type: ignore[misc]
-        masses = np.broadcast_to(second, first.shape)
-        if len(sizes) > 1:
-            masses = first * sizes[0][:, None] + second * sizes[1][:, None]
-        # Over fine cells, the distance would mostly measure which ones happen to be empty.
-        first, second = model.space.merged(masses, _effective(sizes), first, second)
-        chords = _between_shares(first, second, [own * worth for own in sizes])
+        chords = _over_cells(model.space, first, second, [own * worth for own in sizes])
         return np.sqrt(worth) * arc_length(chords.clip(max=np.sqrt(8)))
     distance, error = model.effect_size(fits, baseline), tolerance_of(model).overall
     freedom = np.maximum(model.fitted_freedom(fits, dim), 1) * np.ones(len(sizes[0]))
@@ -69,6 +66,18 @@ def _limits(least: Array, freedom: Array, most: Array, most_freedom: Array) -> A
     """Of the root noncentrality. A sample that fits better than chance gets no lower upper one."""
     values = np.array([least, np.maximum(most, most_freedom)])
     return root_noncentrality(values, np.array([freedom, most_freedom]), np.c_[[SCORE, -SCORE]])
+
+
+def _over_cells(space: SampleSpace, first: Array, second: Array, sizes: list[Array]) -> Array:
+    """`_between_shares`, without the fine cells that would mostly show which happen to be empty."""
+    masses, size = np.broadcast_to(second, first.shape), _effective(sizes)
+    if len(sizes) > 1:
+        masses = first * sizes[0][:, None] + second * sizes[1][:, None]
+    coarse, fine = (space.merged(masses, own * size, first, second) for own in (1, FINER))
+    chords = _between_shares(coarse[0], coarse[1], sizes)
+    if fine[0] is not coarse[0]:  # merging hides some distance, which the upper limit must count
+        chords[:, 2] = np.maximum(chords[:, 2], _between_shares(fine[0], fine[1], sizes)[:, 2])
+    return chords
 
 
 def _between_shares(first: Array, second: Array, sizes: list[Array]) -> Array:
