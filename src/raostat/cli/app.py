@@ -12,14 +12,8 @@ from typing import Any
 import click
 
 from raostat import __version__
-from raostat.cli.classify import classify
-from raostat.cli.distance import distance
-from raostat.cli.estimate import estimate
-from raostat.cli.learn import learn
-from raostat.cli.monitor import changes, monitor
+from raostat.cli.commands import changes, classify, distance, estimate, learn, monitor, power, test
 from raostat.cli.output import say
-from raostat.cli.power import power
-from raostat.cli.test import test
 from raostat.runtime.errors import ClusterError, ConvergenceError, InputError, OutputError
 
 # Status 1 means that a sample was rejected, so no failure may end with it.

@@ -2,61 +2,32 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from hashlib import blake2b
+from itertools import compress
 from typing import Any
 
-import click
-from click import option
+import numpy as np
+from filelock import FileLock
 
 import raostat as rs
-from raostat.cli import options
-from raostat.cli.output import (
-    SHOWN_ROWS,
-    Flags,
-    check_targets,
-    emit_columns,
-    repeated,
-    rows_of,
-    say,
-    write,
-)
+from raostat.cli.flags import Flags, at_most_one
+from raostat.cli.inputs import Inputs, read_inputs
+from raostat.cli.output import SHOWN_ROWS, emit_columns, note, noted, say, write_report
+from raostat.data.labels import Numbered
 from raostat.display.tables import as_aligned
 from raostat.runtime.errors import InputError, OutputError, listed
 from raostat.runtime.lines import as_text, printable
 
 COINCIDENCE = 1e-5  # two batches that are less likely than this to agree are one, given twice
 BASELINE = ("null", "controls", "reference", "manifold", "model", "profiles", "run_length", "alpha")
-report = option("--report", metavar="FILE.html", help="Also write a page with a plot over time.")
-seed = option("--seed", type=int, help="Repeats a run. One is always reported.")
 
 
-@click.command(short_help="Watch a stream of batches, and raise an alarm when it changes.")
-@click.argument("samples", metavar="NEW")
-@option("--state", metavar="FILE", help="Go on from this file if it exists, and save to it.")
-@option("--null", metavar="FILE|VALUES", help="The baseline, if it is known exactly.")
-@option("--controls", metavar="FILE", help="Or past batches, in time order.")
-@option("--strata", metavar="COLUMN", help="Compare each batch with its like, such as its weekday.")
-@option("--run-length", type=float, metavar="N", help="Batches between false alarms. [1000]")
-@option("--alpha", type=options.PROBABILITY, metavar="LEVEL", help="Or the chance of ever one.")
-@options.together(seed, options.models, options.output, report, options.tables)
-@options.together(options.filters("samples", "controls", "reference"), options.recipe)
-def monitor(**flags: Any) -> None:
-    """Take in the batches of NEW, one to a row in time order. Exit with status 1 on an alarm.
-
-    A batch that the state has counted is skipped, and runs on one state take turns.
-
-    \b
-    Examples:
-      raostat monitor monday.csv --controls past.csv --state watch.npz
-      raostat monitor tuesday.csv --state watch.npz --report watch.html
-    """
-    import numpy as np
-
-    check_targets(flags)
+def run_monitor(flags: Flags) -> None:
+    """Update the monitor with the batches that it has not seen."""
     with _locked(flags["state"]):
-        watch, samples, strata, notes = _prepared(flags)
+        watch, inputs = _prepared(flags)
+        samples, strata = inputs.given["samples"], inputs.labels_of("samples", flags["strata"])
         if isinstance(samples, rs.Records):
             samples = watch.space.samples(samples, "the batch")
         samples, strata, entries, alarm = _unseen(watch.ledger, samples, strata, flags)
@@ -65,7 +36,7 @@ def monitor(**flags: Any) -> None:
             alarm = entries[-1, 2] = bool(np.any(status.alarm))
             watch.ledger = np.vstack([watch.ledger, entries])
             # Shown first, so that a run killed in between repeats its alarm and does not lose it.
-            _show(status, flags, notes, threshold=watch.threshold, alarm=alarm)
+            _show(status, flags, threshold=watch.threshold, alarm=alarm)
             if flags["state"]:
                 watch.save(flags["state"])
         else:
@@ -75,93 +46,49 @@ def monitor(**flags: Any) -> None:
         sys.exit(1)
 
 
-@click.command(short_help="Date the changes in a finished series.")
-@click.argument("samples", metavar="SERIES")
-@option("--alpha", type=options.PROBABILITY, default=0.05, metavar="LEVEL", help="[default: 0.05]")
-@options.together(seed, options.output, report, options.tables)
-def changes(**flags: Any) -> None:
-    """Find where SERIES changes. It has one batch to a row, in time order.
-
-    \b
-    Examples:
-      raostat changes censuses.csv --report changes.html
-      raostat changes sales.csv --rows week --category product --count sold
-    """
-    from raostat.cli.inputs import read_inputs
-
-    check_targets(flags)
-    inputs = read_inputs(flags, "samples")
-    found = rs.change_points(inputs.given["samples"], alpha=flags["alpha"], rng=flags["seed"])
-    _show(found, flags | {"seed": found.seed}, inputs.notes, alpha=found.alpha, seed=found.seed)
+def run_changes(flags: Flags) -> None:
+    """Date the changes."""
+    series = read_inputs(flags, "samples").given["samples"]
+    found = rs.change_points(series, alpha=flags["alpha"], rng=flags["seed"])
+    _show(found, flags | {"seed": found.seed}, alpha=found.alpha, seed=found.seed)
 
 
-@contextmanager
-def _locked(state: str | None) -> Iterator[None]:
+def _locked(state: str | None) -> AbstractContextManager[Any]:
     """The system holds the lock, and frees it when its process ends in any way."""
-    from filelock import FileLock
-
     if state is None:
-        yield
-        return
-    if (
-        not os.path.isdir(os.path.dirname(state) or ".")
-        or (os.path.exists(state) and not os.path.isfile(state))
-        or state == "-"
-    ):
+        return nullcontext()
+    no_file = state == "-" or (os.path.exists(state) and not os.path.isfile(state))
+    if no_file or not os.path.isdir(os.path.dirname(state) or "."):
         raise InputError(
             f"Cannot keep the state in {state}: it must be a file in a folder that exists."
         )
     try:
-        held = FileLock(f"{os.path.realpath(state)}.lock").acquire()
+        return FileLock(f"{os.path.realpath(state)}.lock").acquire()
     except OSError as error:
         raise OutputError(f"Cannot lock {state}: {error.strerror}.") from None
-    with held:
-        yield
 
 
-def _prepared(flags: Flags) -> tuple[Any, Any, Any, tuple[str, ...]]:
-    """The monitor, the new batches, their strata, and the notes from reading."""
-    from raostat.cli.inputs import at_most_one
-
+def _prepared(flags: Flags) -> tuple[Any, Inputs]:
+    """The monitor, saved or new, and the inputs."""
+    column = flags["strata"]
+    labels = {"samples": [column], "controls": [column]} if column else None
     if flags["state"] and os.path.exists(flags["state"]):
         watch = rs.load_monitor(flags["state"])
+        noted().extend(watch.notes)  # the first run said them
         if unused := [name.replace("_", "-") for name in BASELINE if flags[name] is not None]:
             say(f"{flags['state']} keeps its own settings, so --{', --'.join(unused)} went unused.")
-        own = flags | dict.fromkeys(BASELINE) | {"dim": None, "space": watch.space}
-        inputs, strata = _read(own, "samples")
-        return watch, inputs.given["samples"], strata.get("samples"), (*watch.notes, *inputs.notes)
+        own = flags | dict.fromkeys((*BASELINE, "dim"))
+        return watch, read_inputs(own, "samples", labels=labels, space=watch.space)
     baseline = at_most_one(flags, "null", "controls")
     if baseline is None:
         missing = f"There is no {flags['state']} yet. " * bool(flags["state"])
         raise InputError(f"{missing}Say what to compare with: --null or --controls.")
     if flags["strata"] and baseline == "null":
         raise InputError("--strata goes with --controls.")
-    inputs, strata = _read(flags, "samples", baseline)
+    inputs = read_inputs(flags, "samples", baseline, labels=labels)
     chosen = {name: flags[name] for name in ("run_length", "alpha")}
-    chosen |= {baseline: inputs.given[baseline], "strata": strata.get("controls")}
-    watch = rs.Monitor(**chosen, within=inputs.model, rng=flags["seed"])
-    return watch, inputs.given["samples"], strata.get("samples"), inputs.notes
-
-
-def _read(flags: Flags, *roles: str) -> tuple[Any, dict[str, Any]]:
-    """The inputs, and each role's strata."""
-    from raostat.cli.groups import from_metadata
-    from raostat.cli.inputs import read_inputs
-
-    if not (name := flags["strata"]):
-        return read_inputs(flags, *roles), {}
-    if not (flags["value"] or flags["records"] or getattr(flags.get("space"), "records", False)):
-        inputs = read_inputs(flags | {f"{role}_labels": [name] for role in roles}, *roles)
-        return inputs, {role: inputs.given[role].labels[name] for role in roles}
-    inputs, strata = (
-        read_inputs(flags | {"drop": ",".join(filter(None, [flags["drop"], name]))}, *roles),
-        {},
-    )
-    for role in roles:
-        own = {"samples": flags[role], "samples_where": flags[f"{role}_where"]}
-        own |= {"metadata": None, "metadata_where": ()}
-        strata[role] = from_metadata(flags | own, inputs.given[role], [name])[1][name]
-    return inputs, strata
+    chosen |= {baseline: inputs.given[baseline], "strata": inputs.labels_of("controls", column)}
+    return rs.Monitor(**chosen, within=inputs.model, rng=flags["seed"]), inputs
 
 
 def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, Any, Any, bool]:
@@ -171,10 +98,6 @@ def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, 
     batch with no name is known by its file's contents up to it, and by the file too if
     another could begin alike by chance.
     """
-    import numpy as np
-
-    from raostat.data.labels import Numbered
-
     known = {name: (content, alarm) for name, content, alarm in ledger.tolist()}
     names = None if isinstance(samples.rows, Numbered) else samples.rows
     entries, kept, name = [], [], 0
@@ -204,8 +127,6 @@ def _unseen(ledger: Any, samples: Any, strata: Any, flags: Flags) -> tuple[Any, 
 
 def _could_recur(samples: Any) -> bool:
     """Whether the first batch's own shares would give it again, by Stirling's formula."""
-    import numpy as np
-
     if isinstance(samples, rs.Measurements):
         counts = np.unique(samples.samples[0], return_counts=True, axis=0)[1]
     else:
@@ -228,19 +149,19 @@ def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=7).digest())
 
 
-def _show(result: Any, flags: Flags, notes: tuple[str, ...], **about: Any) -> None:
-    say(*(note for note in result.notes if note not in notes))
-    columns, notes = result.columns(), tuple(dict.fromkeys((*notes, *result.notes)))
-    parts, rows = [printable(result.verdict()), as_text(result.lines())], list(rows_of(columns))
-    if "alarm" in columns and len(rows) > SHOWN_ROWS:
-        rows = [row for row, alarm in zip(rows, columns["alarm"], strict=True) if alarm]
-        rows = rows[:SHOWN_ROWS]
-        parts.append(f"Up to {SHOWN_ROWS} alarms follow; --format csv gives every batch.")
-    parts = [*parts, as_aligned(list(columns), rows)] if rows else parts[:2]
-    about |= {"verdict": result.verdict(), "notes": notes, "version": rs.__version__}
-    emit_columns(flags, columns, "\n\n".join(parts), **about)
+def _show(result: Any, flags: Flags, **about: Any) -> None:
+    note(*result.notes)
+    shown = columns = result.columns()
+    parts, alarms = [printable(result.verdict()), as_text(result.lines())], columns.get("alarm", ())
+    if len(alarms) > SHOWN_ROWS:
+        shown = {name: list(compress(own, alarms))[:SHOWN_ROWS] for name, own in columns.items()}
+        parts += [f"Up to {SHOWN_ROWS} alarms follow; --format csv gives every batch."] * any(
+            alarms
+        )
+    if any(shown.values()):
+        parts.append(as_aligned(shown))
+    emit_columns(flags, columns, "\n\n".join(parts), verdict=result.verdict(), **about)
     if flags["report"]:
-        from raostat.display.timelines import timeline_page
+        from raostat.display.pages import timeline_page
 
-        write(flags["report"], timeline_page(result, notes, {"Command": repeated(flags)}))
-        say(f"Wrote {flags['report']}.")
+        write_report(flags, timeline_page(result))

@@ -1,6 +1,7 @@
 """Flags that several subcommands share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -52,16 +53,9 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
 
 def filters(*roles: str) -> Callable[[Command], Command]:
     """A ``--where`` for each input alone."""
+    where = partial(option, multiple=True, metavar="FILTER")
     return together(
-        *(
-            option(
-                f"--{role}-where",
-                multiple=True,
-                metavar="FILTER",
-                help=f"For the {role} file only.",
-            )
-            for role in roles
-        )
+        *(where(f"--{role}-where", help=f"For the {role} file only.") for role in roles)
     )
 
 
@@ -129,6 +123,9 @@ groups = together(
         "--distance", metavar="NAME|FILE", help="PERMANOVA: bray-curtis, jaccard, aitchison, ..."
     ),
 )
+alpha = option("--alpha", type=PROBABILITY, default=0.05, metavar="LEVEL", help="[default: 0.05]")
+seed = option("--seed", type=int, help="Repeats a run. One is always reported.")
+report = option("--report", metavar="FILE.html", help="Also write a page to send to a colleague.")
 inference = together(
     option(
         "--statistic",
@@ -145,8 +142,8 @@ inference = together(
         help="[default: a valid one]",
     ),
     option("--draws", type=int, help="For Monte Carlo, which it implies. [default: 9999]"),
-    option("--alpha", type=PROBABILITY, default=0.05, metavar="LEVEL", help="[default: 0.05]"),
-    option("--seed", type=int, help="Repeats a run. One is always reported."),
+    alpha,
+    seed,
     option("--jobs", type=click.IntRange(1), metavar="N", help="Threads. [default: all cores]"),
     option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )

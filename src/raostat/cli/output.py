@@ -2,30 +2,43 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from raostat import __version__
+from raostat.cli.flags import Flags
 from raostat.display.tables import Columns, as_aligned, as_csv, as_json, records
 from raostat.runtime.errors import InputError
 from raostat.runtime.files import STANDARD_OUTPUT, atomic_write, is_stream
 from raostat.runtime.lines import printable
 
-Flags = dict[str, Any]
 SHOWN_ROWS = 20  # of a printed table: about a screenful
 Text = str | Iterable[bytes]  # whole, or in encoded pieces if it is too long to hold
 INPUTS = ["samples", "null", "versus", "controls", "reference", "manifold", "profiles", "weights"]
 INPUTS += ["alternatives", "region", "table", "training", "new", "metadata", "distance", "state"]
 
 
-def say(*notes: str) -> None:
-    """Notes for the person, which a pipeline does not see."""
-    for note in dict.fromkeys(notes):
-        with suppress(OSError):  # a lost note must not cost the result
-            click.echo(printable(note), err=True)
+def say(text: str) -> None:
+    """A line for the person, which a pipeline does not see."""
+    with suppress(OSError):  # a lost note must not cost the result
+        click.echo(printable(text), err=True)
+
+
+def noted() -> list[str]:
+    """This run's notes so far, which JSON and the report repeat."""
+    return click.get_current_context().meta.setdefault("raostat.notes", [])
+
+
+def note(*notes: str) -> None:
+    """Say what was read, assumed or set aside, each thing once."""
+    for text in notes:
+        if text not in noted():
+            noted().append(text)
+            say(text)
 
 
 def check_targets(flags: Flags) -> None:
@@ -42,8 +55,31 @@ def check_targets(flags: Flags) -> None:
             taken.append(path)
 
 
-def repeated(flags: Flags) -> str:
-    """The running command, as it would be typed with these flags."""
+def emit(flags: Flags, **forms: Callable[[], Text]) -> None:
+    """The one of ``table``, ``csv`` and ``json`` that was asked for."""
+    suffix = Path(flags["output"] or "").suffix.lower()[1:]
+    text = forms[flags["format"] or (suffix if suffix in forms else "table")]()
+    _write(flags["output"] or STANDARD_OUTPUT, text)
+
+
+def emit_columns(flags: Flags, columns: Columns, table: str | None = None, **about: Any) -> None:
+    """One row for each result. JSON also carries ``about``; ``table`` replaces the aligned text."""
+    about |= {"notes": noted(), "version": __version__}
+    emit(
+        flags,
+        table=lambda: table or as_aligned(columns),
+        csv=lambda: as_csv([list(columns), *zip(*columns.values(), strict=True)]),
+        json=lambda: as_json({"results": records(columns), **about}),
+    )
+
+
+def write_report(flags: Flags, page: Any) -> None:
+    """A `raostat.display.report.Page`, with the notes and the command that repeats the run."""
+    _write(flags["report"], page.html(noted(), _as_typed(flags)))
+    say(f"Wrote {flags['report']}.")
+
+
+def _as_typed(flags: Flags) -> str:
     command = click.get_current_context().command
     words = ["raostat", command.name or "", flags["samples"]]
     for flag in command.params[1:]:
@@ -56,29 +92,6 @@ def repeated(flags: Flags) -> str:
     return shlex.join(words)
 
 
-def write(path: str, text: Text) -> None:
-    """All of the text, or nothing."""
+def _write(path: str, text: Text) -> None:
     with atomic_write(path) as file:
         file.writelines([f"{text}\n".encode(errors="replace")] if isinstance(text, str) else text)
-
-
-def emit(flags: Flags, **forms: Callable[[], Text]) -> None:
-    """The one of ``table``, ``csv`` and ``json`` that was asked for."""
-    suffix = Path(flags["output"] or "").suffix.lower()[1:]
-    text = forms[flags["format"] or (suffix if suffix in forms else "table")]()
-    write(flags["output"] or STANDARD_OUTPUT, text)
-
-
-def emit_columns(flags: Flags, columns: Columns, table: str | None = None, **about: Any) -> None:
-    """One row for each result. JSON also carries ``about``; ``table`` replaces the aligned text."""
-    emit(
-        flags,
-        table=lambda: table or as_aligned(list(columns), rows_of(columns)),
-        csv=lambda: as_csv(list(columns), rows_of(columns)),
-        json=lambda: as_json({"results": records(columns), **about}),
-    )
-
-
-def rows_of(columns: Columns) -> Iterable[Sequence[Any]]:
-    """The same values by row."""
-    return zip(*columns.values(), strict=True)

@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import raostat as rs
-from raostat.cli.inputs import at_most_one
-from raostat.cli.output import Flags
+from raostat.cli.flags import Flags, at_most_one
 from raostat.runtime.errors import InputError
 from raostat.runtime.parallel import progress
 from raostat.runtime.seeds import resolve_seed
@@ -38,11 +37,8 @@ def _method(flags: Flags) -> Any:
     aim = flags["alpha"], flags.get("adjust", "bh")
     if name == "sequential":
         return rs.Sequential(*aim)
-    return (
-        None
-        if aim == (0.05, "bh") or not flags.get("samples") or flags["controls"] or flags["groups"]
-        else Automatic(*aim)
-    )
+    simulated = flags.get("samples") and not (flags["controls"] or flags["groups"])
+    return Automatic(*aim) if simulated and aim != (0.05, "bh") else None
 
 
 @contextmanager

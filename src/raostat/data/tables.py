@@ -21,6 +21,7 @@ from raostat.runtime.limits import MAX_TOTAL, check_shape
 from raostat.runtime.lines import as_text
 
 LARGEST_VALUE = 1e100  # so that sums and squares of weights cannot overflow
+LISTED_FIRST, LISTED_LAST = 5, 2
 PARAMETERS = re.compile("mean|sd|std|var|variance|cov|mu|sigma|loc|location|scale|shape|rate|df")
 
 
@@ -57,10 +58,7 @@ class Table:
     def __repr__(self) -> str:
         lines = [
             ("Rows", f"{len(self):,}" + (f": {listed(self.rows)}" if self.rows else "")),
-            (
-                "Categories",
-                f"{self.width:,}" + (f": {listed(self.columns)}" if self.columns else ""),
-            ),
+            ("Categories", f"{self.width:,}" + (f": {self.listing}" if self.columns else "")),
         ]
         return as_text(lines + [("Note", note) for note in self.notes])
 
@@ -94,6 +92,14 @@ class Table:
         cells = self.stored
         blocks = row_blocks(len(cells), cells[:1].size)
         return cells.dtype.kind != "f" or not any(_fractional(cells[b]).any() for b in blocks)
+
+    @property
+    def listing(self) -> str:
+        """The first and last categories, since a column that is not one is likeliest at an end."""
+        labels = self.columns or ()
+        if len(labels) <= LISTED_FIRST + LISTED_LAST:
+            return listed(labels, len(labels))
+        return f"{listed(labels[:LISTED_FIRST])}, ..., {listed(labels[-LISTED_LAST:])}"
 
     @property
     def description(self) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display.style import BLUE, LITERAL, ORANGE, legend, prepared, short
+from raostat.display.style import legend, paired_bars, prepared, short
 from raostat.procedures.results.columns import ColumnsExplanation
 from raostat.procedures.results.result import TestResult
 from raostat.runtime.errors import InputError, listed
@@ -52,14 +52,9 @@ def column(result: TestResult, name: str, *, row: int = 0, ax: Axes | None = Non
     )
     shown = np.flatnonzero(ours + theirs)
     shown = np.sort(shown[np.argsort(-np.abs(ours**0.5 - theirs**0.5)[shown])[:MOST_BARS]])
-    ax, rows = prepared(ax, short(name, 40), "Share of rows"), np.arange(len(shown))
-    bars = ax.barh(rows - 0.2, ours[shown], 0.4, color=ORANGE, label="sample")
-    others = ax.barh(
-        rows + 0.2, theirs[shown], 0.4, color="white", edgecolor=BLUE, hatch="//", label="baseline"
-    )
-    for own in (bars, others):  # a few extreme values make a bar too short to see
-        ax.bar_label(own, fmt=lambda share: f"{100 * share:.3g}%", padding=2, fontsize="x-small")
-    ax.set_yticks(rows, [short(labels[at]) for at in shown], **LITERAL)
-    ax.set(ylim=(max(len(shown), 3) - 0.4, -0.6), xlim=(0, 1.15 * max(*ours, *theirs)))
-    legend(ax)
-    return ax
+    ax = prepared(ax, short(name, 40), "Share of rows")
+    paired_bars(ax, [labels[at] for at in shown], sample=ours[shown], baseline=theirs[shown])
+    for bars in ax.containers[-2:]:  # a few extreme values make a bar too short to see
+        ax.bar_label(bars, fmt=lambda share: f"{100 * share:.3g}%", padding=2, fontsize="x-small")  # type: ignore[arg-type]
+    ax.set_xlim(0, 1.15 * max(*ours, *theirs))
+    return legend(ax)

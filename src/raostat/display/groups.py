@@ -1,35 +1,20 @@
-"""Pictures and the report of a comparison of groups."""
+"""Pictures of a comparison of groups."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import cycle
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display import outcomes
-from raostat.display.maps import MOST_POINTS
-from raostat.display.report import Report, pair_tables
-from raostat.display.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    LITERAL,
-    ORANGE,
-    PINK,
-    SKY,
-    legend,
-    prepared,
-    short,
-)
-from raostat.display.tables import cell_text
-from raostat.procedures.groups.result import GroupResult
-from raostat.procedures.groups.summary import shown_pairs
+from raostat.display.style import MOST_POINTS, label_rows, legend, prepared, series
 
-COLOURS, MARKERS = (BLUE, ORANGE, GREEN, PINK, SKY, GREY), "o^sDvPX"
+if TYPE_CHECKING:
+    from raostat.procedures.groups.result import GroupResult
+
+MARKERS = "o^sDvPX"
 NAMED_GROUPS = 12  # in a legend or a table's columns
-PLOTTED_DRIVERS, LISTED_DRIVERS = 10, 200
+PLOTTED_DRIVERS = 10
 
 
 def group_map(result: GroupResult, *, ax: Axes | None = None) -> Axes:
@@ -58,16 +43,12 @@ def group_map(result: GroupResult, *, ax: Axes | None = None) -> Axes:
         drawn = ax.scatter(x, y, c=design.values[codes[::step]], **style)
         ax.figure.colorbar(drawn, ax=ax, label="The variable")
         return ax
-    for group, (name, colour, marker) in zip(result.groups, _styled(result.groups), strict=True):
-        code = design.groups.levels.index(group)
-        x, y = points[codes == code].T
-        ax.scatter(
-            x[::step], y[::step], color=colour, marker=marker, alpha=0.65, label=name, **style
-        )
-        ax.scatter(x.mean(), y.mean(), s=130, color=colour, marker=marker, edgecolors="k", zorder=3)
-    if len(design.groups.levels) <= NAMED_GROUPS:
-        legend(ax)
-    return ax
+    looks = series(result.groups, MARKERS)
+    for group, (name, color, marker) in zip(result.groups, looks, strict=True):
+        own = points[codes == design.groups.levels.index(group)]
+        ax.scatter(*own[::step].T, color=color, marker=marker, alpha=0.65, label=name, **style)
+        ax.scatter(*own.mean(axis=0), s=130, color=color, marker=marker, edgecolors="k", zorder=3)
+    return legend(ax) if len(result.groups) <= NAMED_GROUPS else ax
 
 
 def group_drivers(result: GroupResult, *, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
@@ -83,61 +64,12 @@ def group_drivers(result: GroupResult, *, alpha: float = 0.05, ax: Axes | None =
     are_shares = result.comparison.samples is None or result.comparison.views.are_shares
     ax = prepared(ax, "What differs", "Mean share" if are_shares else "Mean")
     means = np.array([list(own.means.values()) for own in found]).reshape(-1, len(result.groups))
-    for column, (name, colour, marker) in zip(means.T, _styled(result.groups), strict=True):
-        ax.scatter(
-            column, range(len(found)), color=colour, marker=marker, label=name, clip_on=False
-        )
+    for column, (name, color, marker) in zip(means.T, series(result.groups, MARKERS), strict=True):
+        ax.scatter(column, range(len(found)), color=color, marker=marker, label=name, clip_on=False)
     if are_shares and (least := means[means > 0].min(initial=1)) < means.max(initial=0) / 20:
-        ax.set_xscale(
-            **{"value": "log"} if means.all() else {"value": "symlog", "linthresh": least}
-        )
-    ax.set_yticks(range(len(found)), [short(own.category) for own in found], **LITERAL)
-    ax.set_ylim(max(len(found), 3) - 0.5, -0.5)
+        scale: Any = {"value": "log"} if means.all() else {"value": "symlog", "linthresh": least}
+        ax.set_xscale(**scale)
+    label_rows(ax, [own.category for own in found])
     ax.grid(axis="y", color="0.9")
     ax.set_axisbelow(True)
-    if len(result.groups) <= NAMED_GROUPS:
-        legend(ax)
-    return ax
-
-
-class GroupReport(Report):
-    """The page of a `GroupResult`."""
-
-    result: GroupResult
-
-    @property
-    def _manifold(self) -> None:
-        return None  # it is one view of the rows here, and has no gain of its own
-
-    def _figures(self) -> Iterator[tuple[Callable[..., Any], str]]:
-        result = self.result
-        yield partial(group_map, result), "Alike rows lie near each other. The test sees more axes."
-        yield (
-            partial(outcomes.null_distribution, result),
-            "The p-value is the share of permutations at or beyond the observed value.",
-        )
-        if result.drivers_at(self.alpha):
-            yield partial(group_drivers, result, alpha=self.alpha), "The strongest come first."
-
-    def _tables(self) -> Iterator[tuple[str, list[str], list[list[str]]]]:
-        result = self.result
-        rows: list[Any] = [
-            (name, size, result.spreads[name]) for name, size in result.groups.items()
-        ]
-        yield "Groups", ["Group", "Rows", "Relative spread"], _texts(rows)
-        yield from pair_tables(shown_pairs(result))
-        if drivers := result.drivers_at(self.alpha):
-            names = list(result.groups)[:NAMED_GROUPS]
-            rows = [(*own[:3], *map(own.means.get, names)) for own in drivers[:LISTED_DRIVERS]]
-            title = "What differs" + f": the first of {len(drivers):,}" * (len(rows) < len(drivers))
-            headings = ["Name", "Family-wise p", "Direction", *(f"Mean, {own}" for own in names)]
-            yield title, headings, _texts(rows)
-
-
-def _styled(names: Any) -> Iterator[tuple[str, str, str]]:
-    # A legend drops a label that starts with an underscore, unless a space comes first.
-    return zip((f" {short(name, 18)}" for name in names), cycle(COLOURS), cycle(MARKERS))
-
-
-def _texts(rows: Any) -> list[list[str]]:
-    return [list(map(cell_text, row)) for row in rows]
+    return legend(ax) if len(result.groups) <= NAMED_GROUPS else ax

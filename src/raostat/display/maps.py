@@ -1,17 +1,19 @@
 """Pictures of a learnt manifold."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from raostat.data.tables import Table
-from raostat.display.style import BLUE, GREEN, GREY, ORANGE, SKY, legend, prepared
+from raostat.display.style import BLUE, GREEN, GREY, MOST_POINTS, ORANGE, SKY, legend, prepared
 from raostat.learning.manifold import Manifold
-from raostat.planning.confidence import ConfidenceRegion
 from raostat.runtime.arrays import Array
 
-MOST_POINTS = 2000
+if TYPE_CHECKING:
+    from raostat.planning.confidence import ConfidenceRegion
 
 
 def manifold_map(
@@ -63,23 +65,14 @@ def manifold_map(
         size, label = (90, "sample") if len(fits) == 1 else (16, "samples")
         draw(fits, 2, s=size, color=ORANGE, marker="^", linewidths=0, label=label, zorder=3)
     if null is not None:
-        draw(
-            manifold.place(null),
-            1,
-            s=130,
-            color=GREEN,
-            marker="P",
-            edgecolors="k",
-            label="null",
-            zorder=4,
-        )
+        place = manifold.place(null)
+        draw(place, 1, s=130, color=GREEN, marker="P", edgecolors="k", label="null", zorder=4)
     if flat:
         ax.set(yticks=[], ylim=(-0.8, 2.8))
         ax.spines["left"].set_visible(False)
     else:
         ax.set_aspect("equal", adjustable="datalim")
-    legend(ax)
-    return ax
+    return legend(ax)
 
 
 def stress_by_dimension(manifold: Manifold, *, ax: Axes | None = None) -> Axes:
@@ -97,8 +90,7 @@ def stress_by_dimension(manifold: Manifold, *, ax: Axes | None = None) -> Axes:
     ax.plot(list(stresses), list(stresses.values()), "o-", color=BLUE, clip_on=False)
     ax.axvline(manifold.dim, color=ORANGE, linestyle="--", label="dimension in use")
     ax.set(xticks=list(stresses), ylim=(0, None))
-    legend(ax)
-    return ax
+    return legend(ax)
 
 
 def _outline(ax: Axes, positions: Array, label: str) -> None:

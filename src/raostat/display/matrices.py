@@ -27,10 +27,10 @@ def aligned_lines(names: list[str], matrix: Array) -> Iterator[bytes]:
 
 def csv_lines(names: list[str], matrix: Array) -> Iterator[bytes]:
     """With every digit."""
-    yield _encoded(as_csv(["", *names], []) + "\n")
+    yield _encoded(as_csv([["", *names]]) + "\n")
     for name, row in zip(names, matrix, strict=True):
         numbers = _listed(row)[1:-1] if np.isfinite(row).all() else ",".join(map(str, row)).encode()
-        yield _encoded(as_csv([name, ""], [])) + numbers + b"\n"
+        yield _encoded(as_csv([[name, ""]])) + numbers + b"\n"
 
 
 def json_pieces(about: dict[str, Any], matrix: Array) -> Iterator[bytes]:

@@ -1,25 +1,13 @@
 """Pictures of results and of power."""
 
 from collections.abc import Mapping
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    LITERAL,
-    ORANGE,
-    PINK,
-    SKY,
-    legend,
-    prepared,
-    short,
-)
-from raostat.procedures.groups.result import GroupResult
+from raostat.display import style
+from raostat.display.style import BLUE, GREY, ORANGE, SKY, legend, paired_bars, prepared, series
 from raostat.procedures.results.result import TestResult
 from raostat.runtime.errors import InputError
 
@@ -48,8 +36,7 @@ def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = Non
     ax.axvline(
         shown, color=ORANGE, linewidth=2, linestyle="-" if shown == observed else ":", label=label
     )
-    legend(ax)
-    return ax
+    return legend(ax)
 
 
 def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes:
@@ -60,22 +47,14 @@ def drivers(result: TestResult, *, row: int = 0, ax: Axes | None = None) -> Axes
         >>> rs.plots.drivers(rs.one_sample_test([19, 3, 8], [1 / 3] * 3)).get_xlabel()
         'Count'
     """
-    if isinstance(result, GroupResult):
+    if hasattr(type(result), "drivers_at"):
         raise InputError("For a comparison of groups, use plots.group_drivers.")
     if result.model.space.records:
         raise InputError("For records, plots.column(result, name) shows a column that moved.")
-    found = result.named_drivers(row)
-    ax = prepared(ax, "What drives the result", "Count")
-    places = np.arange(len(found))
-    ax.barh(places - 0.2, [d.observed for d in found], 0.4, color=ORANGE, label="observed")
-    expected = [d.expected for d in found]
-    ax.barh(
-        places + 0.2, expected, 0.4, color="white", edgecolor=BLUE, hatch="//", label="expected"
-    )
-    ax.set_yticks(places, [short(d.category) for d in found], **LITERAL)
-    ax.set_ylim(max(len(found), 3) - 0.4, -0.6)
-    legend(ax)
-    return ax
+    found, ax = result.named_drivers(row), prepared(ax, "What drives the result", "Count")
+    observed, expected = [own.observed for own in found], [own.expected for own in found]
+    paired_bars(ax, [own.category for own in found], observed=observed, expected=expected)
+    return legend(ax)
 
 
 def screen(
@@ -98,26 +77,16 @@ def screen(
     if pvalues.min() < heights.min():
         ax.set_ylabel(f"p-value (capped at {heights.min():g})")
     found = np.atleast_1d(result.adjusted(adjust)) <= alpha
-    for chosen, color, marker, name in (
-        (~found, GREY, "o", "others"),
-        (found, ORANGE, "^", "discoveries"),
-    ):
+    dots: dict[str, Any] = {"s": 16, "linewidths": 0, "rasterized": len(found) > style.MOST_POINTS}
+    kinds = (~found, GREY, "o", "others"), (found, ORANGE, "^", "discoveries")
+    for chosen, color, marker, name in kinds:
         label = f"{name} ({chosen.sum():,})"
-        many = len(pvalues) > 2000
         ax.scatter(
-            effects[chosen],
-            heights[chosen],
-            16,
-            color,
-            marker=marker,
-            label=label,
-            rasterized=many,
-            linewidths=0,
+            effects[chosen], heights[chosen], color=color, marker=marker, label=label, **dots
         )
     ax.axhline(alpha, color=BLUE, linestyle="--", linewidth=1, label=f"p = {alpha:g}")
     ax.set(yscale="log", ylim=(1.3, min(heights.min(), alpha) / 2))
-    legend(ax)
-    return ax
+    return legend(ax)
 
 
 def power_curves(
@@ -140,12 +109,9 @@ def power_curves(
     if any(np.shape(curve) != np.shape(x) for curve in powers.values()):
         raise InputError("Each curve must have one power for each value of x.")
     ax = prepared(ax, "Chance of rejecting the null", xlabel, "Power")
-    styles = zip(
-        cycle((BLUE, ORANGE, GREEN, PINK, SKY)), cycle(("-", "--", "-.", ":")), strict=False
-    )
-    for (name, curve), (color, line) in zip(powers.items(), styles, strict=False):
-        ax.plot(x, curve, line, color=color, label=short(name))
+    looks = series(powers, ("-", "--", "-.", ":"))
+    for curve, (label, color, line) in zip(powers.values(), looks, strict=True):
+        ax.plot(x, curve, line, color=color, label=label)
     ax.axhline(alpha, color=GREY, linewidth=1)
     ax.set_ylim(0, 1.02)
-    legend(ax)
-    return ax
+    return legend(ax)

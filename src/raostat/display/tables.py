@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 from raostat.runtime.lines import printable
@@ -23,21 +24,17 @@ def cell_text(value: Any) -> str:
     return "" if value is None else printable(str(value))
 
 
-def as_aligned(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def as_aligned(columns: Columns) -> str:
     """Text to the left of its column and numbers to the right."""
-    body = list(rows)
-    texts = [[cell_text(value) for value in row] for row in (header, *body)]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    sides = [str.ljust if isinstance(value, str | None) else str.rjust for value in body[0]]
-    return "\n".join(
-        "  ".join(
-            side(text, width) for text, width, side in zip(row, widths, sides, strict=True)
-        ).rstrip()
-        for row in texts
-    )
+    padded = []
+    for name, values in columns.items():
+        texts = list(map(cell_text, (name, *values)))
+        side = str.ljust if isinstance(values[0], str | None) else str.rjust
+        padded.append(map(side, texts, repeat(max(map(len, texts)))))
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def as_csv(rows: Iterable[Sequence[Any]]) -> str:
     """With an apostrophe before text that a spreadsheet would run as a formula."""
 
     def safe(value: Any) -> Any:
@@ -47,9 +44,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
         return FORMULA.sub(r"\1'\2", printable(value))
 
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(safe, header))
-    writer.writerows(map(safe, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(safe, row) for row in rows)
     return text.getvalue().removesuffix("\n")
 
 

@@ -1,20 +1,20 @@
-"""Pictures and pages of a monitor's evidence and of a series' changes."""
+"""Pictures of a monitor's evidence and of a series' changes."""
 
-from collections.abc import Mapping
-from functools import partial
-from itertools import compress, cycle, pairwise
-from typing import Any
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from raostat.display.report import TABLE_ROWS, page
-from raostat.display.style import BLUE, GREEN, GREY, LITERAL, ORANGE, PINK, legend, prepared, short
-from raostat.display.tables import cell_text
-from raostat.monitoring.results import Changes, Status
+from raostat.display.style import BLUE, GREY, LITERAL, ORANGE, legend, prepared, series, short
+
+if TYPE_CHECKING:
+    from raostat.monitoring.results import Changes, Status
 
 SHOWN_FEATURES = 4
-MOST_POINTS = 1000  # of one line; a longer series is drawn as the means of runs
+LINE_POINTS = 1000  # a longer series is drawn as the means of runs
 
 
 def evidence(status: Status, *, ax: Axes | None = None) -> Axes:
@@ -37,55 +37,24 @@ def evidence(status: Status, *, ax: Axes | None = None) -> Axes:
 def changes(result: Changes, *, ax: Axes | None = None) -> Axes:
     """The features that drive the changes, with each regime's mean and each change's interval."""
     ax, count = prepared(ax, "Changes over time", "Batch", "Share or mean"), len(result.samples)
-    drivers = sorted(
-        (own for each in result.drivers for own in each), key=lambda d: -abs(d.residual)
-    )
+    drivers = [own for each in result.drivers for own in each]
+    drivers.sort(key=lambda own: -abs(own.residual))
     shown = list(dict.fromkeys(result.features.index(own.category) for own in drivers))
-    shown = shown or np.argsort(-result.levels.std(axis=0)).tolist()
-    starts, cuts = np.arange(0, count, -(-count // MOST_POINTS)), [0, *result.positions, count]
-    for at, colour in zip(shown[:SHOWN_FEATURES], cycle((BLUE, ORANGE, GREEN, PINK))):
-        levels, label = result.levels[:, at], f" {short(result.features[at], 18)}"
+    shown = (shown or np.argsort(-result.levels.std(axis=0)).tolist())[:SHOWN_FEATURES]
+    starts, cuts = np.arange(0, count, -(-count // LINE_POINTS)), [0, *result.positions, count]
+    looks = series((result.features[at] for at in shown), "-")
+    for levels, (label, color, _) in zip(result.levels.T[shown], looks, strict=True):
         runs = np.add.reduceat(levels, starts) / np.diff(starts, append=count)
-        ax.plot(starts, runs, color=colour, linewidth=0.6, alpha=0.4)
+        ax.plot(starts, runs, color=color, linewidth=0.6, alpha=0.4)
         means = [levels[low:high].mean() for low, high in pairwise(cuts)]
-        ax.stairs(
-            means, np.array(cuts) - 0.5, baseline=None, color=colour, linewidth=2, label=label
-        )
+        ax.stairs(means, np.array(cuts) - 0.5, baseline=None, color=color, linewidth=2, label=label)
     for position, (low, high) in zip(result.positions, result.intervals, strict=True):
         ax.axvspan(low - 1, high, color=GREY, alpha=0.25, linewidth=0)
         ax.axvline(position - 0.5, color="black", linewidth=0.6)
     return _dated(ax, np.arange(count), result.samples.__getitem__)
 
 
-def timeline_page(
-    result: Status | Changes, notes: tuple[str, ...], settings: Mapping[str, str]
-) -> str:
-    """One self-contained HTML page."""
-    columns = result.columns()
-    title, shown = "Changes", columns.pop("alarm", cycle([True]))
-    if isinstance(result, Status):
-        title = "Alarms"
-        figure = partial(evidence, result), "After an alarm, the evidence starts afresh."
-    else:
-        figure = partial(changes, result), "Thick lines are means. Grey bands are 95% intervals."
-    rows = compress(zip(*columns.values(), strict=True), shown)
-    texts = [list(map(cell_text, row)) for row in rows][:TABLE_ROWS]
-    tables = (
-        [(title, [name.title().replace("Pv", "p-v") for name in columns], texts)] if texts else []
-    )
-    return page(
-        [figure],
-        settings,
-        width=10.4,
-        verdict=result.verdict(),
-        summary=result.lines(),
-        tables=tables,
-        notes=notes,
-    )
-
-
 def _dated(ax: Axes, times: Any, name: Any) -> Axes:
     ticks = np.unique(np.linspace(times[0], times[-1], 4).round().astype(int)).tolist()
     ax.set_xticks(ticks, [short(name(tick), 12) for tick in ticks], **LITERAL)
-    legend(ax)
-    return ax
+    return legend(ax)

@@ -8,10 +8,8 @@ import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
 from raostat.display.tables import cell_text
-from raostat.procedures.groups.result import GroupResult
-from raostat.procedures.groups.summary import group_verdict
 from raostat.procedures.results.result import TestResult
-from raostat.procedures.results.summary import size_texts
+from raostat.procedures.results.summary import ranking, size_texts
 from raostat.runtime.arrays import TINY
 
 # The two forms of a hypothesis of no difference. A stated null's probabilities are left out.
@@ -27,8 +25,6 @@ def rejections(result: TestResult, alpha: float, adjust: str) -> int:
 
 def verdict(result: TestResult, alpha: float, adjust: str) -> str:
     """A few sentences."""
-    if isinstance(result, GroupResult):
-        return group_verdict(result, alpha)
     off, claim = int(np.sum(result.off_model)), _claim(result, alpha, adjust)
     if not off:
         return claim
@@ -39,14 +35,15 @@ def verdict(result: TestResult, alpha: float, adjust: str) -> str:
     )
 
 
-def shown_columns(result: TestResult, alpha: float) -> dict[str, list[Any]]:
-    """The result's columns for reading: with no description of noise, and none that is empty."""
-    columns = result.columns()
-    departs = np.atleast_1d((result.pvalue <= alpha) | result.off_model)
+def shown_columns(result: TestResult, alpha: float, most: int) -> dict[str, list[Any]]:
+    """The most unusual samples for reading: with no description of noise, and no empty column."""
+    every, top = result.columns(), ranking(result)[:most]
+    if " and " in (sizes := size_texts(result))[0]:
+        every["n"] = sizes
+    columns = {name: [column[row] for row in top] for name, column in every.items()}
+    departs = np.atleast_1d((result.pvalue <= alpha) | result.off_model)[top]
     for name in columns.keys() & {"evidence", "drivers", "departure"}:
         columns[name] = np.where(departs, np.array(columns[name], object), "").tolist()
-    if " and " in (sizes := size_texts(result))[0]:
-        columns["n"] = sizes
     # A simulated p-value ends at the first digit of its standard error.
     errors = np.array(columns["standard_error"]) / np.maximum(columns["pvalue"], TINY)
     for name in columns.keys() & {"pvalue", *(f"pvalue_{adjust}" for adjust in ADJUSTMENTS)}:

@@ -279,7 +279,7 @@ def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Tab
     whole = replace(table, values=table.values.astype(np.int64, **layout))
     if not np.array_equal(whole.stored, table.stored):
         whole = replace(table, values=table.values.astype(np.float64, **layout))
-    labels = f": {listed(table.columns)}" if table.columns else ", with no labels"
+    labels = f": {table.listing}" if table.columns else ", with no labels"
     summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {name}"
     return replace(whole, notes=(f"{summary}{labels}.", *table.notes))
 
