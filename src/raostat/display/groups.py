@@ -45,9 +45,11 @@ def group_map(result: GroupResult, *, ax: Axes | None = None) -> Axes:
         return ax
     looks = series(result.groups, MARKERS)
     for group, (name, color, marker) in zip(result.groups, looks, strict=True):
-        own = points[codes == design.groups.levels.index(group)]
-        ax.scatter(*own[::step].T, color=color, marker=marker, alpha=0.65, label=name, **style)
-        ax.scatter(*own.mean(axis=0), s=130, color=color, marker=marker, edgecolors="k", zorder=3)
+        x, y = points[codes == design.groups.levels.index(group)].T
+        ax.scatter(
+            x[::step], y[::step], color=color, marker=marker, alpha=0.65, label=name, **style
+        )
+        ax.scatter(x.mean(), y.mean(), s=130, color=color, marker=marker, edgecolors="k", zorder=3)
     return legend(ax) if len(result.groups) <= NAMED_GROUPS else ax
 
 

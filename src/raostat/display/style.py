@@ -60,7 +60,7 @@ def legend(ax: Axes) -> Axes:
     """The axes with a legend under them, where it hides no data."""
     longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
     ncols = min(3, max(1, LEGEND_WIDTH // (longest + 5)))
-    below = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=ncols, frameon=False)
-    for text in below.get_texts():
+    under: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.5}
+    for text in ax.legend(ncols=ncols, frameon=False, **under).get_texts():
         text.set(**LITERAL)
     return ax
