@@ -56,9 +56,8 @@ class Plan:
 
     @property
     def is_costly(self) -> bool:
-        """Whether this is a lone sample whose default draws would take over a second."""
-        fitted = self.statistic.estimates and self.model.costly
-        return len(self.hypothesis.samples) == 1 and (fitted or self.hypothesis.costly)
+        """Whether one sample's default draws would take over a second."""
+        return self.hypothesis.costly or (self.statistic.estimates and self.model.costly)
 
     @cached_property
     def groups(self) -> list[Array]:

@@ -189,7 +189,8 @@ class Automatic(Sequential):
     """What ``method=None`` means: exact if quick, chi-squared if harmless, else simulated."""
 
     def calibrate(self, plan: Plan, seed: int) -> Tails:
-        if self.max_resamples > FEWER_DRAWS and plan.is_costly:
+        enough = LEAST_MARGIN * len(plan.hypothesis.samples) / self.alpha <= FEWER_DRAWS
+        if enough and self.max_resamples > FEWER_DRAWS and plan.is_costly:
             return replace(self, max_resamples=FEWER_DRAWS).calibrate(plan, seed)
         return super().calibrate(plan, seed)
 
