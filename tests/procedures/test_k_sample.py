@@ -196,3 +196,15 @@ def test_samples_that_were_rounded_differently_do_not_differ():
         return rs.k_sample_test(rs.Measurements(samples), method=rs.MonteCarlo(39), rng=rng).pvalue
 
     assert holds_level([pvalue() for _ in range(60)])
+
+
+def test_a_list_of_measurements_is_their_table():
+    samples = dict(
+        zip("abc", np.random.default_rng(0).normal([[0], [0], [1]], 1, (3, 30)), strict=True)
+    )
+    apart = {name: rs.Measurements(own) for name, own in samples.items()}
+    whole = rs.k_sample_test(rs.Measurements(samples), rng=1)
+    assert repr(rs.k_sample_test(apart, rng=1)) == repr(whole)
+    assert rs.k_sample_test(list(apart.values()), rng=1).pvalue == whole.pvalue
+    with pytest.raises(rs.InputError, match="'c' must be one sample"):
+        rs.k_sample_test(apart | {"c": rs.Measurements(samples)})

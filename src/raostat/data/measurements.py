@@ -21,7 +21,7 @@ from raostat.runtime.errors import InputError, listed
 NARROW = 3
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Measurements:
     """Says that these numbers are raw observations, not counts over categories.
 
@@ -92,6 +92,12 @@ class Measurements:
             notes=notes,
         )
 
+    def __repr__(self) -> str:
+        low, high = self.sizes.min(), self.sizes.max()
+        sizes = f"{low:,}" + f" to {high:,}" * int(high > low)
+        samples = "" if self.single else f"{len(self):,} samples, each of "
+        return f"Measurements({samples}{sizes} observations of {listed(self.names)})"
+
     def __len__(self) -> int:
         return len(self.samples)
 
@@ -132,6 +138,23 @@ def as_measurements(data: Any, variables: int, name: str, names: Labels = ()) ->
         return data
     turned = data.holding([sample[:, order] for sample in data.samples])
     return Measurements(turned, names=names, resolution=[data.resolution[at] for at in order])
+
+
+def gathered(data: Any) -> Any:
+    """A list or dict of single `Measurements` as one table of them. Anything else is left alone."""
+    parts = dict(enumerate(data)) if isinstance(data, list | tuple) else data
+    first = next(iter(parts.values()), None) if isinstance(parts, Mapping) else None
+    if not isinstance(first, Measurements):
+        return data
+    samples, notes = {}, list[str]()
+    for key, part in parts.items():
+        own = as_measurements(part, first.variables, f"sample {key!r}", first.names)
+        if not own.single or own.resolution != first.resolution:
+            raise InputError(f"Sample {key!r} must be one sample, with the first's resolution.")
+        samples[key] = own.samples[0]
+        notes += own.notes
+    about: Any = {"resolution": first.resolution, "names": first.names, "notes": tuple(notes)}
+    return Measurements(samples, first.variables, **about)
 
 
 def unnamed(variables: int) -> Labels:

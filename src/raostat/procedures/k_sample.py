@@ -11,7 +11,7 @@ from raostat.calibration.sequential import Automatic
 from raostat.data.columns import index_labels
 from raostat.data.factors import Factor, as_factor, look_alikes
 from raostat.data.labels import factorised, is_numeral
-from raostat.data.measurements import Measurements
+from raostat.data.measurements import Measurements, gathered
 from raostat.data.tables import Table, as_table
 from raostat.hypotheses.homogeneous import check_independent
 from raostat.hypotheses.several import Several
@@ -135,7 +135,7 @@ def k_sample_test(
     stratum's observations out among its rows. If rows are replicates, use `group_test`.
 
     Args:
-        table: Counts, one sample per row, shape (r, k); or `Measurements`.
+        table: Counts, one sample per row, shape (r, k); or `Measurements`, or a list of them.
         groups: A label for each row, in the forms of `group_test`. By default, the rows' names.
             With one sample of measurements, a label for each observation.
         strata: Likewise. Groups are compared within strata, and the evidence is combined: for
@@ -153,7 +153,7 @@ def k_sample_test(
         (0.0002, 'exact', ('c',))
     """
     check_independent(table)
-    pool = table
+    pool = table = gathered(table)
     if isinstance(table, Measurements):
         if table.single and groups is not None:
             table, groups, strata = _by_labels(table, groups, strata)
