@@ -26,6 +26,34 @@ class Closeness(NamedTuple):
     norm: Array
     parameters: Array
 
+    def at(self, setting: int) -> "Closeness":
+        """At one of the settings."""
+        return Closeness(*(own[[setting]] if own.ndim == 3 else own for own in self))
+
+
+class Fit(NamedTuple):
+    """Fitted classes of any kind, and the settings in use.
+
+    Attributes:
+        closeness: Of a block of cells, shape (rows, columns).
+        freedom: That of a row with no missing value.
+        held: Some training rows.
+        left_out: Their closeness to classes fitted without them.
+        linear: A quicker way to the discriminants, up to a term that the classes share, where
+            there is one. It gives NaN for a row with a missing value.
+    """
+
+    closeness: Callable[..., Closeness]
+    freedom: int
+    held: Array
+    left_out: Closeness
+    pooling: float
+    shrinkage: float
+    temperature: float
+    notes: tuple[str, ...]
+    counts: bool = False
+    linear: Callable[[Array], Array] | None = None
+
 
 Rule = Callable[[Closeness], Array]
 # Each rule's discriminant, in units of minus twice a log probability: the least wins.

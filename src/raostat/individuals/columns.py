@@ -99,7 +99,7 @@ class Population:
             rows = Individuals(rows.cells[:, found], self.labels, levels)
         if len(rows.labels) != len(self.labels):
             raise InputError(f"Expected {len(self.labels)} columns, not {len(rows.labels)}.")
-        cells = rows.recoded(self.levels).cells
+        cells = rows.recoded(self.levels)
         for part in self.parts:
             seen = np.flatnonzero(part.seen(cells))
             if len(seen) and (fault := part.family.fault(part.values(cells)[seen])):

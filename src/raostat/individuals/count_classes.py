@@ -6,14 +6,12 @@ categories and suits sparse rows, and that of normal classes of centred log-rati
 1986), which weighs each direction against the variation among rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from raostat.individuals import tuning
-from raostat.individuals.closeness import Closeness
+from raostat.individuals.closeness import Closeness, Fit
 from raostat.individuals.individuals import Individuals
 from raostat.individuals.normal_classes import NormalClasses, fit_moments
 from raostat.individuals.standardise import Standardiser
@@ -27,7 +25,7 @@ BOUNDED_SHARE = 0.25
 # So many columns of whole numbers are rarely anything but the categories of one whole.
 MANY_CATEGORIES = 20
 # Log-ratios are collinear, and there are often more of them than rows.
-SHRINKAGES = tuning.SHRINKAGES[2:]
+RATIO_SHRINKAGES = tuning.SHRINKAGES[2:]
 
 
 def count_columns(rows: Individuals, stated: bool) -> Array:
@@ -60,8 +58,46 @@ def evidence_needed(counts: Array) -> float:
     return -1 if np.median(correlations[np.triu_indices(counts.shape[1], 1)]) > 0.3 else 3
 
 
+def fit_counts(
+    rows: Individuals,
+    labels: Array,
+    held: Array,
+    columns: Array,
+    pooling: float | None,
+    shrinkage: float | None,
+    temperature: float | None,
+) -> Fit:
+    """By default pooled, at the shrinkage that suits the ``held`` rows when each is left out."""
+    pooling = 1.0 if pooling is None else pooling
+    shrinkages = RATIO_SHRINKAGES if shrinkage is None else np.array([shrinkage])
+    counts = np.nan_to_num(rows.cells[:, columns])
+    total = max(float(np.median(counts.sum(axis=1))), 1)
+    sums = np.array([counts[labels == own].sum(axis=0) for own in range(labels.max() + 1)]) + 1
+    ratios = _log_ratios(rows.cells, columns, total)
+    standardise = Standardiser.of(replace(rows, cells=ratios))
+    # Log-ratios have one unit already; a rare category's small range must not magnify it.
+    if (shared := np.isin(standardise.numeric, columns)).any():
+        standardise.ranges[shared] = standardise.ranges[shared].mean()
+    values = standardise(ratios)
+    normal = fit_moments(values, labels, len(sums), pooling < 1).populations(pooling, shrinkages)
+    counts, labels = counts[held], labels[held]
+    deviance = _predictive(normal.closeness(values[held], labels), normal.counts, labels)
+    setting, first = tuning.calibrated(deviance * _reliability(counts, total), labels)
+    _, second = tuning.calibrated(_multinomial_deviance(counts, sums, total, labels), labels)
+    normal = replace(normal, shrinkages=shrinkages[[setting]])
+    closeness = _CountClasses(columns, total, sums, standardise, normal, (first, second)).closeness
+    note = (
+        f"Each row is taken as counts in {len(columns):,} categories: its shares decide, "
+        "not its total."
+    )
+    left_out, settings = closeness(rows.cells[held], labels), (pooling, float(shrinkages[setting]))
+    return Fit(
+        closeness, values.shape[1], held, left_out, *settings, temperature or 1, (note,), True
+    )
+
+
 @dataclass(frozen=True, eq=False)
-class CountClasses:
+class _CountClasses:
     """Fitted classes.
 
     Attributes:
@@ -76,32 +112,7 @@ class CountClasses:
     sums: Array
     standardise: Standardiser
     normal: NormalClasses
-    shrinkage: float
     temperatures: tuple[float, float]
-
-    @classmethod
-    def fit(
-        cls, rows: Individuals, labels: Array, columns: Array, pooling: float, shrinkages: Array
-    ) -> CountClasses:
-        """At one amount of pooling, and the best of these amounts of shrinkage."""
-        counts = np.nan_to_num(rows.cells[:, columns])
-        total = max(float(np.median(counts.sum(axis=1))), 1)
-        sums = np.array([counts[labels == own].sum(axis=0) for own in range(labels.max() + 1)]) + 1
-        ratios = _log_ratios(rows.cells, columns, total)
-        standardise = Standardiser.of(replace(rows, cells=ratios))
-        # Log-ratios have one unit already; a rare category's small range must not magnify it.
-        if (shared := np.isin(standardise.numeric, columns)).any():
-            standardise.ranges[shared] = standardise.ranges[shared].mean()
-        values, held = standardise(ratios), tuning.tuning_rows(labels)
-        moments = fit_moments(values, labels, len(sums), separate=pooling < 1)
-        counts, labels = counts[held], labels[held]
-        tried = moments.populations(pooling, shrinkages).closeness(values[held], labels)
-        deviance = _predictive(tried, moments.counts, labels) * _reliability(counts, total)
-        setting, first = tuning.calibrated(deviance, labels)
-        _, second = tuning.calibrated(_multinomial_deviance(counts, sums, total, labels), labels)
-        normal = moments.populations(pooling, shrinkages[[setting]])
-        shrinkage = float(shrinkages[setting])
-        return cls(columns, total, sums, standardise, normal, shrinkage, (first, second))
 
     def closeness(self, cells: Array, labels: Array | None = None) -> Closeness:
         """Of new rows, or with ``labels`` of training rows, each left out in turn."""

@@ -50,8 +50,8 @@ class Individuals:
             cells[:, column], levels[column] = coded.numbers(), coded.levels or ()
         return replace(self, cells=cells, levels=levels)
 
-    def recoded(self, levels: Levels) -> Individuals:
-        """The same rows in another table's categories. One that it never saw becomes missing."""
+    def recoded(self, levels: Levels) -> Array:
+        """The cells in another table's categories. One that it never saw becomes missing."""
         for column in self.levels.keys() - levels.keys():
             if self.levels[column]:
                 raise InputError(
@@ -64,7 +64,7 @@ class Individuals:
             codes = {label: code for code, label in enumerate(labels)}
             lookup = np.array([*(codes.get(old, np.nan) for old in own.levels[column]), np.nan])
             cells[:, column] = lookup[np.nan_to_num(cells[:, column], nan=-1).astype(np.intp)]
-        return Individuals(cells, self.names, levels)
+        return cells
 
 
 def read_individuals(data: Any, name: str) -> Individuals:

@@ -16,11 +16,14 @@ from typing import Any
 import numpy as np
 
 from raostat.individuals.closeness import Closeness
+from raostat.individuals.standardise import CACHED_CELLS
 from raostat.runtime.arrays import Array, row_blocks
+from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import map_threads
 
 LEAST_SHRINKAGE = 1e-12  # keeps collinear columns invertible
 FILLING_STEPS = 5
+LEAST_PRODUCT_ROWS = 64  # of a block: with fewer, a matrix product waits on memory
 PAIRS = np.array([[0, 0, 1], [0, 1, 1]])  # of offset and residual, in the order of `_forms`
 FILLING_SHRINKAGE = np.array([1e-3])
 
@@ -46,24 +49,15 @@ class Moments:
     @classmethod
     def of(cls, rows: Array, labels: Array, classes: int, separate: bool) -> Moments:
         """The moments of complete rows, with a scatter for each class if ``separate``."""
-        counts, width = np.bincount(labels, minlength=classes), rows.shape[1]
+        counts, width = np.bincount(labels), rows.shape[1]
         means = np.zeros((classes, width))
         scatters = np.zeros((classes if separate else 1, width, width))
         order = np.argsort(labels.astype(np.min_scalar_type(classes)), kind="stable")
-        members = np.split(order, np.cumsum(counts)[:-1])
-        for label in np.flatnonzero(counts):
-            # In blocks that stay in the cache, about the first one's mean, which is near enough.
-            scatter, sums = scatters[label if separate else 0], np.zeros(width)
-            for block in row_blocks(counts[label], width, max(2**15, 4 * width**2)):
-                own = rows.take(members[label][block], axis=0)
-                ones = np.ones(len(own))
-                if not block.start:
-                    means[label] = ones @ own / len(own)
-                own -= means[label]
-                sums += ones @ own
-                scatter += own.T @ own
-            means[label] += sums / counts[label]
-            scatter -= np.outer(sums, sums / counts[label])
+        for label, stop in enumerate(counts.cumsum()):
+            own = rows.take(order[stop - counts[label] : stop], axis=0)
+            means[label] = np.ones(len(own)) @ own / len(own)
+            own -= means[label]
+            scatters[label if separate else 0] += own.T @ own
         return cls(counts, means, scatters)
 
     def populations(self, pooling: float, shrinkages: Array) -> NormalClasses:
@@ -77,35 +71,42 @@ class Moments:
         spectra, axes = np.linalg.eigh(covariances + self.hidden)
         width = self.means.shape[1] if self.basis is None else len(self.basis)
         # Columns have range 1, so this floor is met only where no class varies at all.
-        mean_variance = max(np.trace(scatter[0]) / total / max(width, 1), 1e-12)
-        floors = np.maximum(shrinkages, LEAST_SHRINKAGE) * mean_variance
-        variances = (1 - shrinkages)[:, None] * np.maximum(spectra, 0)[:, None] + floors[:, None]
-        influence = (1 - shrinkages)[:, None, None] * (np.diag(own) + common[:, None])
-        return NormalClasses(
-            self.counts, self.means, axes, variances, floors, influence, self.basis, pooling == 1
-        )
+        variance = max(np.trace(scatter[0]) / total / max(width, 1), 1e-12)
+        shape = axes, np.maximum(spectra, 0), variance, np.diag(own) + common[:, None]
+        return NormalClasses(self.counts, self.means, self.basis, pooling, *shape, shrinkages)
 
 
 @dataclass(frozen=True, eq=False)
 class NormalClasses:
-    """Fitted classes. Where the covariance is ``pooled``, one set of axes serves them all.
+    """Fitted classes. Where ``pooling`` is 1, one set of axes serves them all.
 
     Attributes:
         means: Shape (classes, rank).
         axes: Eigenvectors as columns, shape (classes or 1, rank, rank).
-        variances: Along them, shape (classes or 1, settings, rank).
-        floors: The variance in directions outside ``basis``, shape (settings,).
-        influence: The weight in class i's covariance of a row of class j: (settings, i, j).
+        spectra: The variances along them before shrinkage, shape (classes or 1, rank).
+        influence: The weight in class i's covariance of a row of class j, before shrinkage.
+        shrinkages: Shape (settings,).
     """
 
     counts: Array
     means: Array
-    axes: Array
-    variances: Array
-    floors: Array
-    influence: Array
     basis: Array | None
-    pooled: bool
+    pooling: float
+    axes: Array
+    spectra: Array
+    mean_variance: float
+    influence: Array
+    shrinkages: Array
+
+    @cached_property
+    def floors(self) -> Array:
+        """What shrinkage adds to every variance, outside ``basis`` too: shape (settings,)."""
+        return np.maximum(self.shrinkages, LEAST_SHRINKAGE) * self.mean_variance
+
+    @cached_property
+    def variances(self) -> Array:
+        """Along the axes: shape (classes or 1, settings, rank)."""
+        return (1 - self.shrinkages[:, None]) * self.spectra[:, None] + self.floors[:, None]
 
     def closeness(self, rows: Array, labels: Array | None = None) -> Closeness:
         """Of rows that may have missing values, which are integrated out.
@@ -118,7 +119,8 @@ class NormalClasses:
         inside = rows = np.where(missing, 0, rows) if incomplete else rows
         if self.basis is not None:
             inside = rows @ self.basis
-        forms = self._forms(inside, labels)
+        # Without pooling a row moves only its own class, for which the three forms are one.
+        forms = self._forms(inside, labels if self.pooling else None)
         if self.basis is not None:
             beyond = ((rows - inside @ self.basis.T) ** 2).sum(axis=1)
             forms += beyond / self.floors[:, None, None]
@@ -138,13 +140,19 @@ class NormalClasses:
         if labels is not None:
             # Sherman and Morrison's formula, and the matrix determinant lemma.
             stretch = self.counts / np.maximum(self.counts - 1, 1)
-            weight = (self.influence * stretch).take(labels, axis=2)
-            rest = np.maximum(1 - weight * forms[2], LEAST_SHRINKAGE)
-            distance += weight * forms[1] ** 2 / rest
-            distance[:, labels, np.arange(len(labels))] *= stretch[labels] ** 2
+            weight = np.multiply.outer(1 - self.shrinkages, self.influence * stretch).take(
+                labels, 2
+            )
+            cross, leverage = forms[1:] if self.pooling else (distance, distance)
+            rest = np.maximum(1 - weight * leverage, LEAST_SHRINKAGE)
+            distance += weight * cross**2 / rest
+            distance *= (1 + np.diag(stretch**2 - 1)).take(labels, axis=1)  # its class's mean moves
             volume = volume + np.log(rest)
         distance = np.maximum(distance, 0, out=distance)
-        return Closeness(distance, seen, distance + volume, *self._score(distance, seen))
+        if self.pooling == 1:  # the score then covers a class's mean, and not its covariance
+            return Closeness(distance, seen, distance + volume, distance, seen)
+        norm, parameters = (distance**2 + seen) / 2, seen * (seen + 3) / 2
+        return Closeness(distance, seen, distance + volume, norm, parameters)
 
     def linear_deviance(self, rows: Array) -> Array:
         """Shape (classes, rows), less the term that a pooled covariance makes common to all."""
@@ -165,31 +173,26 @@ class NormalClasses:
             hidden += np.bincount(cells.ravel(), covariance.ravel(), width**2)
         return filled, hidden.reshape(width, width)
 
-    def _score(self, distance: Array, seen: Array) -> tuple[Array, Array]:
-        """S and k. A class has its own mean and, unless they are pooled, its own covariance."""
-        if self.pooled:
-            return distance, seen
-        return (distance**2 + seen) / 2, seen * (seen + 3) / 2
-
     def _forms(self, inside: Array, labels: Array | None) -> Array:
         """u'Pu, and with labels u'Pr and r'Pr too: shape (1 or 3, settings, classes, rows).
 
         P is a class's precision, u a row's offset from that class, and r from its own.
         """
-        shape = len(self.floors), len(self.means), len(inside)
-        forms = np.empty((1 if labels is None else 3, *shape))
-        for label in range(len(self.means)):
-            if label < len(self.axes):
-                turned, centres = self.axes[label].T @ inside.T, self.axes[label].T @ self.means.T
-                weights = 1 / self.variances[label]
-                if labels is not None:
-                    residuals = turned - centres.take(labels, axis=1)
-                    leverage = weights @ residuals**2
-            offsets = turned - centres[:, [label]]
+        (classes, rank), sets, weights = self.means.shape, len(self.axes), 1 / self.variances
+        turn, centres = self.axes.mT.reshape(sets * rank, rank), self.axes.mT @ self.means.T
+        own = (self.means[:, None] @ self.axes).mT
+        forms = np.empty((1 if labels is None else 3, classes, len(self.floors), len(inside)))
+        cells = max(CACHED_CELLS, LEAST_PRODUCT_ROWS * classes * rank)
+        for at in row_blocks(len(inside), classes * rank, cells):
+            turned = (turn @ inside[at].T).reshape(sets, rank, at.stop - at.start)
             if labels is not None:
-                forms[1, :, label], forms[2, :, label] = weights @ (offsets * residuals), leverage
-            forms[0, :, label] = weights @ np.square(offsets, out=offsets)
-        return forms
+                residuals = turned - centres.take(labels[at], axis=2)
+            offsets = np.subtract(turned, own, out=turned if sets == classes else None)
+            if labels is not None:
+                forms[1, ..., at] = weights @ (offsets * residuals)
+                forms[2, ..., at] = weights @ residuals**2
+            forms[0, ..., at] = weights @ np.square(offsets, out=offsets)
+        return forms.swapaxes(1, 2)
 
     def _gaps(self, missing: Array) -> Iterator[tuple[Array, Array]]:
         """Blocks of rows that lack equally many values, with the columns that each lacks."""
@@ -204,7 +207,7 @@ class NormalClasses:
     ) -> tuple[Array, Array]:
         """Half the Hessian of a class's distance in the missing values, now at 0, and half its
         gradient about the mean of each class in ``centres``."""
-        own = 0 if self.pooled else label
+        own = 0 if self.pooling == 1 else label
         axes, weights = self.axes[own], 1 / self.variances[own, setting]
         pulls = np.stack([(inside - self.means[c]) @ axes * weights for c in centres], axis=2)
         if self.basis is None:

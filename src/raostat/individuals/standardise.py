@@ -8,24 +8,25 @@ import numpy as np
 
 from raostat.individuals.individuals import Individuals
 from raostat.runtime.arrays import Array, row_blocks
-from raostat.runtime.parallel import map_threads
 
 # The commonest categories of a column get an indicator each, and the others share one.
 MOST_INDICATORS = 100
+CACHED_CELLS = 2**15  # of a block that stays in the processor's cache over several passes
 
 
 @dataclass(frozen=True, eq=False)
 class Standardiser:
-    """Numbers centred and divided by their range, then the categories' indicators.
+    """Numbers as shares of their range, then the categories' indicators.
 
     The range, not the standard deviation, is the unit because shrinkage treats units alike: a
     column that is nearly always the same would otherwise make its rare values decisive.
 
     Attributes:
         numeric: The numeric columns that vary.
-        centres: Their means.
+        centres: The middles of their ranges.
         ranges: Their ranges.
-        indicators: For each categorical column that varies, the indicator of each level.
+        indicators: For each categorical column that varies, the indicator of each level: NaN if
+            the table lacks it, as is the last, which stands for a missing value.
     """
 
     numeric: Array
@@ -36,64 +37,36 @@ class Standardiser:
     @classmethod
     def of(cls, rows: Individuals) -> Standardiser:
         """Learn the units of a table."""
-
-        def summary(block: slice) -> tuple[Array, ...]:
-            cells = np.ascontiguousarray(rows.cells[block].T)
-            seen = cells == cells
-            extremes = np.fmin.reduce(cells, axis=1), np.fmax.reduce(cells, axis=1)
-            return *extremes, np.where(seen, cells, 0).sum(axis=1), seen.sum(axis=1)
-
-        parts = map_threads(summary, row_blocks(*rows.cells.shape))
-        lows, highs, sums, counts = np.swapaxes(parts, 0, 1)
-        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        low = high = rows.cells[0]
+        for block in row_blocks(*rows.cells.shape, CACHED_CELLS):
+            columns = np.asfortranarray(rows.cells[block])  # short rows reduce slowly
+            low, high = (
+                np.fmin(low, np.fmin.reduce(columns)),
+                np.fmax(high, np.fmax.reduce(columns)),
+            )
         varies = high - low > 1e-14 * np.abs(high)
-        indicators = {c: _indicators(rows.cells[:, c]) for c in sorted(rows.levels) if varies[c]}
-        varies[list(rows.levels)] = False
-        return cls(
-            np.flatnonzero(varies),
-            sums.sum(axis=0)[varies] / counts.sum(axis=0)[varies],
-            (high - low)[varies],
-            {column: lookup for column, lookup in indicators.items() if np.ptp(lookup)},
-        )
-
-    @property
-    def used(self) -> set[int]:
-        """The columns that matter."""
-        return {*self.numeric.tolist(), *self.indicators}
-
-    @property
-    def width(self) -> int:
-        """The number of coordinates."""
-        return len(self.numeric) + sum(map(_indicator_count, self.indicators.values()))
+        ranks = {c: _ranks(rows.cells[:, c], len(own)) for c, own in sorted(rows.levels.items())}
+        varies[list(ranks)] = False
+        ranges = (high - low)[varies]
+        indicators = {column: own for column, own in ranks.items() if (own > 0).any()}
+        return cls(np.flatnonzero(varies), low[varies] + ranges / 2, ranges, indicators)
 
     def __call__(self, cells: Array) -> Array:
-        """Shape (rows, width), with NaN where a value is missing."""
-        result = np.empty((len(cells), self.width))
-        columns = self.numeric if len(self.numeric) < cells.shape[1] else slice(None)
-
-        def fill(block: slice) -> None:
-            start = len(self.numeric)
-            numbers = result[block, :start]
-            np.subtract(cells[block, columns], self.centres, out=numbers)
-            numbers /= self.ranges
-            for column, lookup in self.indicators.items():
-                codes, count = cells[block, column], _indicator_count(lookup)
-                table = np.vstack([np.eye(lookup.max() + 1, count)[lookup], [np.nan] * count])
-                result[block, start : start + count] = table[
-                    np.nan_to_num(codes, nan=-1).astype(int)
-                ]
-                start += count
-
-        map_threads(fill, row_blocks(*result.shape))
-        return result
+        """Shape (rows, coordinates), with NaN where a value is missing."""
+        every = len(self.numeric) == cells.shape[1]
+        parts = [(cells if every else cells[:, self.numeric]) - self.centres]
+        parts[0] /= self.ranges
+        for column, lookup in self.indicators.items():
+            ranks = lookup[np.nan_to_num(cells[:, [column]], nan=-1).astype(np.intp)]
+            # Two categories need one indicator. More keep one each, so that none is special.
+            last = np.nanmax(lookup)
+            parts.append((ranks == np.arange(last + (last > 1))) + 0 * ranks)
+        return np.hstack(parts) if self.indicators else parts[0]
 
 
-def _indicators(codes: Array) -> Array:
-    counts = np.bincount(codes[codes == codes].astype(np.intp))
+def _ranks(codes: Array, levels: int) -> Array:
+    """Of the levels, from the commonest. Those seen once share a rank."""
+    counts = np.bincount(codes[codes == codes].astype(np.intp), minlength=levels + 1)
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.minimum(ranks, min(int(np.count_nonzero(counts > 1)), MOST_INDICATORS))
-
-
-def _indicator_count(lookup: Array) -> int:
-    """Two categories need one indicator. More keep one each, so that none is special."""
-    return 1 if lookup.max() == 1 else int(lookup.max()) + 1
+    last = min(int(np.count_nonzero(counts > 1)), MOST_INDICATORS)
+    return np.where(counts > 0, np.minimum(ranks, last), np.nan)

@@ -4,10 +4,6 @@ A member of a class is ranked among that class's own held-out members, so the le
 class, however rare or wide, and whether or not it is normal.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-
 import numpy as np
 
 from raostat.individuals.closeness import Closeness
@@ -22,7 +18,7 @@ TAIL_ROWS = 20
 LEAST_TAIL_INDEX = 0.1
 
 
-def nonconformity(closeness: Closeness, freedom: int) -> Array:
+def _nonconformity(closeness: Closeness, freedom: int) -> Array:
     """Distances of shape (classes, rows), had each row all ``freedom`` coordinates.
 
     Rows with missing values are matched by chi-squared quantile (Wilson and Hilferty).
@@ -35,23 +31,19 @@ def nonconformity(closeness: Closeness, freedom: int) -> Array:
     return np.where(closeness.freedom > 0, freedom * matched, 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Conformal:
+def conformal_pvalues(found: Closeness, usual: list[Array], freedom: int) -> Array:
+    """For each new row, the largest over the classes, given their `usual_distances`."""
+    pairs = zip(usual, _nonconformity(found, freedom), strict=True)
+    return np.max([_ranked(own, new) for own, new in pairs], axis=0)
+
+
+def usual_distances(left_out: Closeness, labels: Array, freedom: int) -> list[Array]:
     """For each class, the sorted distances of its held-out members."""
-
-    distances: list[Array]
-
-    @classmethod
-    def of(cls, distances: Array, labels: Array) -> Conformal:
-        """From the `nonconformity` of held-out rows."""
-        return cls([np.sort(own[labels == label]) for label, own in enumerate(distances)])
-
-    def pvalues(self, distances: Array) -> Array:
-        """For each new row, the largest over the classes."""
-        # A class of one row has nobody to hold out, and is given the others' largest distance.
-        largest = np.array([max((own[-1] for own in self.distances if len(own)), default=np.inf)])
-        pairs = zip(self.distances, distances, strict=True)
-        return np.max([_ranked(own if len(own) else largest, new) for own, new in pairs], axis=0)
+    distances = _nonconformity(left_out, freedom)
+    usual = [np.sort(own[labels == label]) for label, own in enumerate(distances)]
+    # A class of one row has nobody to hold out, and is given the others' largest distance.
+    largest = np.array([max((own[-1] for own in usual if len(own)), default=np.inf)])
+    return [own if len(own) else largest for own in usual]
 
 
 def _ranked(usual: Array, new: Array) -> Array:
