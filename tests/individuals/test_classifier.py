@@ -207,3 +207,19 @@ def test_a_class_of_two_rows_keeps_its_level():
         for _ in range(100)
     ]
     assert np.mean(flagged) < 0.08
+
+
+def test_declared_categories_that_training_lacks_are_missing():
+    rng, y = np.random.default_rng(8), np.arange(60) % 2
+    kinds = pd.Categorical(np.array(["a", "b"])[y ^ (rng.random(60) < 0.2)], list("abcd"))
+    fitted = Classifier().fit(pd.DataFrame({"x": rng.normal(y), "kind": kinds}), y)
+    new = pd.DataFrame({"x": 0.3, "kind": pd.Categorical(["c", "d", None], list("abcd"))})
+    assert np.ptp(fitted.predict_proba(new), axis=0) == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("rows", [90, 900])
+def test_separate_covariances_are_taken_where_they_help(rows):
+    rng, y = np.random.default_rng(9), np.arange(rows) % 2
+    noise = rng.normal(size=(rows, 5))
+    assert Classifier().fit(noise + y[:, None], y).pooling_ == 1
+    assert Classifier().fit(noise * (1 + y[:, None]), y).pooling_ == 0
