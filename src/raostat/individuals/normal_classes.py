@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from raostat.geometry.gram import CACHED_CELLS
 from raostat.individuals.closeness import Closeness
-from raostat.individuals.standardise import CACHED_CELLS
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import map_threads

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raostat.geometry.gram import CACHED_CELLS
 from raostat.individuals.individuals import Individuals
 from raostat.runtime.arrays import Array, row_blocks
 
 # The commonest categories of a column get an indicator each, and the others share one.
 MOST_INDICATORS = 100
-CACHED_CELLS = 2**15  # of a block that stays in the processor's cache over several passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,10 @@ class Standardiser:
     def of(cls, rows: Individuals) -> Standardiser:
         """Learn the units of a table."""
         low = high = rows.cells[0]
-        for block in row_blocks(*rows.cells.shape, CACHED_CELLS):
+        for block in row_blocks(len(rows.cells), len(low), CACHED_CELLS):
             columns = np.asfortranarray(rows.cells[block])  # short rows reduce slowly
-            low, high = (
-                np.fmin(low, np.fmin.reduce(columns)),
-                np.fmax(high, np.fmax.reduce(columns)),
-            )
+            low = np.fmin(low, np.fmin.reduce(columns))
+            high = np.fmax(high, np.fmax.reduce(columns))
         varies = high - low > 1e-14 * np.abs(high)
         ranks = {c: _ranks(rows.cells[:, c], len(own)) for c, own in sorted(rows.levels.items())}
         varies[list(ranks)] = False

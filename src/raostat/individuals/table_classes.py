@@ -33,7 +33,7 @@ class Settings(NamedTuple):
 def fit_table(rows: Individuals, labels: Array, settings: Settings, counts: bool | None) -> Fit:
     """Whether the rows are ``counts`` is decided from the table, if that is None."""
     held = tuning.tuning_rows(labels)
-    columns = () if counts is False else count_classes.count_columns(rows, bool(counts))
+    columns = held[:0] if counts is False else count_classes.count_columns(rows, bool(counts))
     if not len(columns):
         fit = _fit_normal(rows, labels, held, settings)
     else:
