@@ -9,6 +9,7 @@ import numpy as np
 
 from raostat.learning.chart import Chart, chart_at_row, fit_chart
 from raostat.learning.denoised import Denoised
+from raostat.learning.ordering import evenly
 from raostat.runtime.arrays import TINY, Array, normalised, safe_log
 from raostat.spaces.base import Alternatives
 
@@ -34,9 +35,7 @@ def about_null(denoised: Denoised, null: Array, radius: float) -> Alternatives:
     root = np.sqrt(null)
     chart = fit_chart(denoised, root, radius)
     order = denoised.sorted_by(denoised.coordinates @ (denoised.basis @ root))
-    # Evenly spaced in distance from the null, the rows kept stand for all of a large table.
-    kept = min(len(order), AVERAGED_ROWS)
-    rows = denoised.roots(order[(2 * np.arange(kept) + 1) * len(order) // (2 * kept)])
+    rows = denoised.roots(evenly(order, AVERAGED_ROWS))  # in distance from the null
     parts = [rows, chart.roots(chart.ring(radius))] if chart.dim else [rows]
     weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
     tilts = safe_log(softened(np.vstack(parts), null, radius)) - safe_log(null)

@@ -74,17 +74,14 @@ class _Shrinkage:
         noise = noise_shares.sum()
         rows = noise**2 / (noise_shares**2).sum()
         free = max(int(np.count_nonzero(mean)) - 1, 1)
-        kept = values > noise * _noise_edge(rows, free)
-        aspect = free / rows
-        excess = values[kept] / noise - 1 - aspect
-        spikes = (excess + np.sqrt(excess**2 - 4 * aspect)) / 2
-        overlaps = (1 - aspect / spikes**2) / (1 + aspect / spikes)
+        spikes, overlaps = spikes_of(values / noise, noise_edge(rows, free), free / rows)
         shown = noise * spikes**2 / (spikes + 1) * overlaps**2
         error = free * (weights @ noise_shares) + shown @ (1 - overlaps)
         # What the kept axes do not hold of the rows' spread, less noise and two of its errors.
         dropped = weights @ _lengths(shares, mean) - noise * spikes @ overlaps
         dropped -= noise * (free + 2 * np.sqrt(2 * free / rows))
-        return cls(mean, axes[kept], noise * spikes, overlaps, float(error), max(float(dropped), 0))
+        axes = axes[: len(spikes)]
+        return cls(mean, axes, noise * spikes, overlaps, float(error), max(float(dropped), 0))
 
     def apply(self, shares: Any, variances: Array) -> Array:
         root = np.sqrt(self.mean)
@@ -102,10 +99,25 @@ class _Shrinkage:
         return self.overlaps * self.signals / (self.signals + variances)
 
 
-def _noise_edge(rows: float, columns: int) -> float:
-    """What the largest eigenvalue of unit noise exceeds about once in 500 (Johnstone 2001)."""
+def spikes_of(ratios: Array, edge: float, aspect: float) -> tuple[Array, Array]:
+    """Of the leading eigenvalues, as multiples of the noise, those that pass its ``edge``.
+
+    The results are the true variance along each, in the same unit, and the squared cosine between
+    its axis and the true one. A spike ``s`` shows as ``(1 + s)(1 + aspect / s)``, where
+    ``aspect`` is the columns over the rows.
+    """
+    excess = ratios[ratios > edge] - 1 - aspect
+    spikes = (excess + np.sqrt(excess**2 - 4 * aspect)) / 2
+    return spikes, (1 - aspect / spikes**2) / (1 + aspect / spikes)
+
+
+def noise_edge(rows: float, columns: int, margin: float = 3) -> float:
+    """What the largest eigenvalue of unit noise exceeds about once in 500 (Johnstone 2001).
+
+    With a ``margin`` of 2, that is once in 100.
+    """
     centre = np.sqrt(rows) + np.sqrt(columns)
-    return centre * (centre + 3 * (rows**-0.5 + columns**-0.5) ** (1 / 3)) / rows
+    return centre * (centre + margin * (rows**-0.5 + columns**-0.5) ** (1 / 3)) / rows
 
 
 def _implied_variances(shares: Any) -> Array:
@@ -124,10 +136,11 @@ def _implied_variances(shares: Any) -> Array:
     left = lengths.mean() - (np.cumsum(values) - values)[ranks]
     noise = left * count / ((free - ranks) * (count - 1 - ranks))
     # Unequal totals widen the bulk beyond the edge for equal ones, hence half the rows.
-    flat = (values[ranks] < noise * _noise_edge(count / 2, free)) & (left > 1e-9 * lengths.mean())
+    flat = (values[ranks] < noise * noise_edge(count / 2, free)) & (left > 1e-9 * lengths.mean())
     # Those of an exact, curved family keep falling, so that their median is far under their mean.
     rest = values[: min(count - 1, free)]
-    flat &= [np.median(rest[rank:]) > 0.3 * rest[rank:].mean() for rank in ranks]
+    medians = (rest[(ranks + len(rest) - 1) // 2] + rest[(ranks + len(rest)) // 2]) / 2
+    flat &= medians > 0.3 * rest[::-1].cumsum()[::-1][ranks] / (len(rest) - ranks)
     if not flat.any() or (flat[0] and count < 3 * LEAST_BULK):
         return exact
     rank = int(flat.argmax())

@@ -58,7 +58,7 @@ class Denoised:
 
         It is the participation ratio ``tr(S)² / tr(S²)`` of their second moment, over k - 1.
         """
-        mean, covariance = self._moments
+        mean, covariance = self.moments
         offset, free = 2 * (mean - self.basis @ root), max(int(np.count_nonzero(root)) - 1, 1)
         trace = covariance.trace() + offset @ offset
         square = (covariance**2).sum() + 2 * offset @ covariance @ offset + (offset @ offset) ** 2
@@ -67,7 +67,8 @@ class Denoised:
         return float((trace + self.dropped) ** 2 / (square + TINY) / free)
 
     @cached_property
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """The mean of the coordinates, and the rows' covariance in information distance."""
         mean = self.sketch.coordinates.mean(axis=0)
         offsets = 2 * (self.sketch.coordinates - mean)
         return mean, offsets.T @ offsets / len(offsets)

@@ -4,21 +4,20 @@ import os
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from raostat.data.kinds import is_measured_reference
-from raostat.data.labels import positions
 from raostat.data.records import as_records, says_records
 from raostat.data.tables import as_table
 from raostat.learning.batches import BatchManifold
 from raostat.learning.graph import Nearest, Radius
-from raostat.learning.manifold import Manifold
-from raostat.learning.mapping import Recipe, checked_pairs
+from raostat.learning.manifold import NAME, Manifold
+from raostat.learning.measured import MeasuredManifold
 from raostat.learning.placement import Placement
+from raostat.learning.recipe import Recipe, checked_pairs
 from raostat.learning.storage import load_parts
 from raostat.runtime.errors import InputError
-from raostat.spaces.base import SampleSpace
 from raostat.spaces.categories import Categories
+from raostat.spaces.cells.grid import Cells
+from raostat.spaces.records.space import RecordSpace
 
 
 def learn_manifold(
@@ -55,40 +54,27 @@ def learn_manifold(
         >>> rs.one_sample_test([3, 5, 4, 6, 9, 2, 1], null, within=manifold, rng=1).pvalue < 0.05
         True
     """
-    chosen = (weights, None) if isinstance(weights, str) else ("given", checked_pairs(weights))
-    recipe = Recipe(dim, graph, placement, *chosen)
-    space: SampleSpace
+    manifold: Manifold
     if says_records(reference):
-        return BatchManifold.of(as_records({"the reference": reference})["the reference"], recipe)
-    if is_measured_reference(reference):
-        from raostat.learning.densities import tabulate
-
-        space, table = tabulate(reference)
+        manifold = BatchManifold.of(as_records({NAME: reference})[NAME])
+    elif is_measured_reference(reference):
+        manifold = MeasuredManifold.of(reference)
     else:
         table = as_table(reference, "the reference table")
         # The manifold goes on reading its rows, so the caller must be free to change theirs.
         table = replace(table, values=table.values.copy())
-        space = Categories(table.width, table.columns)
+        manifold = Manifold(table, Categories(table.width, table.columns))
+    table = manifold.reference
     if len(table) < 2 or table.width < 2:
         raise InputError(
             f"The reference table has {len(table)} by {table.width} values, but a family takes "
             "at least two rows and two categories. Each row is one distribution."
         )
-    if recipe.pairs is not None and table.rows and (names := _names(weights)):
-        if ((order := positions(table.rows, names)) < 0).any():
-            raise InputError(f"The weights do not name the row {table.rows[order.argmin()]!r}.")
-        recipe = replace(recipe, pairs=checked_pairs(recipe.pairs[np.ix_(order, order)]))
-    manifold = Manifold(table, space, recipe)
+    pairs = None if isinstance(weights, str) else checked_pairs(weights, table)
+    manifold.recipe = Recipe(dim, graph, placement, weights if pairs is None else "given", pairs)
     # Do now what the caller is about to need; anything else is worked out on first use.
-    _ = manifold.denoised if recipe == Recipe() else manifold.map
+    _ = manifold.denoised if manifold.recipe == Recipe() else manifold.map
     return manifold
-
-
-def _names(weights: Any) -> tuple[str, ...]:
-    """Of a matrix's columns, unless they are only its positions."""
-    columns = getattr(weights, "columns", None)
-    names = () if columns is None else tuple(map(str, columns))
-    return () if names == tuple(map(str, range(len(names)))) else names
 
 
 def load_manifold(path: str | os.PathLike[str]) -> Manifold:
@@ -103,7 +89,7 @@ def load_manifold(path: str | os.PathLike[str]) -> Manifold:
         2
     """
     parts = load_parts(path)
-    kind: Any = BatchManifold if parts.space.records else Manifold
-    manifold: Manifold = kind(parts.reference, parts.space, parts.recipe)
+    kind = {Categories: Manifold, Cells: MeasuredManifold, RecordSpace: BatchManifold}
+    manifold: Manifold = kind[type(parts.space)](parts.reference, parts.space, parts.recipe)
     manifold.denoised, manifold.map = parts.denoised, parts.map
     return manifold

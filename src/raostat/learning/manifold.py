@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,28 +16,22 @@ from raostat.learning.alternatives import about_null, about_pool, ring_radius
 from raostat.learning.denoise import denoise
 from raostat.learning.denoised import Denoised
 from raostat.learning.fitting import most_likely_members, nearest_members
+from raostat.learning.graph import Nearest, Radius
 from raostat.learning.holdout import matching_rows
-from raostat.learning.mapping import (
-    SURVEYED_DIMENSIONS,
-    Map,
-    Recipe,
-    draw_map,
-    least_stress,
-    mapped_rows,
-)
+from raostat.learning.mapping import Map, draw_map, mapped_rows
 from raostat.learning.ordering import category_ranks, fingerprints
+from raostat.learning.placement import Placement
+from raostat.learning.recipe import Recipe
 from raostat.learning.storage import Parts, save_parts
 from raostat.models.base import CountModel, Model, Prior
 from raostat.models.simplex import Simplex
-from raostat.runtime.arrays import TINY, Array, normalised
+from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import as_html, as_text
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.base import Alternatives, SampleSpace
 
-if TYPE_CHECKING:
-    from raostat.learning.graph import Nearest, Radius
-    from raostat.learning.placement import Placement
+NAME = "the reference"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +69,9 @@ class Manifold(CountModel, Prior):
 
     reference: Table
     space: SampleSpace
-    recipe: Recipe
+    recipe: Recipe = field(default_factory=Recipe)
     default_statistic = "averaged-likelihood"
+    columns = "categories"  # what the summary calls them
 
     @property
     def description(self) -> str:  # type: ignore[override]
@@ -85,11 +80,7 @@ class Manifold(CountModel, Prior):
     @cached_property
     def denoised(self) -> Denoised:
         """The denoised rows."""
-        if not self.space.ordered:
-            return denoise(self.reference)
-        from raostat.learning.tilting import smoothed
-
-        return smoothed(self.reference, self.space)  # type: ignore[arg-type]
+        return denoise(self.reference)
 
     @cached_property
     def ranks(self) -> Array:
@@ -135,8 +126,7 @@ class Manifold(CountModel, Prior):
 
     def stress_by_dimension(self) -> dict[int, float]:
         """The unweighted stress of up to 64 evenly spread rows, in each dimension."""
-        dims = range(1, min(max(self.dim + 3, 5), max(SURVEYED_DIMENSIONS, self.dim)) + 1)
-        return {dim: least_stress(self.map.pivot_paths, dim) for dim in dims}
+        return self.map.stress_by_dimension()
 
     def place(self, samples: Any) -> Array:
         """Positions of samples or distributions: shape (dim,) for one, (count, dim) for a table."""
@@ -150,7 +140,7 @@ class Manifold(CountModel, Prior):
 
     def seen(self, samples: Any) -> Array:
         rows = matching_rows(self.reference, samples, self.ranks)
-        return np.where(rows < 0, -1, self._copies[rows]) if rows.max() >= 0 else rows
+        return np.where(rows < 0, -1, self.copies[rows]) if rows.max() >= 0 else rows
 
     def without(self, seen: Array) -> Model:
         if not (seen >= 0).any():
@@ -158,14 +148,14 @@ class Manifold(CountModel, Prior):
         kept = self.unseen(seen)
         if len(kept) < 2:
             return Simplex(self.space)
-        return Manifold(self.reference.take(kept), self.space, self.recipe.of_rows(kept))
+        return type(self)(self.reference.take(kept), self.space, self.recipe.of_rows(kept))
 
     def unseen(self, seen: Array) -> Array:
         """The reference rows that `without` keeps."""
-        return np.flatnonzero(~np.isin(self._copies, seen))
+        return np.flatnonzero(~np.isin(self.copies, seen))
 
     @cached_property
-    def _copies(self) -> Array:
+    def copies(self) -> Array:
         """A number for each row, shared by its copies and the same in any order of the table."""
         return np.unique(self.marks, return_inverse=True)[1]
 
@@ -176,24 +166,14 @@ class Manifold(CountModel, Prior):
 
     def held_out(self, rows: Array) -> Model:
         """The model learnt without these reference rows, or any copy of them."""
-        return self.without(self._copies[rows])
+        return self.without(self.copies[rows])
 
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         denoised, radius = self.denoised, ring_radius(size)
         if share:
-            tilts, weights = about_pool(denoised.sketch, centre, radius, share)
-        else:
-            find = partial(about_null, denoised, centre, radius)
-            tilts, weights = denoised.remembered((centre.tobytes(), radius), find)
-        return Alternatives(tilts, weights * self._trust)
-
-    @cached_property
-    def _trust(self) -> float:
-        """The less measurements show above their noise, the more is left to smoothness."""
-        if not self.space.ordered:
-            return 1.0
-        spread = 4 * self.denoised.sketch.coordinates.var(axis=0).sum()
-        return 1 - min(4 * self.denoised.error / max(spread, TINY), 0.7)
+            return about_pool(denoised.sketch, centre, radius, share)
+        find = partial(about_null, denoised, centre, radius)
+        return denoised.remembered((centre.tobytes(), radius), find)
 
     def locate(self, distributions: Array) -> Members:
         return Members(lambda: distributions, lambda: self._positions(distributions, exact=True))
@@ -231,10 +211,10 @@ class Manifold(CountModel, Prior):
 
     def summary(self) -> list[tuple[str, str]]:
         """Pairs of a label and its text."""
-        columns = "cells" if self.space.ordered else "categories"
+        table = self.reference
         noise = "with sampling noise" if self.denoised.noisy else "taken as exact"
         return [
-            ("Reference", f"{len(self.reference):,} rows by {self.reference.width:,} {columns}"),
+            ("Reference", f"{len(table):,} rows by {table.width:,} {self.columns}"),
             ("Rows", noise),
             ("Dimension", f"{self.dim} (stress {self.stress:.2g})"),
             ("Graph", f"{self.graph}, {self.map.n_edges:,} edges"),

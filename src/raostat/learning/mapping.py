@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,71 +16,14 @@ from raostat.learning.neighbors import nearest, squared_norms
 from raostat.learning.ordering import random_weights
 from raostat.learning.paths import compact_order, shortest_paths
 from raostat.learning.placement import Placement, Projection
+from raostat.learning.recipe import Recipe
 from raostat.runtime.arrays import Array, dense, row_blocks
-from raostat.runtime.errors import InputError, listed
-from raostat.runtime.limits import whole_number
 
 # Past the first number of distinct rows, the second are mapped and the rest are placed.
 MOST_VERTICES, LANDMARKS = 5000, 3000
-MOST_DIMENSIONS = 100
 SURVEYED_DIMENSIONS = 8
 # A dimension is added only if it removes this much stress: distances 5% wrong have 0.0025.
 WORTHWHILE_STRESS = 0.0025
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The paper's choices. None leaves one to the data.
-
-    With ``weights`` of "given", ``pairs`` holds the weight of each two rows, shape (m, m).
-    """
-
-    dim: int | None = None
-    graph: Nearest | Radius | None = None
-    placement: Placement | None = None
-    weights: str = "equal"
-    pairs: Array | None = field(default=None, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if self.dim is not None:
-            object.__setattr__(self, "dim", whole_number(self.dim, "dim", most=MOST_DIMENSIONS))
-        if not isinstance(self.graph, Nearest | Radius | None):
-            raise InputError(f"graph must be Nearest(k) or Radius(epsilon), not {self.graph!r}.")
-        if not isinstance(self.placement, Placement | None):
-            raise InputError(
-                f"placement must be Centroid(l) or Projection(l), not {self.placement!r}."
-            )
-        if self.pairs is None and self.weights not in WEIGHTS:
-            raise InputError(
-                f"weights must be a matrix or one of {listed(WEIGHTS)}, not {self.weights!r:.40}."
-            )
-        if isinstance(self.placement, Projection) and self.placement.n_neighbors <= (self.dim or 1):
-            raise InputError(
-                f"Projection into {self.dim or 1} dimensions needs at least "
-                f"{(self.dim or 1) + 1} neighbors, not {self.placement.n_neighbors}."
-            )
-
-    def of_rows(self, rows: Array) -> Recipe:
-        """For a part of the table."""
-        return self if self.pairs is None else replace(self, pairs=self.pairs[np.ix_(rows, rows)])
-
-
-def checked_pairs(weights: Any) -> Array:
-    """A user's weights of pairs of rows, with a diagonal of 0."""
-    from scipy.sparse.csgraph import connected_components
-
-    try:
-        pairs = np.array(weights.toarray() if hasattr(weights, "toarray") else weights, float)
-    except (TypeError, ValueError):
-        pairs = np.empty(0)
-    if pairs.ndim != 2 or len(pairs) != pairs.shape[1]:
-        raise InputError(f"weights must be a square matrix or one of {listed(WEIGHTS)}.")
-    np.fill_diagonal(pairs, 0)  # where 1 / delta leaves infinities
-    if not (np.isfinite(pairs) & (pairs >= 0)).all() or not np.allclose(pairs, pairs.T, atol=0):
-        raise InputError("The weights must be finite, not negative, and symmetric.")
-    if connected_components(pairs > 0, directed=False)[0] > 1:
-        raise InputError("Zero weights cut some rows off from the rest, so they have no position.")
-    return pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +67,12 @@ class Map:
             placed[same] = positions[found[same, 0]]
         return placed
 
+    def stress_by_dimension(self) -> dict[int, float]:
+        """Of the pivots, up to a few dimensions past the map's own."""
+        dim = self.embedding.shape[1]
+        most = min(max(dim + 3, 5), max(SURVEYED_DIMENSIONS, dim))
+        return {own: _least_stress(self.pivot_paths, own) for own in range(1, most + 1)}
+
 
 def draw_map(points: Any, ranks: Array, recipe: Recipe) -> Map:
     """The map of root densities, which are the rows of an array or a sparse array.
@@ -153,7 +102,7 @@ def draw_map(points: Any, ranks: Array, recipe: Recipe) -> Map:
     )
 
 
-def least_stress(paths: Array, dim: int) -> float:
+def _least_stress(paths: Array, dim: int) -> float:
     """The normalised stress of a few rows' path lengths in ``dim`` dimensions."""
     stress = Stress(paths, np.ones(len(paths)))
     return embed(stress, classical_scaling(paths, dim), rough=True)[1] / (stress.scale or 1)
@@ -163,8 +112,6 @@ def _between(pairs: Array, group: Array, chosen: Array) -> Array:
     """The weights of rows, summed between the chosen groups of copies."""
     from scipy.sparse import csr_array
 
-    if len(pairs) != len(group):
-        raise InputError(f"The weights are for {len(pairs):,} rows, but there are {len(group):,}.")
     members = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))[chosen]
     sums = np.ascontiguousarray(members @ (members @ pairs).T)
     np.fill_diagonal(sums, 0)
@@ -204,9 +151,9 @@ def _of_vertices(points: Any, copies: Array, recipe: Recipe, given: Array | None
 
 def _dimension(paths: Array, placement: Placement | None) -> int:
     most = placement.n_neighbors - 1 if isinstance(placement, Projection) else SURVEYED_DIMENSIONS
-    dim, stress = 1, least_stress(paths, 1)
+    dim, stress = 1, _least_stress(paths, 1)
     while dim < min(most, SURVEYED_DIMENSIONS) and stress > WORTHWHILE_STRESS:
-        higher = least_stress(paths, dim + 1)
+        higher = _least_stress(paths, dim + 1)
         if stress - higher < WORTHWHILE_STRESS:
             break
         dim, stress = dim + 1, higher

@@ -11,7 +11,6 @@ from raostat.runtime.parallel import map_threads
 # Squared distances closer than this are tied, and the earlier row wins. Otherwise rounding, which
 # varies with a sample's place in its batch, would choose.
 TIE = 1e-14
-NARROW = 12  # with so few columns, storing the products costs more than forming them
 
 
 def squared_norms(points: Any) -> Array:
@@ -33,52 +32,24 @@ def nearest(queries: Any, points: Any, count: int) -> tuple[Array, Array]:
     found = np.zeros((queries.shape[0], count), np.int64)
     gaps = np.full(found.shape, np.inf)
 
-    narrow = points.shape[1] <= NARROW
-    across = np.ascontiguousarray(-2 * dense(points).T) if narrow else np.empty((0, 0))
-
     def block(rows: slice) -> None:
-        own = (
-            np.ascontiguousarray(dense(queries[rows]))
-            if narrow
-            else products(queries[rows], points)
-        )
-        _select(own, across, norms, np.empty(len(norms)), found[rows], gaps[rows])
+        _select(products(queries[rows], points), norms, found[rows], gaps[rows])
 
-    cells = 2**22 if narrow and len(found) > len(norms) else max(2**18, 64 * len(norms))
-    map_threads(block, row_blocks(len(found), len(norms), cells))
+    map_threads(block, row_blocks(len(found), len(norms), max(2**17, 64 * len(norms))))
     return found, gaps
 
 
-@kernel(fastmath={"contract"})
-def _select(
-    rows: Array, across: Array, norms: Array, own: Array, found: Array, gaps: Array
-) -> None:
-    """``rows`` are queries to multiply by ``across``; or, if that is empty, their products."""
-    last, width = found.shape[1] - 1, len(across)
-    for row in range(len(rows)):
-        if not width:
-            for point in range(len(own)):
-                own[point] = norms[point] - 2 * rows[row, point]
-        else:
-            for point in range(len(own)):
-                own[point] = norms[point]
-        for a in range(0, width, 4):
-            b, c, d = min(a + 1, width - 1), min(a + 2, width - 1), min(a + 3, width - 1)
-            w, x, y, z = (
-                rows[row, a],
-                rows[row, b] * (b > a),
-                rows[row, c] * (c > b),
-                rows[row, d] * (d > c),
-            )
-            for point in range(len(own)):
-                part = w * across[a, point] + x * across[b, point] + y * across[c, point]
-                own[point] = own[point] + part + z * across[d, point]
+@kernel()
+def _select(inner: Array, norms: Array, found: Array, gaps: Array) -> None:
+    """Insertion into each query's sorted list, given its inner products with the points."""
+    last = found.shape[1] - 1
+    for row in range(len(inner)):
         # The last query's neighbors bound this one's, which spares most of the insertions.
         worst = -np.inf if row else np.inf
-        for slot in range(last + 1):
-            worst = max(worst, own[found[max(row - 1, 0), slot]] + 100 * TIE)
-        for point in range(len(own)):
-            gap = own[point]
+        for point in found[max(row - 1, 0)]:
+            worst = max(worst, norms[point] - 2 * inner[row, point] + 100 * TIE)
+        for point in range(len(norms)):
+            gap = norms[point] - 2 * inner[row, point]
             if gap < worst:
                 slot = last
                 while slot > 0 and gap < gaps[row, slot - 1] - TIE:

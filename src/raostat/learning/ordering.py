@@ -31,6 +31,12 @@ def row_order(table: Table, ranks: Array) -> Array:
     return np.lexsort((table.sizes.round(6), fingerprints(table, ranks)))
 
 
+def evenly(order: Array, most: int) -> Array:
+    """Up to so many of some ordered rows, evenly spaced, to stand for them all."""
+    count = min(len(order), most)
+    return order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]
+
+
 def random_weights(ranks: Array) -> Array:
     """One for each category, fixed by its rank."""
     return np.random.default_rng(0).random(len(ranks))[ranks]

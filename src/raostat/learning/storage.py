@@ -11,8 +11,9 @@ from raostat.data.tables import Table, as_table
 from raostat.learning.denoise import denoise
 from raostat.learning.denoised import Denoised
 from raostat.learning.graph import Nearest, Radius
-from raostat.learning.mapping import Map, Recipe, mapped_rows
+from raostat.learning.mapping import Map, mapped_rows
 from raostat.learning.placement import Centroid, Projection
+from raostat.learning.recipe import Recipe
 from raostat.runtime.archives import load_archive, require, save_archive
 from raostat.runtime.arrays import Array
 from raostat.spaces.base import SampleSpace
