@@ -66,3 +66,22 @@ def test_batched_densities_are_scipys_even_off_the_support(name):
     for x in np.array([[0.3, 1, 7]]), np.array([[-1, 0, 2.0]]):
         expected = distribution.logpdf(x, **family.unpack(points[:, None]))
         np.testing.assert_allclose(family.log_densities(x, points), expected, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [("skewnorm", [3]), ("exponnorm", [1.5]), ("laplace_asymmetric", [2]), ("johnsonsu", [1, 1])],
+)
+def test_fits_far_from_zero_are_likelier_than_the_truth(name, shapes):
+    family, truth = F.FromSciPy(getattr(stats, name)), np.array([[*shapes, 100, 7.0]])
+    x = family.draw(truth[0], (40, 50), np.random.default_rng(0))
+    gains = family.log_likelihood(x, family.maximum_likelihood(x)) - family.log_likelihood(x, truth)
+    assert gains.min() > -0.1  # a flat ridge is left a little early
+    assert 2 * gains.mean() == pytest.approx(truth.size, rel=0.4)
+
+
+def test_fixing_a_parameter_of_a_fitted_family_gives_scipys_fit():
+    x, family = stats.burr12.rvs(3, 2, scale=5, size=80, random_state=0), F.FromSciPy(stats.burr12)
+    family.fit(x)
+    c, _, _, scale = stats.burr12.fit(x, fd=2, floc=0)
+    assert family.fixing({"d": 2}).fit(x) == pytest.approx({"c": c, "scale": scale}, rel=1e-3)

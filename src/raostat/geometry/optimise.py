@@ -1,6 +1,7 @@
 """Damped Newton descent on many small problems at once. SciPy's solvers take one at a time."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from raostat.runtime.errors import ConvergenceError
 Objective = Callable[[Array, Array], Array]
 # From points, their problems and their damping, to steps and the fall that each step promises.
 Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
+# From points, their problems and their units, to the gradient (d, count) and the Hessian
+# (d, d, count) in those units.
+Derivatives = Callable[[Array, Array, Array], tuple[Array, ...]]
 
 MOST_STEPS = 600  # a regular problem takes about ten, and a long curved valley some hundreds
-PATIENCE, NOISE = 30, 3e-8  # a relative fall of so little, in so many steps, is only rounding
+ROUNDING = 1e-9  # a relative fall that an objective found by differences can show by chance
+PATIENCE = 3  # steps in a row that gain nothing: near a regular minimum, fewer would have settled
 LONGEST_STEP = 2.0  # in units over which the objective bends by 1: a quadratic holds no further
 STUCK = 1e9  # so much damping that only rounding could be stopping the descent
 
@@ -25,22 +30,25 @@ def descend(
     starts: Array,
     tolerance: float,
     floor: float,
-    noise: float = NOISE,
+    noise: float = 0.0,
 ) -> tuple[Array, Array]:
-    """Local minima and their values. A start where the objective is not finite stays put."""
-    points, damping = starts.copy(), np.zeros(len(starts))
+    """Local minima and their values. A start where the objective is not finite stays put.
+
+    A descent ends where a step promises under ``tolerance`` times the value plus ``floor``, or
+    where several in a row gain under ``noise``, as on a ridge that has no end.
+    """
+    points, (damping, idle) = starts.copy(), np.zeros((2, len(starts)))
     with np.errstate(all="ignore"):
         values = objective(points, np.arange(len(points)))
         active = np.flatnonzero(np.isfinite(values))
-        earlier = values.copy()
-        for count in range(1, MOST_STEPS + 1):
+        for _ in range(MOST_STEPS):
             if not len(active):
                 return points, np.where(np.isnan(values), np.inf, values)
             old, held = values[active], damping[active]
             steps, promised = propose(points[active], active, held)
             moved = points[active] + steps
             new = objective(moved, active)
-            slack = tolerance * (np.abs(old) + floor)
+            slack = tolerance * (np.abs(old) + floor) + noise**2
             settled = (np.abs(promised) <= slack) & (held <= 1e-3)
             # A shorter step costs far less than new derivatives.
             for share in (0.4, 0.1):
@@ -50,11 +58,11 @@ def descend(
             better = np.isfinite(new) & ((new < old) | (settled & (new <= old + slack)))
             points[active[better]], values[active[better]] = moved[better], new[better]
             damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)
-            if count % PATIENCE == 0:
-                # Where the objective is itself rounded, descent keeps finding falls that are noise.
-                settled |= earlier[active] - values[active] < noise * (np.abs(old) + floor)
-                earlier = values.copy()
-            active = active[~settled & (held < STUCK)]
+            # A damped step, as at a kink, is short however far there is to go.
+            least = ROUNDING * (np.abs(old) + floor) + np.where(held > 0, noise / 30, noise)
+            gained = old - new > least
+            idle[active] = np.where(gained, 0, idle[active] + better)
+            active = active[~settled & (held < STUCK) & (idle[active] < PATIENCE)]
     raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_STEPS} steps.")
 
 
@@ -63,21 +71,32 @@ def minimise(
     starts: Array,
     width: int,
     units: Array | float = 1.0,
-    noise: float = NOISE,
+    noise: float = 0.0,
+    most: Array | float | None = None,
+    derivatives: Derivatives | None = None,
 ) -> tuple[Array, Array]:
     """Unconstrained local minima, shape (count, d), and their values.
 
-    The objective should bend by about 1 over ``units``, and works on ``width`` cells per problem.
-    A long run of steps that gains less than ``noise`` counts as settled.
+    Args:
+        objective: It works on ``width`` cells for each problem.
+        starts: Shape (count, d).
+        width: See ``objective``.
+        units: For each coordinate, the change over which the objective bends by about 1.
+        noise: A gain that is too small to matter.
+        most: With these limits, the units follow the objective's curvature from step to step.
+        derivatives: A cheaper way to them than differences of the objective.
     """
-    # Powers of two, by which points can be divided without rounding.
-    scales = np.broadcast_to(np.exp2(np.rint(np.log2(units))), starts.shape)
-    reach = np.full(len(starts), LONGEST_STEP)
+    scales, reach = units * np.ones(starts.shape), np.full(len(starts), LONGEST_STEP)
+    limits = None if most is None else most * np.ones(starts.shape)
+    expand = derivatives or partial(_by_differences, objective)
 
     def newton(points: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
-        own = scales[rows]
-        _, gradient, hessian = expansion(lambda at: objective(at * own, rows), points / own)
-        gradient, hessian = gradient.T, hessian.T
+        # Powers of two, by which points can be divided without rounding.
+        own = np.exp2(np.rint(np.log2(scales[rows])))
+        gradient, hessian = (part.T for part in expand(points, rows, own))
+        if limits is not None:
+            changes = np.nan_to_num(np.abs(hessian.diagonal(0, 1, 2)) ** -0.5).clip(0.1, 10)
+            scales[rows] = np.minimum(own * changes, limits[rows])
         bends, axes = np.linalg.eigh(np.where(np.isfinite(hessian), hessian, 0))
         along = np.einsum("ijk,ij->ik", axes, gradient)
         # Absolute curvature turns a saddle into a way down; below the floor it is rounding.
@@ -97,3 +116,9 @@ def minimise(
         return np.concatenate(steps), np.concatenate(promised)
 
     return descend(objective, propose, starts, tolerance=1e-13, floor=1.0, noise=noise)
+
+
+def _by_differences(
+    objective: Objective, points: Array, rows: Array, units: Array
+) -> tuple[Array, ...]:
+    return expansion(lambda at: objective(at * units, rows), points / units)[1:]

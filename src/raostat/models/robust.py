@@ -50,7 +50,7 @@ def robust_estimate(model: Any, samples: Array) -> Array:
     with np.errstate(all="ignore"):
         gaps = np.sqrt(sizes) * model.hellinger_distance(others, points)
     # A search only nears an edge, as for counts that are all 0, where the other is exact.
-    harmless = (gaps < HARMLESS) & (gaps > np.sqrt(sizes * EDGE))
+    harmless = (gaps < HARMLESS) & (gaps > 2 * np.sqrt(sizes * EDGE))
     return np.where((harmless | (sound & (gaps > PLAIN)))[:, None], points, others)
 
 

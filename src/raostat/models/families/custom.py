@@ -45,7 +45,7 @@ class Custom(Parametric):
         array([[1.]])
     """
 
-    numerical = True
+    costly = True
 
     def __init__(
         self,
@@ -93,14 +93,17 @@ class Custom(Parametric):
 
     def _starts(self, samples: Array) -> list[Values]:
         # One parameter at a time takes its likeliest guess, which finds the data's place and scale.
-        guesses, rows = self._guesses(samples), np.arange(len(samples))
+        guesses = self._guesses(samples)
         best = np.column_stack([own[0] for own in guesses])
         for _, column in product(range(min(len(guesses), 2)), range(len(guesses))):
             trials = np.repeat(best[None], len(guesses[column]), axis=0)
             trials[..., column] = guesses[column]
-            fits = np.nan_to_num(self.log_likelihood(samples[:, :ENOUGH], trials), nan=-np.inf)
-            best = trials[fits.argmax(axis=0), rows]
+            best = self._likeliest(samples[:, :ENOUGH], trials)
         return [self.unpack(best)]
+
+    def _likeliest(self, samples: Array, trials: Array) -> Array:
+        fits = np.nan_to_num(self.log_likelihood(samples, trials), nan=-np.inf)
+        return trials[fits.argmax(axis=0), np.arange(len(samples))]
 
 
 class ExponentialFamily(Custom):

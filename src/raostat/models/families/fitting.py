@@ -3,7 +3,7 @@
 import numpy as np
 
 from raostat.geometry.differences import natural_units
-from raostat.geometry.optimise import Objective, minimise
+from raostat.geometry.optimise import Derivatives, Objective, minimise
 from raostat.models.families.family import Family
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import ConvergenceError, InputError
@@ -59,23 +59,29 @@ def inverted(information: Array) -> Array:
 
 
 def search(
-    family: Family, loss: Objective, starts: list[Array], samples: Array, width: int
+    family: Family,
+    loss: Objective,
+    starts: list[Array],
+    samples: Array,
+    width: int,
+    derivatives: Derivatives | None = None,
 ) -> Array:
     """The points of least loss, from several starts. ``loss`` takes points and rows."""
     check_size(family, starts[0])
+    rows, noise = np.arange(len(samples)), NEGLIGIBLE / samples.shape[1]
 
     def free_loss(free: Array, rows: Array) -> Array:
         return loss(family.from_free(free), rows)
 
-    with np.errstate(all="ignore"):
-        frees, rows = [family.to_free(start) for start in starts], np.arange(len(samples))
-        units = [
-            natural_units(lambda at: free_loss(at, rows), free, *family.free_scales(start))
-            for free, start in zip(frees, starts, strict=True)
-        ]
+    def descent(start: Array) -> tuple[Array, Array]:
+        free, (units, most) = family.to_free(start), family.free_scales(start)
+        if derivatives is None:
+            units = natural_units(lambda at: free_loss(at, rows), free, units, most)
+        return minimise(free_loss, free, width, units, noise, most, derivatives)
+
     try:
-        noise = NEGLIGIBLE / samples.shape[1]
-        fits = [minimise(free_loss, a, width, b, noise) for a, b in zip(frees, units, strict=True)]
+        with np.errstate(all="ignore"):
+            fits = [descent(start) for start in starts]
     except ConvergenceError:
         raise _no_fit(family, samples) from None
     found, losses = map(np.array, zip(*fits, strict=True))

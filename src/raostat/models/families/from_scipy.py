@@ -1,10 +1,14 @@
 """Families from SciPy's distributions, which borrow closed forms from ours where they can."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr, poch
 
+from raostat.geometry.optimise import Derivatives
+from raostat.models.families import standard
 from raostat.models.families.counts import Binomial, NegativeBinomial, Poisson
 from raostat.models.families.custom import Custom, checked_interval
 from raostat.models.families.intervals import POSITIVE, REAL, Interval
@@ -60,6 +64,17 @@ UNUSABLE = {
     "erlang": "its shape is a whole number, so use gamma",
     "poisson_binom": "its parameter is a list",
 }
+ROOT_TWO_PI = np.sqrt(2 * np.pi)
+# Log densities for which SciPy finds a constant anew for every value, masks, or underflows.
+QUICKER: dict[str, Callable[..., Array]] = {
+    "t": lambda z, df: (
+        np.log(poch(df / 2, 0.5) / np.sqrt(np.pi * df)) - (df + 1) / 2 * np.log1p(z * z / df)
+    ),
+    "skewnorm": lambda z, a: log_ndtr(a * z) - z * z / 2 + np.log(2 / ROOT_TWO_PI),
+    "johnsonsu": lambda z, a, b: (
+        np.log(b / ROOT_TWO_PI) - (np.log1p(z * z) + (a + b * np.arcsinh(z)) ** 2) / 2
+    ),
+}
 
 
 class FromSciPy(Custom):
@@ -79,8 +94,9 @@ class FromSciPy(Custom):
             raise InputError("Expected a distribution such as scipy.stats.gamma, not called.")
         check_usable(distribution)
         self.distribution, discrete = distribution, hasattr(distribution, "pmf")
-        shapes = (distribution.shapes or "").replace(",", " ").split()
-        self.domains = {**shape_domains(distribution, shapes, fixed), "loc": REAL}
+        self._tables: dict[Any, standard.QuantileTable] = {}
+        shapes = self.shape_domains = shape_domains(distribution, fixed)
+        self.domains = shapes | {"loc": REAL}
         if not discrete:
             self.domains, self.powers = self.domains | {"scale": POSITIVE}, {"loc": 1, "scale": 1}
         trials = [
@@ -119,38 +135,51 @@ class FromSciPy(Custom):
         return kind(**self._renamed(self.fixed))
 
     @property
-    def costly(self) -> bool:
+    def costly(self) -> bool:  # type: ignore[override]
         return self.built_in is None
 
     def _log_density(self, x: Array, **values: Any) -> Array:
-        return (self._direct if self._is_direct else super()._log_density)(x, **values)
-
-    def _direct(self, x: Array, **values: Any) -> Array:
-        """By the formula alone. ``logpdf`` first copies each parameter for every observation."""
-        own = self.distribution
-        *shapes, loc, scale = (np.asarray(values[name], float) for name in self.domains)
+        scale = values.get("scale", 1)
         with np.errstate(all="ignore"):
-            z = (x - loc) / scale
-            logs = (_student if own.name == "t" else own._logpdf)(z, *shapes) - np.log(scale)
-        # The formula need not hold on the edge of the support, or for impossible parameters.
-        low, high = own.support(*shapes)
-        sound = z.size and np.max(low) < z.min() and z.max() < np.min(high)
-        sound = sound and not np.isnan(logs).any()
-        return logs if sound else super()._log_density(x, **values)
+            logs = self.log_standard((x - values["loc"]) / scale, values) - np.log(scale)
+        return logs if (inside := self.values.holds(x)).all() else np.where(inside, logs, -np.inf)
+
+    def log_standard(self, z: Array, values: Values) -> Array:
+        """The log density at a loc of 0 and a scale of 1. It need not hold off the support."""
+        return self._formula(z, *(np.asarray(values[name], float) for name in self.shape_domains))
 
     @cached_property
-    def _is_direct(self) -> bool:
-        """Whether `_direct` gives SciPy's own answers, as it does if the formula broadcasts."""
-        if self.discrete or not self.free:
-            return False
-        x = self.values.from_line(np.linspace(-2, 2, 12).reshape(3, 4))
-        free = np.linspace(-1, 1, 6 * len(self.free)).reshape(2, 3, 1, -1)
-        values = self.unpack(self.from_free(free))
+    def _formula(self) -> Callable[..., Array]:
+        """SciPy's bare one if it broadcasts, as ``logpdf`` copies every shape for each value."""
+        own = self.distribution
+        bare = QUICKER.get(own.name) or (own._logpmf if self.discrete else own._logpdf)
+        z, lines = np.linspace(-2.5, 3.25, 24).reshape(3, 8), np.linspace(-1, 1, 6).reshape(2, 3, 1)
+        shapes = [
+            np.asarray(self.fixed.get(name, domain.from_line(lines)))
+            for name, domain in self.shape_domains.items()
+        ]
         try:
-            found = self._direct(x, **values)
-            return np.allclose(found, super()._log_density(x, **values), rtol=1e-12, atol=1e-12)
+            expected = self.function(z, *shapes)
+            same = np.isclose(bare(z, *shapes), expected, rtol=1e-12, atol=1e-12)
         except Exception:  # the formula was never meant for this, so it may fail in any way
-            return False
+            return self.function
+        return bare if (same | np.isinf(expected)).all() else self.function
+
+    def _starts(self, samples: Array) -> list[Values]:
+        if self.discrete:
+            return super()._starts(samples)
+        key = tuple(self.fixed.items())  # as `fixing` gives its copies the same dict of tables
+        if key not in self._tables:
+            self._tables[key] = standard.QuantileTable.of(self)
+        best = self._likeliest(samples, self._tables[key].trials(self, samples))
+        # A light tail can leave an outlier no density at all.
+        if (lost := ~np.isfinite(self.log_likelihood(samples, best))).any():
+            best[lost] = self.pack(super()._starts(samples[lost])[0])
+        return [self.unpack(best)]
+
+    def _derivatives(self, samples: Array) -> Derivatives | None:
+        placed = self.free[-2:] == ["loc", "scale"]
+        return partial(standard.derivatives, self, samples) if placed else None
 
     def _renamed(self, values: Values) -> Values:
         names = BUILT_IN[self.distribution.name][1]
@@ -178,10 +207,27 @@ class FromSciPy(Custom):
             return self._back(ours, ours.minimum_hellinger(samples))
         return super().minimum_hellinger(samples)
 
-    def effect_size(self, first: Array, second: Array) -> Array:
+    def information_distance(self, first: Array, second: Array) -> Array:
         if ours := self.built_in:
-            return ours.effect_size(self._there(ours, first), self._there(ours, second))
-        return super().effect_size(first, second)
+            return ours.information_distance(self._there(ours, first), self._there(ours, second))
+        return super().information_distance(first, second)
+
+    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
+        if ours := self.built_in:
+            path = ours.geodesic(self._there(ours, start), self._there(ours, end), times)
+            return self._back(ours, path)
+        return super().geodesic(start, end, times)
+
+    def fisher_information(self, points: Array) -> Array:
+        """Found once for each shape, as a free loc and scale change only its units."""
+        if "scale" not in self.free:
+            return super().fisher_information(points)
+        flat = points.reshape(-1, len(self.free))
+        members = self.pack(self.unpack(flat) | {"loc": 0.0, "scale": np.ones(len(flat))})
+        distinct, back = np.unique(members, axis=0, return_inverse=True)
+        found = super().fisher_information(distinct)[back.ravel()].reshape(*points.shape, -1)
+        units = self._units(points)[..., None]
+        return found / units / units.mT
 
     def chi_squared_size(self, null: Array) -> float:
         return ours.chi_squared_size(self._there(ours, null)) if (ours := self.built_in) else np.inf
@@ -217,13 +263,6 @@ class FromSciPy(Custom):
         return any(getattr(kind, hook) is not getattr(base, hook) for hook in hooks)
 
 
-def _student(z: Array, df: Array) -> Array:
-    """SciPy's own formula finds the constant anew for every observation."""
-    from scipy.special import poch
-
-    return np.log(poch(df / 2, 0.5) / np.sqrt(np.pi * df)) - (df + 1) / 2 * np.log1p(z * z / df)
-
-
 def check_usable(distribution: Any) -> None:
     """Refuse a distribution that cannot be fitted."""
     for names, reason in UNUSABLE.items():
@@ -231,7 +270,7 @@ def check_usable(distribution: Any) -> None:
             raise InputError(f"{distribution.name} cannot be a family: {reason}.")
 
 
-def shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[str, Interval]:
+def shape_domains(distribution: Any, fixed: Values) -> dict[str, Interval]:
     """SciPy publishes no ranges, but gives NaN as the support for values outside them."""
 
     def allowed(values: Values) -> bool:
@@ -241,8 +280,10 @@ def shape_domains(distribution: Any, shapes: list[str], fixed: Values) -> dict[s
         probes = (-1e3, -1.5, -0.5, 0.5, 1.5, 2.5, 1e3)
         kept = [probe for probe in probes if allowed(usual | {name: probe})]
         low = {-1e3: -np.inf, 0.5: 0.0}.get(kept[0], kept[0] - 0.5)
-        return Interval(low, np.inf if kept[-1] == probes[-1] else kept[-1] + 0.5)
+        high = np.inf if kept[-1] == probes[-1] else kept[-1] + 0.5
+        return Interval(low, high, unitless=len(kept) == len(probes))
 
+    shapes = (distribution.shapes or "").replace(",", " ").split()
     known = {name: value for name, value in fixed.items() if name in shapes}
     trials = (dict.fromkeys(shapes, value) | known for value in (0.5, 1.5, 2.5))
     if not (usual := next(filter(allowed, trials), {})) and shapes:

@@ -17,6 +17,7 @@ class Interval:
     low: float = -np.inf
     high: float = np.inf
     whole: bool = False
+    unitless: bool = False  # for the whole line: far from 0, only ratios of a value matter
 
     def __str__(self) -> str:
         if self.whole:
@@ -42,9 +43,9 @@ class Interval:
         return np.clip(values, low, high)
 
     def to_line(self, values: Array) -> Array:
-        """The identity, a logarithm or a logit."""
+        """The identity, an inverse sinh, a logarithm or a logit."""
         if self.low == -np.inf and self.high == np.inf:
-            return values
+            return np.arcsinh(values) if self.unitless else values
         gaps = (values - self.low, self.high - values)
         up, down = (
             np.log(np.where(gap > 0, gap, EDGE)) if np.isfinite(end) else 0
@@ -54,6 +55,8 @@ class Interval:
 
     def from_line(self, line: Array) -> Array:
         """The inverse of `to_line`."""
+        if self.unitless:
+            return np.sinh(np.clip(line, -LARGEST_LOG, LARGEST_LOG))
         if self.high == np.inf:
             return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, LARGEST_LOG))
         fall = np.exp(-line.clip(-LARGEST_LOG, LARGEST_LOG))
@@ -63,6 +66,8 @@ class Interval:
 
     def log_slope(self, line: Array) -> Array:
         """The log derivative of `from_line`."""
+        if self.unitless:
+            return np.logaddexp(line, -line) - np.log(2)
         if self.high == np.inf:
             return np.zeros_like(line) if self.low == -np.inf else line
         if self.low == -np.inf:

@@ -38,15 +38,12 @@ class Irregular(Parametric):
     """
 
     powers = {"loc": 1, "scale": 1}
-    numerical = True
+    costly = True
 
     def __init__(self, distribution: Any, **fixed: float) -> None:
         self.distribution = distribution
-        self.shapes = (distribution.shapes or "").replace(",", " ").split()
-        self.domains = shape_domains(distribution, self.shapes, {}) | {
-            "loc": REAL,
-            "scale": POSITIVE,
-        }
+        self.shape_domains = shape_domains(distribution, {})
+        self.domains = self.shape_domains | {"loc": REAL, "scale": POSITIVE}
         super().__init__(**fixed)
         self.values = POSITIVE if fixed else REAL
 
@@ -66,15 +63,13 @@ class Irregular(Parametric):
             return -self.log_likelihood(samples[rows], points) / samples.shape[1]
 
         starts = self.starts(samples)
-        return (
-            fitting.search(self, loss, starts, samples, samples.shape[1])
-            if self.shapes
-            else starts[0]
-        )
+        if not self.shape_domains:
+            return starts[0]
+        return fitting.search(self, loss, starts, samples, samples.shape[1])
 
     def _starts(self, samples: Array) -> list[Values]:
         """Members with the extremes at their expected levels. That is a uniform's exact fit."""
-        shapes = {name: self.domains[name].from_line(np.array(0.1)) for name in self.shapes}
+        shapes = {name: own.from_line(np.array(0.1)) for name, own in self.shape_domains.items()}
         level, least = 1 / (samples.shape[1] + 1), samples.min(axis=1)
         low, high = self.distribution.ppf([level, 1 - level], **shapes)
         scale = least / low if self.fixed else np.ptp(samples, axis=1) / (high - low)

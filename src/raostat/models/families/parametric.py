@@ -11,6 +11,7 @@ import numpy as np
 
 from raostat.geometry import paths
 from raostat.geometry.geodesics import MetricSpace
+from raostat.geometry.optimise import Derivatives
 from raostat.models.families import fitting, numerical, quadrature
 from raostat.models.families.intervals import REAL, Interval
 from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
@@ -29,19 +30,13 @@ class Parametric(Named):
 
     Attributes:
         values: The range of an observation.
-        numerical: Whether scores and information come from differences and quadrature.
     """
 
     values = REAL
-    numerical = False
 
     @property
     def discrete(self) -> bool:  # type: ignore[override]
         return self.values.whole
-
-    @property
-    def costly(self) -> bool:
-        return self.numerical
 
     def _log_density(self, x: Array, *args: Any, **values: Any) -> Array:
         raise NotImplementedError
@@ -134,16 +129,21 @@ class Parametric(Named):
             return starts[0]
         found = np.full(starts[0].shape, np.nan)
         with np.errstate(all="ignore"):
-            if len(starts) == 1 and not self.numerical:
+            if len(starts) == 1 and not self.costly:
                 found = fitting.scored(self, samples, starts[0])
         if (rest := np.isnan(found[:, 0])).any():
             left, starts = samples[rest], [start[rest] for start in starts]
 
             def loss(points: Array, rows: Array) -> Array:
-                return -self.log_densities(left[rows], points).mean(axis=-1)
+                return self.log_likelihood(left[rows], points) / -left.shape[1]
 
-            found[rest] = fitting.search(self, loss, starts, left, left[0].size)
+            derivatives = self._derivatives(left)
+            found[rest] = fitting.search(self, loss, starts, left, left[0].size, derivatives)
         return found
+
+    def _derivatives(self, samples: Array) -> Derivatives | None:
+        """Of minus the mean log density, if there is a cheaper way than differences."""
+        return None
 
     def minimum_hellinger(self, samples: Array) -> Array:
         roots = self._estimate(samples)
@@ -180,7 +180,7 @@ class Parametric(Named):
         with np.errstate(all="ignore"):
             if (closed := self._distance(self.unpack(first), self.unpack(second))) is not None:
                 return closed
-        if first.shape[1] <= QUICK_PARAMETERS and not self.numerical:
+        if first.shape[1] <= QUICK_PARAMETERS and not self.costly:
             with suppress(ConvergenceError):
                 return self.information_distance(first, second)
         return paths.short_path_lengths(self, first, second)
@@ -202,5 +202,5 @@ class Parametric(Named):
             self.from_free,
             points.shape[-1] ** 2,
             logarithmic,
-            self.numerical,
+            self.costly,
         )

@@ -112,6 +112,16 @@ def _weighed(
     return Rule(np.where(weights > 0, nodes, peak), normalised(weights), total)
 
 
+def rough_quantiles(log_density: LogDensity, values: Interval, count: int, levels: Array) -> Array:
+    """Of continuous densities, shape (count, levels). NaN for one that cannot be integrated."""
+    with np.errstate(all="ignore"):
+        centre, scale = _bulk(log_density, values, np.repeat(STANDARD, count, axis=0))
+        line, rule = _trapezoid(log_density, values, centre, scale, STEP)
+    below = rule.weights.cumsum(axis=1) - rule.weights / 2
+    found = np.array([np.interp(levels, *own) for own in zip(below, line, strict=True)])
+    return np.where(np.abs(rule.log_total)[:, None] < 0.1, values.from_line(found), np.nan)
+
+
 def draw(
     log_density: LogDensity, values: Interval, shape: tuple[int, ...], rng: np.random.Generator
 ) -> Array:
