@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import raostat as rs
-from raostat.procedures import control
+from raostat.hypotheses.rows.like_controls import LikeControls
 from tests.common import holds_level, rejected
 from tests.contracts.cases import MODELS, QUESTIONS, STATISTICS, USUAL, Normal, screen, within
 
@@ -90,7 +90,7 @@ def manifolds():
 )
 def test_a_manifold_adds_power(monkeypatch, manifolds, question, model, world, place, size):
     # Among controls, a screen of cases would teach itself their direction.
-    monkeypatch.setattr(control, "control_tails", partial(control.control_tails, alone=True))
+    monkeypatch.setattr(LikeControls, "among", partial(LikeControls.among, alone=True))
     directed, plain = (
         rejected(screen(question, world, place, 100, size, draws=199, within=manifold))
         for manifold in (manifolds[model], None)

@@ -6,7 +6,7 @@ name, and may cover more rows than it has. Other labels are taken in order.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from raostat.data.columns import Column, as_column, as_columns, index_labels, is
 from raostat.data.labels import Labels, Numbered, as_labels, comparable, positions, respelt
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
+
+ROLES = "the sample", "the controls", "the reference"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,49 @@ def as_factor(data: Any, rows: Labels | None, count: int, name: str) -> Factor:
     return crossed(list(row_columns(data, rows, count, name).values()))
 
 
+def unit_codes(units: Any, tables: Sequence[Any]) -> list[Array]:
+    """The units of tested rows, controls and perhaps a reference. A row with no label is a unit."""
+    labels: list[str | int] = []
+    for table, own, role in zip(tables, _by_table(units, tables), ROLES, strict=False):
+        if own is None:
+            labels += range(len(labels), len(labels) + len(table))
+        else:
+            factor = as_factor(own, table.rows, len(table), f"the units of {role}")
+            labels += [factor.levels[code] for code in factor.codes.tolist()]
+    codes: dict[str | int, int] = {}
+    every = np.array([codes.setdefault(label, len(codes)) for label in labels])
+    return np.split(every, np.cumsum([len(table) for table in tables[:-1]]))
+
+
+def _by_table(units: Any, tables: Sequence[Any]) -> list[Any]:
+    """What `as_factor` is to read for each table, or None."""
+    if units is None:
+        return [None] * len(tables)
+    is_short = isinstance(units, tuple | list) and 1 < len(units) <= 3
+    if is_short and all(own is None or _is_container(own) for own in units):
+        return [*units, None]
+    (tested, controls), names = tables[:2], _named_columns(units, "the units")[0]
+    named = [
+        comparable(own.rows, names) and bool((positions(own.rows, names or ()) >= 0).any())
+        for own in tables
+    ]
+    # The 0, 1, 2... of separate frames name different rows.
+    is_numbered = isinstance(tested.rows, Numbered)
+    if named[1] and not (is_numbered and isinstance(controls.rows, Numbered)):
+        named[0] |= tested.rows is not None and not is_numbered
+        return [units if own else None for own in named]
+    if len(units) == len(controls):
+        return [None, units, None]
+    ends = np.cumsum([len(table) for table in tables]).tolist()
+    if len(units) not in ends[1:] or isinstance(units, Mapping):
+        raise InputError(
+            f"There are {len(units):,} units for {len(tested):,} tested rows and "
+            f"{len(controls):,} controls, and their names do not match the controls'. Give a "
+            "mapping from row name to unit, a label for each control, or a list for each table."
+        )
+    return [part.tolist() or None for part in np.split(np.asarray(units, object), ends[:-1])]
+
+
 def crossed(columns: list[Column]) -> Factor:
     """Each combination of some complete columns' values as a level."""
     if len(columns) > 1:
@@ -84,11 +129,6 @@ def look_alikes(factor: Factor, name: str) -> tuple[str, ...]:
 
 def row_columns(data: Any, rows: Labels | None, count: int, name: str) -> dict[str, Column]:
     """Variables with a value for every row, in the table's order. See `as_factor`."""
-    if isinstance(data, str) or not hasattr(data, "__len__"):
-        raise InputError(
-            f"Expected a label for each row as {name}, not {data!r:.60}. "
-            "If that names a column, pass the column itself."
-        )
     names, columns = _named_columns(data, name)
     length = len(next(iter(columns.values())))
     if isinstance(data, Mapping) and rows is None and names is not None:
@@ -112,13 +152,18 @@ def row_columns(data: Any, rows: Labels | None, count: int, name: str) -> dict[s
 
 def _named_columns(data: Any, name: str) -> tuple[Labels | None, dict[str, Column]]:
     """The row names that ``data`` carries, if any, and its columns."""
+    if not _is_container(data):
+        raise InputError(
+            f"Expected a label for each row as {name}, not {data!r:.60}. "
+            "If that names a column, pass the column itself."
+        )
     if not len(data):
         raise InputError(f"There is nothing in {name}.")
     if isinstance(data, Mapping):
         entries = list(data.values())
         if isinstance(entries[0], Mapping):
             return as_labels(data), _named_columns(entries, name)[1]
-        if isinstance(entries[0], str | bytes) or not hasattr(entries[0], "__len__"):
+        if not _is_container(entries[0]):
             return as_labels(data), {"": as_column(entries, name)}
     elif not is_frame(data) and hasattr(data, "iloc"):
         return index_labels(data.index), {"": as_column(data, name)}
@@ -145,6 +190,10 @@ def matched(rows: Labels, names: Labels, name: str) -> Array:
         repeated = list(dict.fromkeys(names[at] for at in found[uses[found] > 1]))
         raise InputError(f"Rows are matched by name, but {name} list {_rows(repeated)} twice.")
     return found
+
+
+def _is_container(data: Any) -> bool:
+    return hasattr(data, "__len__") and not isinstance(data, str | bytes)
 
 
 def _rows(names: list[Any]) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.methods import MonteCarlo
+from raostat.data.factors import unit_codes
 from raostat.data.records import Records
 from raostat.data.tables import Table
-from raostat.hypotheses.rows.like_controls import LikeControls, unit_codes
+from raostat.hypotheses.rows.like_controls import LikeControls
 from raostat.laws.thinning import thinned
 from raostat.learning.alternatives import NONCENTRALITY
 from raostat.learning.batches import BatchManifold
@@ -20,7 +21,7 @@ from raostat.models.densities import AnyDensity
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
 from raostat.planning.regions import region_of
-from raostat.procedures.control import control_tails
+from raostat.procedures.control import rank_test
 from raostat.procedures.two_sample import two_sample_test
 from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
@@ -253,8 +254,8 @@ def _among_controls(
     tested, others = (
         (samples, controls.records) if records else _tables(model, samples, controls.values)
     )
-    hypothesis = LikeControls.among(model, tested, others, (None, units))
-    return control_tails(hypothesis, model, statistic, seed, alone=True)[0].pvalue <= alpha
+    hypothesis = LikeControls.among(model, tested, others, (None, units), alone=True)
+    return rank_test(hypothesis, model, statistic, seed).pvalue <= alpha
 
 
 def _tables(model: Any, first: Any, second: Any) -> tuple[Table, Table]:

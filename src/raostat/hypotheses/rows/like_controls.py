@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from raostat.data.factors import as_factor
-from raostat.data.labels import Numbered, comparable, positions
-from raostat.data.tables import Table
+from raostat.data.factors import ROLES, unit_codes
 from raostat.hypotheses.simple import Simple
-from raostat.models.base import CountModel
+from raostat.learning.manifold import Manifold
+from raostat.models.base import CountModel, Model
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.statistics.controls.from_centre import mean_profile
-
-NAMES = "the sample", "the controls", "the reference"
 
 
 @dataclass(eq=False)
@@ -27,17 +23,23 @@ class LikeControls(Simple):
 
     Attributes:
         units: Codes shared by replicates, for the samples, the controls and the reference rows.
+        alone: Whether the samples are kept out of every fit, as if each had come by itself.
+        cases: The manifold of the known cases. See `with_cases`.
     """
 
     controls: Any = None
     units: list[Array] = field(default_factory=list)
+    alone: bool = False
+    cases: Any = None
 
     @classmethod
-    def among(cls, model: CountModel, observed: Any, controls: Any, units: Any) -> LikeControls:
+    def among(
+        cls, model: CountModel, observed: Any, controls: Any, units: Any, alone: bool = False
+    ) -> LikeControls:
         """From a user's inputs."""
-        tables: Any = model.space.together(observed, controls, NAMES[:2])
+        tables: Any = model.space.together(observed, controls, ROLES[:2])
         samples, others = tables
-        reference = [model.reference] if hasattr(model, "reference") else []
+        reference = [model.reference] if isinstance(model, Manifold) else []
         codes = unit_codes(units, [samples, others, *reference])
         count = len(np.unique(codes[1]))
         if count < 2:
@@ -49,8 +51,38 @@ class LikeControls(Simple):
         if not model.space.records:
             centre = model.nearest_null(mean_profile(others.values))
         return cls(
-            model.space, samples, centre[None], description, others.notes, None, others, codes
+            model.space,
+            samples,
+            centre[None],
+            description,
+            others.notes,
+            None,
+            others,
+            codes,
+            alone,
         )
+
+    def seen(self, model: Model) -> list[Array]:
+        return [model.seen(self.samples), model.seen(self.controls)]
+
+    def with_cases(self, model: Model, guard: bool) -> LikeControls:
+        """With the reference rows, if any, that were made from no sample and no control."""
+        if isinstance(model, Manifold):
+            seen = np.concatenate(self.seen(model))
+            cases = own if isinstance(own := model.without(seen), Manifold) else None
+            units = [*self.units[:2], self.units[2][model.unseen(seen)]]
+            return replace(self, cases=cases, units=units)
+        if model.restricted or not (guard or self.in_order):
+            raise InputError(
+                "This statistic needs reference rows to average over: pass "
+                "within=learn_manifold(cases), or choose another."
+            )
+        return self
+
+    @cached_property
+    def ceiling(self) -> int:
+        """The controls' median total. No test is made at a greater one."""
+        return int(np.quantile(self.controls.sizes, 0.5, method="higher"))
 
     @property
     def in_order(self) -> bool:
@@ -78,58 +110,3 @@ class LikeControls(Simple):
             sums += weights[block] @ np.stack([np.sqrt(shares), shares])
         roots, squares = np.asarray(sums)
         return np.maximum(4 * (squares - roots**2) - weights @ (1 / controls.sizes), 0)
-
-
-def unit_codes(units: Any, tables: list[Table]) -> list[Array]:
-    """For the samples, the controls and perhaps a reference. A row with no label is a unit."""
-    labels: list[str | int] = []
-    for table, own, name in zip(tables, _by_table(units, tables), NAMES, strict=False):
-        if own is None:
-            labels += range(len(labels), len(labels) + len(table))
-        else:
-            factor = as_factor(own, table.rows, len(table), f"the units of {name}")
-            labels += [factor.levels[code] for code in factor.codes.tolist()]
-    codes: dict[str | int, int] = {}
-    every = np.array([codes.setdefault(label, len(codes)) for label in labels])
-    return np.split(every, np.cumsum([len(table) for table in tables[:-1]]))
-
-
-def _is_list(own: Any) -> bool:
-    return own is None or (hasattr(own, "__len__") and not isinstance(own, str | bytes))
-
-
-def _by_table(units: Any, tables: list[Table]) -> list[Any]:
-    if units is None:
-        return [None] * len(tables)
-    if isinstance(units, str) or not hasattr(units, "__len__"):
-        return [units] * len(tables)  # for as_factor to refuse
-    if (
-        isinstance(units, tuple | list)
-        and 1 < len(units) <= 3
-        and all(_is_list(own) for own in units)
-    ):
-        return [*units, None, None, None]
-    names = tuple(
-        map(str, units if isinstance(units, Mapping) else getattr(units, "axes", [()])[0])
-    )
-    named = [
-        bool(comparable(table.rows, names) and (positions(table.rows or (), names) >= 0).any())
-        for table in tables
-    ]
-    # The 0, 1, 2... of separate frames name different rows.
-    if named[1] and not (
-        isinstance(tables[1].rows, Numbered) and isinstance(tables[0].rows, Numbered)
-    ):
-        named[0] |= tables[0].rows is not None and not isinstance(tables[0].rows, Numbered)
-        return [units if own else None for own in named]
-    ends = np.cumsum([len(table) for table in tables]).tolist()
-    if len(units) == len(tables[1]):
-        return [None, units, None]
-    if len(units) not in ends[1:] or isinstance(units, Mapping):
-        raise InputError(
-            f"There are {len(units):,} units for {len(tables[0]):,} tested rows and "
-            f"{len(tables[1]):,} controls, and their names do not match the controls'. Give a "
-            "mapping from row name to unit, a label for each control, or a list for each table."
-        )
-    parts = np.split(np.asarray(units, object), ends[:-1])
-    return [part.tolist() or None for part in parts]

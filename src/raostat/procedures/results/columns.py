@@ -9,8 +9,8 @@ import numpy as np
 
 from raostat.calibration.methods import simulated_pvalues
 from raostat.data.columns import Column
-from raostat.hypotheses.rows.record_pool import RecordPool
-from raostat.procedures.results.explain import Explanation, Reading
+from raostat.hypotheses.rows.pool import tested_totals
+from raostat.procedures.results.explain import Explanation
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import listed
@@ -20,7 +20,7 @@ from raostat.runtime.ties import count_at_least, tie_floor
 from raostat.spaces.records.matching import read_as
 from raostat.spaces.records.variables import Score, Variable
 from raostat.statistics.averaged.guard import SumGuard
-from raostat.statistics.controls.record_views import evidence, steadied
+from raostat.statistics.controls.record_traits import evidence, steadied
 
 LEVEL = 0.05
 PLAIN = 5.0  # a log Bayes factor, with its prior, that no chance finding has
@@ -46,12 +46,6 @@ class Moved(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ColumnsExplanation(Explanation):
     """Each feature's evidence is ranked among the null's greatest (Westfall and Young's max-T)."""
-
-    hypothesis: Any
-
-    @cached_property
-    def reading(self) -> Reading:
-        return Reading.empty(len(self.samples))
 
     @cached_property
     def drivers(self) -> list[Any]:
@@ -131,7 +125,7 @@ class ColumnsAmongControls(ColumnsExplanation):
     @cached_property
     def totals(self) -> Array:
         """The size to which batches were thinned for each sample."""
-        return RecordPool.of(self.hypothesis, None, 0, False).totals()
+        return tested_totals(self.hypothesis)
 
 
 def _change(variable: Variable, score: Score, rises: bool, *columns: Column) -> str:

@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from raostat.models.base import CountModel
 from raostat.runtime.arrays import Array, normalised, row_blocks
-from raostat.statistics.base import Known, Scorer, Statistic
-from raostat.statistics.controls.cohort import Cohort
-
-FOLDS = 10
+from raostat.statistics.base import Scorer
 
 
 def mean_profile(counts: Any) -> Array:
@@ -21,38 +17,20 @@ def mean_profile(counts: Any) -> Array:
 
 
 class FromCentre:
-    """Each row is scored without its fold, in the centre and in the model.
+    """Each row is scored by its fold's scorer.
 
     Args:
-        seen: `Model.seen` for each row of the cohort.
-        whole: The cohort's counts, for the centres.
-        ranks: Where each category is among the columns of ``counts``.
-        models: Each fold's model, once it is found. The fits at all totals share them.
-        counts: The same rows, subsampled to at most ``total``.
+        counts: The cohort's rows as a CSR array, subsampled to at most ``total``.
+        ranks: Where each of the scorers' categories is among its columns.
     """
 
     def __init__(
-        self,
-        statistic: Statistic,
-        model: CountModel,
-        seen: Array,
-        whole: Any,
-        ranks: Array,
-        models: dict[int, Any],
-        cohort: Cohort,
-        counts: Any,
-        total: int,
+        self, scorers: dict[int, Scorer], folds: Array, counts: Any, ranks: Array, total: int
     ) -> None:
-        self.counts, self.total, self.columns = counts, total, np.zeros(len(cohort.units), int)
-        self.ranks, controls, units = ranks, cohort.controls, cohort.units
-        used = np.union1d(units[controls], units[: len(seen)][seen >= 0])
-        self.folds = np.where(np.isin(units, used), used.searchsorted(units) % FOLDS, FOLDS)
-        self.scorers: dict[int, Scorer] = {}
-        for fold in np.unique(self.folds).tolist():
-            own = models.setdefault(fold, model.without(seen[self.folds[: len(seen)] == fold]))
-            centre = own.nearest_null(mean_profile(whole[controls[self.folds[controls] != fold]]))
-            self.scorers[fold] = statistic.bind(own, own.space.law(centre, total), Known(centre))
-        self.reported, self.tolerance = self.scorers[fold].reported, self.scorers[fold].tolerance
+        self.scorers, self.folds, self.columns = scorers, folds, np.zeros(len(folds), int)
+        self.counts, self.ranks, self.total = counts, ranks, total
+        last = scorers[folds.max()]
+        self.reported, self.tolerance = last.reported, last.tolerance
 
     def scores(self, rows: Array, columns: Array) -> Array:
         """Shape (rows, 1)."""

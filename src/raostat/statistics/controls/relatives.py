@@ -8,8 +8,7 @@ correlation between rows once the leading components, which all rows share, are 
 import numpy as np
 
 from raostat.runtime.arrays import Array
-from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort
-from raostat.statistics.controls.views import Views
+from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort, Traits
 
 DAMPING = 3.0  # components above this many times a row's variance all count alike
 NEIGHBORS = 8  # enough for the subjects of a study with six visits each
@@ -63,19 +62,19 @@ class Relatives:
         return held
 
 
-def tested_are_crowded(cohort: Cohort, fitted: Array, views: Views) -> bool:
+def tested_are_crowded(cohort: Cohort, traits: Traits) -> bool:
     """Whether the closest pairs of tested rows are much closer than as many pairs of controls.
 
     A shift leaves the distances among cases as they were. Replicates of a few usual subjects do
     not, and would teach the fit that each other's accidents are the mark of a case.
     """
-    roles, units = cohort.roles[fitted], cohort.units[fitted]
+    roles, units = cohort.roles[cohort.fitted], cohort.units[cohort.fitted]
     count, found = len(np.unique(units[roles == TESTED])), []
     if count < 2 or len(np.unique(units[roles == CONTROL])) < 2:
         return False
     for own in (roles == TESTED, roles == CONTROL):
-        inner = (rows := views.coordinates[own]) @ rows.T
-        norms = inner.diagonal() - np.broadcast_to(views.noise, len(own))[own]
+        inner = (rows := traits.coordinates[own]) @ rows.T
+        norms = inner.diagonal() - np.broadcast_to(traits.noise, len(own))[own]
         squares = norms[:, None] + norms - 2 * inner
         pairs = squares[units[own, None] != units[own]]
         found.append(np.quantile(pairs, [1 / np.clip(count - 1, 2, FEW_SUBJECTS), 0.25, 0.5]))

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from raostat.runtime.arrays import Array
-from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort
+from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort, Traits
 from raostat.statistics.controls.relatives import Relatives, tested_are_crowded
 from raostat.statistics.controls.ridge import Ridge
 from raostat.statistics.controls.stacking import Evidence, stacked
-from raostat.statistics.controls.views import Views
 
 # Kernels have a mean diagonal of 1. Power on real studies is flat within a factor of 2 of these.
 LAPLACE_WEIGHT, PENALTY, SPAN_PENALTY = 4.0, 1.0, 1.0
@@ -53,24 +52,28 @@ class Unlike:
     """The default statistic of a control test: the log of a likelihood ratio, by stacking.
 
     Args:
-        cohort: The rows' roles, after `Cohort.symmetric`.
-        views: From rows of the cohort to their `Views`.
+        cohort: The rows' roles.
+        traits: From rows of the cohort to their `Traits`.
         guard: Whether departures in any direction count too.
+        alone: Whether to keep the tested rows out of the fit.
 
     Attributes:
         columns: For each row of the cohort, the column in which it is a control.
     """
 
     tolerance = 1e-7  # equal rows take different paths through an inverse
+    reported = staticmethod(np.asarray)
 
-    def __init__(self, cohort: Cohort, views: Callable[[Array], Views], guard: bool) -> None:
-        self.views, self.guard, self.fitted = views, guard, cohort.fitted()
-        own = views(self.fitted)
-        self.parameters, self.guard_shares = own.parameters, own.guard_shares
-        if tested_are_crowded(cohort, self.fitted, own):
-            kept = cohort.roles[self.fitted] != TESTED
-            self.fitted, self.parameters = self.fitted[kept], self.parameters[kept]
-            own = views(self.fitted)
+    def __init__(
+        self, cohort: Cohort, traits: Callable[[Array], Traits], guard: bool, alone: bool
+    ) -> None:
+        own = traits(cohort.fitted)
+        alone = alone or tested_are_crowded(cohort, own)
+        self.kept = (cohort.roles[cohort.fitted] != TESTED) | (not alone)
+        self.fitted = cohort.fitted[self.kept]
+        own = own if self.kept.all() else traits(self.fitted)
+        self.traits, self.guard, self.guard_shares = traits, guard, own.guard_shares
+        self.depths = np.log(cohort.sizes / cohort.total)
         roles, units = cohort.roles[self.fitted], cohort.units[self.fitted]
         relabelled = np.unique(units[roles == TESTED])
         # The last column relabels nothing.
@@ -80,16 +83,15 @@ class Unlike:
             len(relabelled),
         )
         self.roles = roles
-        self.reported: Callable[[Array], Array] = np.asarray
         self.centred = [*map(_Centred, own.features), _Centred(own.coordinates, roles == CONTROL)]
         kernels = self._kernels(own, fitted=True)
         self.relatives = Relatives(cohort, self.fitted, kernels.linear)
         self.direction = Ridge(kernels.curved, PENALTY)
-        self.span = Ridge(kernels.span[np.ix_(roles == CONTROL, roles == CONTROL)], SPAN_PENALTY)
-        self.centre_norm = kernels.span[np.ix_(roles == CONTROL, roles == CONTROL)].mean()
+        among_controls = kernels.span[np.ix_(roles == CONTROL, roles == CONTROL)]
+        self.span, self.centre_norm = Ridge(among_controls, SPAN_PENALTY), among_controls.mean()
         held = self.relatives.held(self.fitted, kernels.linear)
         self.temperature = _temperature(kernels.likelihoods, held)
-        self.evidence = self._evidence(own, kernels, held)
+        self.evidence = self._evidence(self.fitted, own, kernels, held)
 
     def scores(self, rows: Array, columns: Array) -> Array:
         """Shape (rows, columns)."""
@@ -97,9 +99,10 @@ class Unlike:
         new = self.fitted[places] != rows
         evidence = self.evidence
         if new.any():
-            views = self.views(rows[new])
-            kernels = self._kernels(views)
-            more = self._evidence(views, kernels, self.relatives.held(rows[new], kernels.linear))
+            traits = self.traits(rows[new])
+            kernels = self._kernels(traits)
+            held = self.relatives.held(rows[new], kernels.linear)
+            more = self._evidence(rows[new], traits, kernels, held)
             evidence = Evidence(*map(np.concatenate, zip(evidence, more, strict=True)))
             places[new] = len(self.fitted) + np.arange(new.sum())
         moved = (self.roles == TESTED)[:, None] & (self.columns[self.fitted, None] == columns)
@@ -111,8 +114,8 @@ class Unlike:
         shares = self.guard_shares if self.guard or not known.any() else None
         return stacked(evidence, 1.0 * controls, 1.0 * known, 1.0 * tested, shares)[places]
 
-    def _kernels(self, views: Views, fitted: bool = False) -> _Kernels:
-        given = (*views.features, views.coordinates)
+    def _kernels(self, traits: Traits, fitted: bool = False) -> _Kernels:
+        given = (*traits.features, traits.coordinates)
         *products, span = (
             own(None if fitted else features)
             for own, features in zip(self.centred, given, strict=True)
@@ -124,12 +127,12 @@ class Unlike:
             laplace += np.exp(-np.sqrt(np.where(squares > 1e-9, squares, 0) / 2))
         linear = np.mean([inner for inner, _ in products], axis=0)
         curved = linear + LAPLACE_WEIGHT * laplace / len(products)
-        return _Kernels(linear, curved, *span, views.statistics @ self.parameters.T)
+        return _Kernels(linear, curved, *span, traits.likelihoods[:, self.kept])
 
-    def _evidence(self, views: Views, kernels: _Kernels, held: Array) -> Evidence:
+    def _evidence(self, rows: Array, traits: Traits, kernels: _Kernels, held: Array) -> Evidence:
         controls = self.roles == CONTROL
         likelihoods = np.where(held, -np.inf, kernels.likelihoods)
-        best = np.minimum(views.saturated, np.nan_to_num(likelihoods.max(axis=1), neginf=np.inf))
+        best = np.minimum(np.nan_to_num(likelihoods.max(axis=1), neginf=0), 0)
         distances = self.span.residuals(
             kernels.span[:, controls], kernels.span_norms, held[:, controls]
         )
@@ -140,11 +143,11 @@ class Unlike:
             regression=self.direction.weights(kernels.curved, held),
             affinities=np.exp((likelihoods - best[:, None]) / self.temperature),
             kept=(~held).astype(float),
-            misfit=(views.saturated - best) / self.temperature,
+            misfit=-best / self.temperature,
             distance=distances,
-            extreme=views.extreme,
-            alarm=views.alarm,
-            depth=views.depth,
+            extreme=traits.extreme,
+            alarm=traits.alarm,
+            depth=self.depths[rows],
         )
 
 

@@ -1,11 +1,10 @@
-"""Batches of records as the tests of controls and of groups see them: by their mean features."""
+"""Batches of records at one size, as a control test sees them."""
 
 import numpy as np
 
 from raostat.runtime.arrays import Array, normalised, safe_log
 from raostat.spaces.records.space import Batches
-from raostat.statistics.controls.cohort import CONTROL, KNOWN, Cohort
-from raostat.statistics.controls.views import LEAST_VARIANCE, Views
+from raostat.statistics.controls.cohort import CONTROL, KNOWN, LEAST_VARIANCE, Cohort, Traits
 
 RAREST = 0.2  # of the least variance: a new label then surprises about as its Poisson chance does
 FREEDOM = 8  # of the t law of a batch's z-scores, since real batches have storms and holidays
@@ -42,42 +41,32 @@ def evidence(batches: Batches, values: Array, controls: Array, units: Array) -> 
     return factors + safe_log(normalised(batches.spread.singles))
 
 
-class RecordViews:
-    """Views of a cohort of batches. Each is judged by controls other than itself.
+class RecordTraits:
+    """From rows of a cohort to their `Traits`. Each is judged by controls other than itself.
 
     Args:
         batches: Any of them, for what the features are.
-        means: Shape (rows, features), of at most ``total`` rows each.
-        coordinates: The same rows in the space of the known cases, which have no other.
-        sizes: The rows behind each mean.
+        means: Shape (rows, features). Those of known cases are not read.
+        places: Every row in the space of the known cases, if there are any.
     """
 
     def __init__(
-        self, batches: Batches, cohort: Cohort, means: Array, coordinates: Array, sizes: Array
+        self, batches: Batches, cohort: Cohort, means: Array, places: Array | None
     ) -> None:
-        given = cohort.roles != KNOWN
-        total = int(sizes[given].max())
-        values = steadied(batches, means, total)
+        given, chances = cohort.roles != KNOWN, batches.spread.singles
+        values = steadied(batches, means, cohort.total)
         values[~given] = values[given].mean(axis=0)
         logs = evidence(batches, values, cohort.roles == CONTROL, cohort.units)
         self.alarm = np.logaddexp.reduce(logs, axis=1)
         values -= values[given].mean(axis=0)
-        values *= np.sqrt(batches.spread.singles / (values[given].var(axis=0) + LEAST_VARIANCE))
-        self.values = values[:, batches.spread.singles > 0]
-        self.features = self.values if given.all() else coordinates
-        self.depth, self.fitted = np.log(np.minimum(sizes / total, 1)), cohort.fitted()
+        values *= np.sqrt(chances / (values[given].var(axis=0) + LEAST_VARIANCE))
+        self.values = values[:, chances > 0]
+        self.features = self.values if places is None else places
+        self.fitted = self.features[cohort.fitted]
 
-    def __call__(self, rows: Array) -> Views:
+    def __call__(self, rows: Array) -> Traits:
+        own, fitted, alarm = self.features[rows], self.fitted, self.alarm[rows]
+        squares = (own**2).sum(axis=1)[:, None] + (fitted**2).sum(axis=1) - 2 * own @ fitted.T
         # A normal likelihood, scaled so that two usual rows are several units apart.
-        scale = 4 / (self.features.var(axis=0).sum() + 1e-12)
-        own, fitted = self.features[rows], self.features[self.fitted]
-        return Views(
-            features=(own,),
-            coordinates=self.values[rows],
-            statistics=scale * np.column_stack([own, np.ones(len(own))]),
-            parameters=np.column_stack([fitted, -(fitted**2).sum(axis=1) / 2]),
-            saturated=scale * (own**2).sum(axis=1) / 2,
-            extreme=self.alarm[rows],
-            alarm=self.alarm[rows],
-            depth=self.depth[rows],
-        )
+        likelihoods = -2 * squares / (self.features.var(axis=0).sum() + 1e-12)
+        return Traits((own,), self.values[rows], likelihoods, alarm, alarm)
