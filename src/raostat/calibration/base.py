@@ -13,7 +13,9 @@ from raostat.calibration.plans import Plan
 from raostat.calibration.thresholds import Threshold
 from raostat.calibration.trials import Trial
 from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.limits import MAX_DRAWS
 from raostat.runtime.parallel import map_tasks, serial_blas
+from raostat.runtime.progress import progress
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Calibration(ABC):
 
     def calibrate(self, plan: Plan, seed: int) -> Tails:
         """Each sample's statistic, and the largest of its p-values under the hypothesis's laws."""
-        with serial_blas():
+        with serial_blas(), progress("Testing"):
             tails = self.under_one_law(plan, seed)
             for index in range(1, plan.hypothesis.n_laws):
                 other = self.under_one_law(replace(plan, index=index), seed)
@@ -69,8 +71,8 @@ class Calibration(ABC):
         """Improve p-values in the light of the whole table."""
 
     @abstractmethod
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
-        """The value above which one sample's p-value is at most ``alpha``."""
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
+        """The value above which one sample's p-value is at most ``alpha``, by ``most`` draws."""
 
 
 def map_groups(function: Callable[..., Any], plan: Plan, jobs: Sequence[Any]) -> Iterable[Any]:

@@ -10,7 +10,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 
 MOST_OUTCOMES = 10**8
-MOST_SECONDS = 120
+MOST_SECONDS, SCREEN_SECONDS = 120, 20_000  # estimated by counting: for one trial, and for all
 # Work that costs about as much as the default simulation.
 QUICK_OUTCOMES = 20_000
 QUICK_SECONDS = 0.02
@@ -34,17 +34,18 @@ def is_quick(trial: Trial, floors: Array) -> bool:
     return sum_tail_seconds(*problem, np.maximum(floors, far)) <= QUICK_SECONDS
 
 
-def exact_tail(trial: Trial, floors: Array) -> Array:
-    """The probability that the statistic reaches each floor."""
+def exact_tail(trial: Trial, floors: Array, trials: int = 1) -> Array:
+    """The probability that the statistic reaches each floor, in one of so many such trials."""
     if _is_sum(trial):
         from raostat.calibration.convolution.tail import sum_tail, sum_tail_seconds
 
         problem = _sum_problem(trial)
-        if sum_tail_seconds(*problem, floors) > MOST_SECONDS:
+        if sum_tail_seconds(*problem, floors) > min(MOST_SECONDS, SCREEN_SECONDS / trials):
             raise too_large(trial)
         return sum_tail(*problem, floors)
-    if trial.law.n_outcomes > MOST_OUTCOMES:
+    if (count := trial.law.n_outcomes) > MOST_OUTCOMES:
         raise too_large(trial)
+    trial.check_work(count * trials)
     order = np.argsort(floors)
     masses = np.zeros(len(floors) + 1)
     for values, probabilities in trial.enumerate():

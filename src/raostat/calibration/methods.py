@@ -19,6 +19,7 @@ THRESHOLD_HITS = 50  # draws expected beyond a critical value, so that its size 
 # Outcomes that are enumerated for a critical value, in about a second: in general, and where the
 # statistic needs no solver.
 ENUMERATED_FITS, ENUMERATED_SUMS = 50_000, 3_000_000
+OUTCOMES_PER_DRAW = ENUMERATED_FITS // DEFAULT_DRAWS  # that are worth it, where draws are rationed
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Exact(Calibration):
         return self.under_one_law(plan, seed) if lone else super().calibrate(plan, seed)
 
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
-        tails.pvalue[:] = exact_tail(trial, trial.floors(tails.values))
+        tails.pvalue[:] = exact_tail(trial, trial.floors(tails.values), len(plan.groups))
         tails.method[:] = "exact"
 
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
         return Threshold.enumerated(trial, alpha)
 
 
@@ -65,7 +66,7 @@ class Asymptotic(Calibration):
         tails.pvalue[:] = chdtrc(freedom, scaled) if freedom else 1
         tails.method[:] = "chi-squared"
 
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
         from scipy.optimize import brentq
         from scipy.special import chdtri
 
@@ -76,7 +77,7 @@ class Asymptotic(Calibration):
 
         value = brentq(gap, 0, 2 * quantile, xtol=1e-14) if gap(2 * quantile) > 0 else 2 * quantile
         # The point of asking for chi-squared is to learn its true size, which is worth some time.
-        known = quickest_threshold(trial, alpha, seed, cheap=trial.scorer.tolerance < 1e-6)
+        known = quickest_threshold(trial, alpha, seed, most, cheap=trial.scorer.tolerance < 1e-6)
         return replace(known, value=value, spread=(value, value), is_quantile=False)
 
 
@@ -97,12 +98,13 @@ class MonteCarlo(Calibration):
         object.__setattr__(self, "n_resamples", draws)
 
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        trial.check_work(self.n_resamples * len(plan.groups))
         hits = trial.hits(trial.floors(tails.values), self.n_resamples, seed)
         tails.pvalue[:], tails.standard_error[:] = simulated_pvalues(hits, self.n_resamples)
         tails.hits[:], tails.draws[:], tails.method[:] = hits, self.n_resamples, "Monte Carlo"
 
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
-        return Threshold.simulated(trial, alpha, self.n_resamples, seed)
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
+        return Threshold.simulated(trial, alpha, min(self.n_resamples, most), seed)
 
 
 def simulated_pvalues(hits: Array, draws: int) -> tuple[Array, Array]:
@@ -116,11 +118,14 @@ def threshold_draws(alpha: float) -> int:
     return max(DEFAULT_DRAWS, round(THRESHOLD_HITS / alpha))
 
 
-def quickest_threshold(trial: Trial, alpha: float, seed: int, cheap: bool = False) -> Threshold:
+def quickest_threshold(
+    trial: Trial, alpha: float, seed: int, most: int, cheap: bool = False
+) -> Threshold:
     """The exact critical value if that is quick, and otherwise a simulated one."""
-    if trial.law.n_outcomes <= (ENUMERATED_SUMS if cheap or trial.scorer.term else ENUMERATED_FITS):
+    quick = ENUMERATED_SUMS if cheap or trial.scorer.term else ENUMERATED_FITS
+    if trial.law.n_outcomes <= min(quick, OUTCOMES_PER_DRAW * most):
         return Threshold.enumerated(trial, alpha)
-    return Threshold.simulated(trial, alpha, threshold_draws(alpha), seed)
+    return Threshold.simulated(trial, alpha, min(threshold_draws(alpha), most), seed)
 
 
 def _freedom(trial: Trial) -> int:

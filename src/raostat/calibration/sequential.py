@@ -84,8 +84,8 @@ class Sequential(Calibration):
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         self._first_stage(plan).fill(tails, trial, plan, seed)
 
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
-        draws = min(threshold_draws(min(alpha, self.alpha)), self.max_resamples)
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
+        draws = min(threshold_draws(min(alpha, self.alpha)), self.max_resamples, most)
         return Threshold.simulated(trial, alpha, draws, seed)
 
     def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
@@ -215,8 +215,8 @@ class Automatic(Sequential):
         # With fewer hits than enough, a later stage would take the sample up again.
         return bool(tails.pvalue[0] > PLAINLY_LARGE and tails.hits[0] >= ENOUGH_HITS)
 
-    def threshold(self, trial: Trial, alpha: float, seed: int) -> Threshold:
-        return quickest_threshold(trial, alpha, seed)
+    def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
+        return quickest_threshold(trial, alpha, seed, most)
 
 
 def choose_method(method: Any) -> Calibration:

@@ -11,14 +11,18 @@ import numpy as np
 from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks
-from raostat.runtime.errors import ConvergenceError
+from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.runtime.limits import MAX_WORK
 from raostat.runtime.parallel import map_tasks, map_threads
+from raostat.runtime.progress import tracked
 from raostat.runtime.seeds import stream
 from raostat.runtime.ties import count_at_least, tie_floor
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
 MOST_BLOCK_ROWS = 2**14
 LEAST_BLOCK_CELLS = 2**15
+# What a value costs within a model, and within a costly one, where a look-up costs 1.
+MODEL_COST, SOLVER_COST = 30, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,22 @@ class Trial:
         """Where a hypothesis's law and baseline meet the model and the statistic."""
         law = law.ranked(model.ranks)
         return cls(law, statistic.bind(model, law, baseline), model)
+
+    @property
+    def cost(self) -> int:
+        """Of scoring one sample, in the units of `MAX_WORK`."""
+        within = SOLVER_COST if self.model.costly else MODEL_COST
+        return self.law.width * (1 if self.scorer.term else within)
+
+    def check_work(self, samples: float) -> None:
+        """Refuse to score so many samples, if that would never finish."""
+        if samples * self.cost > MAX_WORK:
+            raise InputError(
+                f"This would score {samples:,.0f} samples of {self.law.width:,} values each, which "
+                f"takes many hours: for this statistic and model, the limit is "
+                f"{MAX_WORK // self.cost:,}. Ask for fewer draws, or fewer samples at a time, or "
+                "use Asymptotic() if the samples are large."
+            )
 
     def floors(self, values: Array) -> Array:
         """The least values that count as at least as extreme as these."""
@@ -59,6 +79,7 @@ class Trial:
         self, draws: int, seed: int, stage: int = 0, summary: Callable[[Array], Array] = np.asarray
     ) -> Iterator[Array]:
         """``summary`` of the statistic on each block of draws. Each stage has its own draws."""
+        self.check_work(draws)
         most = max(1, min(MOST_BLOCK_ROWS, BLOCK_CELLS // self.law.width))
         # Four blocks or more share evenly between cores, unless they would be too small to pay.
         least = BLOCK_CELLS // 2 if self.scorer.term else LEAST_BLOCK_CELLS  # a look-up is cheap
@@ -73,7 +94,9 @@ class Trial:
 
     def enumerate(self) -> Iterator[tuple[Array, Array]]:
         """The statistic and the probability of every outcome, in blocks."""
-        for batch, log_probabilities in self.law.outcomes():
+        self.check_work(count := self.law.n_outcomes)
+        blocks = int(count * self.law.width) // BLOCK_CELLS + 1
+        for batch, log_probabilities in tracked(self.law.outcomes(), blocks):
             yield self.score(batch), np.exp(log_probabilities)
 
 

@@ -28,6 +28,7 @@ WORDING = {
     "within=": "the model",
     r"MonteCarlo\(\)": "--method monte-carlo",
     r"Exact\(\)": "--method exact",
+    r"Asymptotic\(\)": "--method asymptotic",
 }
 
 

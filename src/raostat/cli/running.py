@@ -1,6 +1,5 @@
 """From flags to the library's settings, and to where its work runs."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import raostat as rs
 from raostat.cli.flags import Flags, at_most_one
 from raostat.runtime.errors import InputError
-from raostat.runtime.parallel import progress
 from raostat.runtime.seeds import resolve_seed
 
 
@@ -43,10 +41,8 @@ def _method(flags: Flags) -> Any:
 
 @contextmanager
 def workers(flags: Flags) -> Iterator[None]:
-    """Threads or a cluster, with a progress bar if a person is watching."""
+    """Threads or a cluster."""
     with ExitStack() as stack:
-        if sys.stderr.isatty():
-            stack.callback(progress.reset, progress.set(_bar))
         if at_most_one(flags, "jobs", "scheduler"):
             from joblib import parallel_config
 
@@ -56,12 +52,6 @@ def workers(flags: Flags) -> Iterator[None]:
             else:
                 stack.enter_context(parallel_config(n_jobs=flags["jobs"]))
         yield
-
-
-def _bar(finished: Any, total: int) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(finished, total=total, delay=1, leave=False, unit="block")
 
 
 def _client(address: str) -> Any:

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 300_000_000
 MAX_FILE_CELLS = 40_000_000  # blank ones included
 MAX_TOTAL = 10**13
 MAX_DRAWS = 10**9
+MAX_WORK = 10**13  # values that are simulated or enumerated, by their cost: some hours of one core
 MAX_PAIRS = 900_000_000  # in a distance matrix: 30,000 rows, 7 GB
 
 

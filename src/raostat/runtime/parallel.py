@@ -15,15 +15,12 @@ from weakref import WeakKeyDictionary
 from threadpoolctl import ThreadpoolController
 
 from raostat.runtime.errors import ClusterError
+from raostat.runtime.progress import tracked
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Shared = TypeVar("Shared")
 
-# Wraps the finished tasks of a job, given their number. The command puts its progress bar here.
-progress: ContextVar[Callable[[Iterable[Any], int], Iterable[Any]]] = ContextVar(
-    "progress", default=lambda finished, _: finished
-)
 _inside_task = ContextVar("inside_task", default=False)
 # Times that a job is sent to a cluster. One that keeps killing its workers must come to an end.
 CLUSTER_ATTEMPTS = 3
@@ -40,7 +37,9 @@ def worker_count() -> int:
 def map_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """``function`` of each item, in order, on this process's threads. For shared memory."""
     work = list(items)
-    return [function(work[0])] if len(work) == 1 else list(_on_threads(function, work))
+    if len(work) == 1:
+        return [function(work[0])]
+    return list(_shown(_on_threads(function, work), len(work)))
 
 
 def map_tasks(
@@ -57,7 +56,11 @@ def map_tasks(
         finished = _on_cluster(backend, function, shared, items)
     else:
         finished = _on_backend(backend, n_jobs, function, _Parcel(shared), items)
-    yield from finished if _inside_task.get() else progress.get()(finished, len(items))
+    yield from _shown(finished, len(items))
+
+
+def _shown(finished: Iterator[Outcome], total: int) -> Iterator[Outcome]:
+    return finished if _inside_task.get() else tracked(finished, total)
 
 
 def _cores() -> int:
