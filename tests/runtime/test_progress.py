@@ -54,5 +54,5 @@ def test_quick_or_unwatched_work_shows_nothing(monkeypatch):
     ],
 )
 def test_hopeless_work_is_refused(work):
-    with pytest.raises(rs.InputError, match="many hours.*fewer draws"):
+    with pytest.raises(rs.InputError, match=r"many hours.*fewer draws"):
         work()
