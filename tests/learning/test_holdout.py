@@ -46,6 +46,43 @@ def test_the_level_holds_for_a_table_tested_within_itself(form):
     assert holds_level(np.concatenate(pvalues))
 
 
+def subsampled(counts, share):
+    rng = np.random.default_rng(0)
+    return np.array(
+        [rng.multivariate_hypergeometric(row, int(share * row.sum())) for row in counts]
+    )
+
+
+WEIGHTS = np.random.default_rng(0).lognormal(0, 0.4, 100)
+COPIES = {
+    "weighted": lambda counts: shares(counts * WEIGHTS),
+    "weighted, per million": lambda counts: (1e6 * shares(counts * WEIGHTS)).round(),
+    "uneven pseudocounts": lambda counts: counts + 2 * WEIGHTS,
+    "three fifths": lambda counts: subsampled(counts, 0.6),
+    "most, as shares": lambda counts: shares(subsampled(counts, 0.8)),
+}
+
+
+@pytest.mark.parametrize("form", COPIES)
+def test_weighted_and_subsampled_rows_are_found(form):
+    rng = np.random.default_rng(4)
+    null = rng.dirichlet(np.full(100, 5))
+    counts, fresh = rng.multinomial(800, null, (2, 20))
+    manifold = rs.learn_manifold(COPIES[form](counts))
+    assert len(set(manifold.seen(rs.Table(counts))) - {-1}) == 20
+    assert (manifold.seen(rs.Table(fresh), null) < 0).all()
+    alone = rs.one_sample_test(counts[0], null, within=manifold, method=rs.MonteCarlo(19))
+    assert "learnt without it" in alone.notes[-1]
+
+
+def test_independent_samples_along_a_family_are_seldom_held_out():
+    rng = np.random.default_rng(5)
+    reference, samples = (
+        rng.multinomial(400, wavy(rng.normal(size=(m, 2)), 40)) for m in (60, 900)
+    )
+    assert np.mean(rs.learn_manifold(reference).seen(rs.Table(samples)) >= 0) < 0.01
+
+
 def test_both_samples_of_a_pair_are_held_out():
     rng = np.random.default_rng(2)
     table = rng.multinomial(100, np.full(40, 1 / 40), 24)

@@ -51,7 +51,7 @@ def test_size_power_and_note_against_a_null(name):
     drawn = null.rvs((150, 150), random_state=1)
     result = rs.one_sample_test(M(record(drawn)), null, **QUICK)
     assert never_too_small(result.pvalue)
-    assert f"Values were read as rounded, {name}." in result.notes
+    assert f"Values were read as rounded, {name}." in " ".join(result.notes)
     moved = null.ppf(null.cdf(drawn[:20]) ** 0.6)
     assert (rs.one_sample_test(M(record(moved)), null, **QUICK).pvalue <= 0.05).mean() > 0.8
 
@@ -257,3 +257,16 @@ def test_one_wild_value_with_a_manifold_or_several_variables(variables):
     test = rs.one_sample_test(M(samples, variables), null, within=within, **QUICK)
     assert (test.pvalue[:2] < 0.01).all() and never_too_small(test.pvalue[2:])
     assert "outside the null's values up" in test.columns()["drivers"][0]
+
+
+def test_ages_are_told_the_remedy_for_rounding_down_and_it_holds_the_level():
+    null = stats.norm(40, 4)
+    true = null.rvs((300, 500), random_state=0)
+    given, remedied = (
+        rs.one_sample_test(np.floor(true) + half, null, method=rs.MonteCarlo(999), rng=0)
+        for half in (0, 0.5)
+    )
+    assert np.mean(given.pvalue <= 0.05) > 0.5 and "add half a step" in given.notes[0]
+    assert holds_level(remedied.pvalue)
+    paired = rs.two_sample_test(rs.Measurements(np.floor(true[0])), true[1], rng=0)
+    assert "add half a step" in " ".join(paired.notes)

@@ -44,9 +44,9 @@ class Simple(Hypothesis):
 
     def seen(self, model: Model) -> list[Array]:
         if self.recorded is None or model.ranks is None:
-            return super().seen(model)
+            return [model.seen(self.samples, self.nulls[0])]
         # A rounded value's cell was drawn from the null, which a reference row's was not.
-        return [model.seen(self.space.samples(self.recorded, "the sample"))]
+        return [model.seen(self.space.samples(self.recorded, "the sample"), self.nulls[0])]
 
     def reference_points(self, model: Model, rows: Array) -> Points:
         return model.locate(self._nulls(rows))

@@ -113,7 +113,7 @@ class BatchManifold(Manifold):
         positions = self.map.place(self.fits(batches) / 2)
         return positions[0] if batches.single else positions
 
-    def seen(self, samples: Any) -> Array:
+    def seen(self, samples: Any, null: Array | None = None) -> Array:
         """A sample that shares rows with a batch is nearer to it than sampling would leave it."""
         from scipy.special import chdtri
 

@@ -1,83 +1,121 @@
 """Finding the reference rows that were made from tested samples.
 
 A manifold that has seen a sample's noise takes it for a direction of the family, and rejects. The
-row may hold the sample as counts, proportions or percentages, rounded or with pseudocounts. All
-those keep it nearly linear in the sample, far more nearly than an independent row could be.
+row may hold the sample as counts or shares: rounded, with pseudocounts, weighted by category or
+subsampled. All those leave it nearer to the sample than sampling would leave any independent row.
 """
 
 import numpy as np
 
 from raostat.data.tables import Table
 from raostat.learning.neighbors import nearest
-from raostat.runtime.arrays import TINY, Array, row_blocks
+from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 
 # At most 256 rows are averaged over, so past this many a sample's own row adds under 0.005 to the
 # size, while the search for it would outlast the test.
 MOST_SEARCHED_ROWS = 50_000
 PROJECTED_AXES = 64
-CHANCE = 1e-3  # of taking some row for an independent sample's own
+CHANCE = 3e-3  # of taking some row for an independent sample's own
+LEAST_POOLED = 10  # samples, whose pool then shows what they have in common better than a null
+# The chi-squared that a row must explain, or else half. A sample that only fits the table's mean
+# too well has no row of its own.
+LEAST_EXPLAINED = 15
 
 
-def matching_rows(reference: Table, samples: Table, ranks: Array) -> Array:
-    """For each sample, a reference row that could have been made from it, or -1."""
+def matching_rows(reference: Table, samples: Table, ranks: Array, null: Array | None) -> Array:
+    """For each sample, a reference row that could have been made from it, or -1.
+
+    Any row is some weighting of any sample. So the weights that are tried are those which take the
+    table's mean to the samples' own, or to their ``null`` if they are few.
+    """
     if len(reference) > MOST_SEARCHED_ROWS:
         return np.full(len(samples), -1)
+    even, usual = np.ones(reference.width), normalised((1 / reference.sizes) @ reference.values)
+    centre, own_noise = usual if null is None else null, np.zeros(len(samples))
+    if len(samples) >= LEAST_POOLED:
+        centre, own_noise = normalised(samples.values.sum(axis=0)), normalised(samples.sizes)
+    weights = centre / (usual + TINY) * (usual > 0)
     axes = None
     if reference.width > PROJECTED_AXES:
         axes = np.random.default_rng(0).standard_normal((reference.width, PROJECTED_AXES))[ranks]
-    found = nearest(_standardised(samples, axes), _standardised(reference, axes), 1)[0][:, 0]
+    queries, found = _standardised(samples, even, axes), np.empty(len(samples), int)
+    plain, weighted = (
+        nearest(queries, _standardised(reference, own, axes), 1)[0][:, 0] for own in (even, weights)
+    )
     rounding, chance = _rounding(reference), CHANCE / len(reference)
-    usual = (1 / reference.sizes) @ reference.values
-    for rows in row_blocks(len(samples), samples.width):
-        counts, own = samples.batch(rows), reference.batch(found[rows])
-        same = _is_linear(counts, own, chance)
-        if not reference.is_counts:
-            same |= _has_same_ties(counts, own) | _is_linear(counts, own, chance, usual)
+    for rows in row_blocks(len(samples), samples.width, 2**14):
+        counts, own = samples.batch(rows), reference.batch(plain[rows])
+        gaps = np.abs(normalised(counts) - normalised(own))
+        freedom = _freedom(counts) * (1 - own_noise[rows])
+        same = gaps.max(axis=1) < 1e-7
+        same |= _is_linear(counts, own, [even, usual, centre], freedom, chance)
+        if reference.is_counts:
+            same |= _is_part(counts, own, usual, chance)
+        else:
+            same |= _has_same_ties(counts, own)
         if rounding:
             total, step = rounding
-            gaps = np.abs(total * counts / samples.sizes[rows, None] - own)
-            same |= gaps.max(axis=1) <= step * (0.5 + 1e-6)
-        found[rows] = np.where(same, found[rows], -1)
+            same |= np.abs(total * normalised(counts) - own).max(axis=1) <= step * (0.5 + 1e-6)
+        own = reference.batch(weighted[rows]) * weights
+        scaled = _is_linear(counts, own, [centre], freedom, chance)
+        found[rows] = np.where(same, plain[rows], np.where(scaled, weighted[rows], -1))
     return found
 
 
-def _standardised(table: Table, axes: Array | None) -> Array:
-    """Rows of mean 0 and length 1, so that the nearest is the most correlated."""
-    means = table.sizes[:, None] / table.width
-    centred = (
-        table.batch(slice(None)) - means
-        if axes is None
-        else table.values @ axes - means * axes.sum(0)
-    )
-    return centred / np.sqrt(np.einsum("ij,ij->i", centred, centred) + TINY)[:, None]
+def _standardised(table: Table, weights: Array, axes: Array | None) -> Array:
+    """Weighted rows of mean 0 and length 1, so that the nearest is the most correlated."""
+    axes = np.eye(table.width) if axes is None else axes
+    centred = table.values @ (weights[:, None] * (axes - axes.mean(axis=0)))
+    return centred / np.sqrt(_dot(centred, centred) + TINY)[:, None]
 
 
-def _is_linear(counts: Array, rows: Array, chance: float, prior: Array | None = None) -> Array:
+def _is_linear(
+    counts: Array, rows: Array, terms: list[Array], freedom: Array, chance: float
+) -> Array:
     """Whether counts are more nearly linear in their row than sampling would leave them.
 
-    Pseudocounts may be even, or also follow a ``prior``, as when rows are shrunk to their mean.
+    The ``terms`` are what pseudocounts may follow. They join the regression one at a time, as few
+    categories have no freedom to spare.
     """
-    weights = 1 / (counts + 1.0)
+    scales, found = 1 / np.sqrt(counts + 1.0), np.zeros(len(counts), bool)
+    parts = [scales * own for own in (*terms, rows, counts)]
+    for fitted in range(2, 2 + len(terms)):
+        # The floors drop a term or a row that repeats the earlier terms.
+        term = parts.pop(0)
+        unit = term / np.sqrt(_dot(term, term) + 1e-16 * _dot(scales, scales))[:, None]
+        *_, x, y = parts = [own - _dot(own, unit)[:, None] * unit for own in parts]
+        whole, floor = _dot(y, y), 1e-18 * _dot(rows, rows) + TINY
+        explained = _dot(x, y).clip(0) ** 2 / (_dot(x, x) + floor)
+        left, telling = whole - explained, explained > np.minimum(whole / 2, LEAST_EXPLAINED)
+        exact = (left < 1e-9 * whole) & (np.count_nonzero(rows, axis=1) > fitted + 2)
+        found |= exact | (telling & _is_too_small(left, freedom - fitted - 1, chance))
+    return found
 
-    def without(own: Array, term: Array) -> Array:
-        cross, square = (np.einsum("ij,ij,ij->i", weights, term, a) for a in (own, term))
-        return own - (cross / (square + TINY))[:, None] * term
 
-    even = np.ones(counts.shape)
-    x, y = without(rows, even), without(counts, even)
-    if prior is not None:
-        x, y = (without(own, without(even * prior, even)) for own in (x, y))
-    terms = 3 if prior is None else 4
-    xx, xy, yy = (np.einsum("ij,ij,ij->i", weights, a, b) for a, b in ((x, x), (x, y), (y, y)))
-    left = np.maximum(yy - np.maximum(xy, 0) ** 2 / (xx + TINY), 0)
-    # Chernoff's bound on the lower tail of chi-squared. Rare counts vary less than it supposes.
-    freedom = np.minimum(counts / 3, 1).sum(axis=1) - terms
-    ratio = np.clip(left / np.maximum(freedom, 1), TINY, 1)
-    unlikely = freedom / 2 * (np.log(ratio) + 1 - ratio) < np.log(chance)
-    # In a few categories a line fits anything, so there only the same proportions count.
-    gaps = counts / counts.sum(axis=1, keepdims=True) - rows / rows.sum(axis=1, keepdims=True)
-    exact = (left < 1e-9 * yy) & (counts.shape[1] > terms + 1)
-    return (unlikely & (left < yy / 2)) | exact | (np.abs(gaps).max(axis=1) < 1e-7)
+def _is_part(counts: Array, rows: Array, usual: Array, chance: float) -> Array:
+    """Whether two sets of counts agree too well to be independent, as when one holds the other."""
+    sizes, pool = np.stack([counts.sum(axis=1), rows.sum(axis=1)]), normalised(counts + rows)
+    gaps, offsets = (normalised(rows) - own for own in (normalised(counts), usual))
+    freedom = _freedom(sizes.min(axis=0)[:, None] * pool) - 1
+    # Whole percentages look like counts, but lack their noise.
+    noisy = sizes[1] * _dot(offsets, offsets / (usual + TINY)) > freedom / 2
+    pearson = _dot(gaps, gaps / (pool + TINY)) / (1 / sizes).sum(axis=0)
+    return noisy & _is_too_small(pearson, freedom, chance)
+
+
+def _freedom(counts: Array) -> Array:
+    """Rare counts vary less than chi-squared supposes, so they count for less."""
+    return np.minimum(counts / 3, 1).sum(axis=1)
+
+
+def _is_too_small(squares: Array, freedom: Array, chance: float) -> Array:
+    from scipy.special import chdtr
+
+    return (freedom >= 1) & (chdtr(freedom.clip(1), squares.clip(0)) < chance)
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return np.einsum("ij,ij->i", first, second)
 
 
 def _has_same_ties(counts: Array, rows: Array) -> Array:

@@ -138,8 +138,8 @@ class Manifold(CountModel, Prior):
         """Write a file that `load_manifold` reads: NumPy arrays and a JSON header, no pickle."""
         save_parts(Parts(self.reference, self.space, self.recipe, self.denoised, self.map), path)
 
-    def seen(self, samples: Any) -> Array:
-        rows = matching_rows(self.reference, samples, self.ranks)
+    def seen(self, samples: Any, null: Array | None = None) -> Array:
+        rows = matching_rows(self.reference, samples, self.ranks, null)
         return np.where(rows < 0, -1, self.copies[rows]) if rows.max() >= 0 else rows
 
     def without(self, seen: Array) -> Model:

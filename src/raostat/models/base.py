@@ -78,8 +78,11 @@ class Model(ABC):
         """The information distance as a statistic, which is found for every draw."""
         return self.information_distance(first, second)
 
-    def seen(self, samples: Samples) -> Array:
-        """For each sample, a number for the reference rows that were made from it; -1 for none."""
+    def seen(self, samples: Samples, null: Array | None = None) -> Array:
+        """For each sample, a number for the reference rows that were made from it; -1 for none.
+
+        The samples' ``null`` helps to find rows that were weighted by category.
+        """
         return np.full(len(samples), -1)
 
     def contained(self, samples: Any) -> Array:

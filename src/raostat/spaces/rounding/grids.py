@@ -16,6 +16,11 @@ STORAGE_ERROR = 1e-6
 class Grid(ABC):
     """A way of rounding. ``str(grid)`` completes "rounded ...". Methods work elementwise."""
 
+    @property
+    def assumption(self) -> str:
+        """A sentence on what the values cannot show, to follow another; or nothing."""
+        return ""
+
     @abstractmethod
     def round(self, values: Array) -> Array:
         """True values, such as simulated draws, as they would have been recorded."""
@@ -41,6 +46,11 @@ class Steps(Grid):
 
     def intervals(self, recorded: Array) -> tuple[Array, Array]:
         return recorded + self.step * (self.lean - 0.5), recorded + self.step * (self.lean + 0.5)
+
+    @property
+    def assumption(self) -> str:
+        remedy = "if they were rounded down, as ages are, add half a step to them"
+        return "" if self.lean else f" The nearest step was assumed: {remedy}."
 
     def __str__(self) -> str:
         way = {0.5: "downwards ", -0.5: "upwards "}.get(self.lean, "")

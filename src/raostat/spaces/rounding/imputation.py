@@ -91,7 +91,8 @@ def rounding_notes(grids: Sequence[Grids], names: Sequence[str]) -> tuple[str, .
         if found := Counter(str(grid) for grid in own if grid).most_common(3):
             usual = ", or ".join(text for text, uses in found if 4 * uses >= found[0][1])
             whose = f" of {name}" * (len(names) > 1)
-            notes.append(f"Values{whose} were read as rounded, {usual}.")
+            assumed = max(grid.assumption for grid in own if grid)
+            notes.append(f"Values{whose} were read as rounded, {usual}.{assumed}")
     return tuple(notes)
 
 

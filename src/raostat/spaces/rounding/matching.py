@@ -33,7 +33,7 @@ def recorded_alike(first: Measurements, second: Measurements) -> tuple[Measureme
         sides = [[sample[:, axis] for sample in side] for side in samples]
         if how := _match(sides, [raw.resolution[axis] for raw in inputs]):
             whose = f" of {name}" * (first.variables > 1)
-            notes.append(f"Values{whose} were not all recorded alike, and were compared {how}.")
+            notes.append(f"Values{whose} were not all recorded alike, and were compared {how}")
     return first.holding(samples[0], *notes), second.holding(samples[1])
 
 
@@ -71,7 +71,7 @@ def _match(sides: list[list[Array]], stated: list[float | None]) -> str:
         if not _holds(target, pools[fine]):
             for column in sides[fine]:
                 column[:] = _unrounded(column, grids[fine])
-            how = f"as if rounded {target}"
+            how = f"as if rounded {target}.{target.assumption}"
     elif (finer := grids[fine]) and _holds(finer, pools[coarse]):
         target = finer
     # Even on one grid, the two sides may have been written with different numbers of digits.
@@ -85,7 +85,7 @@ def _match(sides: list[list[Array]], stated: list[float | None]) -> str:
             if _apart(column, grid, target):
                 column[:] = _unrounded(column, grid)
                 _round([column], target, pools[coarse])
-                how = how or "after spreading the coarser ones over their intervals"
+                how = how or "after spreading the coarser ones over their intervals."
     return how
 
 
