@@ -83,8 +83,7 @@ class Scores:
 
     @cached_property
     def _pairs(self) -> list[tuple[Variable, Score]]:
-        pairs = zip(self.scoring.variables, self.scoring.scores, strict=True)
-        return [(variable, score) for variable, scores in pairs for score in scores]
+        return [(score.variable, score) for score in self.scoring.scores]
 
     @cached_property
     def _units(self) -> Array:

@@ -79,7 +79,7 @@ class ColumnsExplanation(Explanation):
         if alone.any() and logs[alone].max() >= min(logs[shown].max() / 2, PLAIN):
             shown = alone
         order = np.flatnonzero(shown)[np.argsort(-logs[shown].round(9), kind="stable")]
-        scores, found = [one for own in features.scoring.scores for one in own], []
+        scores, found = features.scoring.scores, []
         for owner in dict.fromkeys(features.owners[order].tolist()):
             own, variable = (
                 order[features.owners[order] == owner],

@@ -51,11 +51,9 @@ class Neighborhoods:
         chosen = np.unique(row_hashes(codes, self.salts), return_index=True)[1][:LANDMARKS]
         scores = np.vstack([rows for _, rows in self.linear.rows(codes[:, chosen])])
         # As in the variance of mid-ranks, a score that is mostly one value counts for less.
-        pairs = zip(self.linear.variables, self.linear.scores, strict=True)
         ties = (
-            np.bincount(np.unique(one.values, return_inverse=True)[1], v.counts / v.counts.sum())
-            for v, own in pairs
-            for one in own
+            np.bincount(np.unique(own.values, return_inverse=True)[1], own.variable.shares)
+            for own in self.linear.scores
         )
         weights = np.array([1 - (own**3).sum() for own in ties])
         return scores, weights * NARROWNESS / (2 * scores.var(axis=0) @ weights + NULL_VARIANCE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,14 @@ class Scoring:
     """Some scores of each variable, in one vector. Codes are bytes, shape (variables, rows)."""
 
     variables: list[Variable]
-    scores: list[list[Score]]
+    scores: list[Score]
 
     @classmethod
     def of(cls, variables: list[Variable]) -> Scoring:
         """Every score of these variables."""
         degree = int(np.clip(SMOOTH_SCORES // len(variables), 2, 4))
         joint = max(JOINT_LABELS // max(sum(own.kind == "labels" for own in variables), 1), 1)
-        return cls(variables, [own.scores(degree, joint) for own in variables])
+        return cls(variables, [score for own in variables for score in own.scores(degree, joint)])
 
     @classmethod
     def learnt(cls, inputs: Mapping[str, Records]) -> tuple[Scoring, tuple[str, ...]]:
@@ -56,29 +57,28 @@ class Scoring:
 
     def keeping(self, kept: Array) -> Scoring:
         """The scores that a mask marks."""
-        marks = iter(kept)
-        return Scoring(self.variables, [[one for one in own if next(marks)] for own in self.scores])
+        return Scoring(self.variables, list(compress(self.scores, kept)))
 
     @cached_property
     def owners(self) -> Array:
         """The variable of each score."""
-        return np.arange(len(self.scores)).repeat(list(map(len, self.scores)))
+        places = {own: at for at, own in enumerate(self.variables)}
+        return np.array([places[own.variable] for own in self.scores], np.intp)
 
     @cached_property
     def aspects(self) -> Array:
         """`Score.aspect` of each."""
-        return np.array([one.aspect for own in self.scores for one in own], str)
+        return np.array([own.aspect for own in self.scores], str)
 
     @cached_property
     def common(self) -> Array:
         """`Score.common` of each."""
-        return np.array([one.common for own in self.scores for one in own], bool)
+        return np.array([own.common for own in self.scores], bool)
 
     @cached_property
     def varying(self) -> Array:
         """Whether each score varies among the rows that the variables were learnt from."""
-        pairs = zip(self.variables, self.scores, strict=True)
-        return np.array([np.ptp(one.values[v.counts > 0]) > 0 for v, own in pairs for one in own])
+        return np.array([np.ptp(own.values[own.variable.counts > 0]) > 0 for own in self.scores])
 
     def codes(self, records: Records, role: str) -> Array:
         """The bins of a frame's values. ``role`` is what messages call it."""
@@ -116,14 +116,13 @@ class Scoring:
     @cached_property
     def mean(self) -> Array:
         """Among the rows that the variables were learnt from."""
-        pairs = zip(self.variables, self.scores, strict=True)
-        return np.array([one.values @ v.counts / v.counts.sum() for v, own in pairs for one in own])
+        return np.array([own.values @ own.variable.shares for own in self.scores])
 
     @cached_property
     def _table(self) -> tuple[Array, tuple[Array, Array, Array]]:
         """Each variable's first bin, and the bins' scores as CSR."""
         firsts = np.cumsum([0, *(len(own.counts) for own in self.variables)])
-        values = [one.values for own in self.scores for one in own]
+        values = [own.values for own in self.scores]
         found = [np.flatnonzero(own) for own in values]
         places = np.arange(len(found)).repeat(list(map(len, found)))
         bins = np.concatenate([*found, np.zeros(0, int)]) + firsts[self.owners[places]]

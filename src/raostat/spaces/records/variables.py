@@ -30,14 +30,16 @@ COMMON = 0.01  # a rarer indicator is judged alone, and plays no part in joint d
 
 
 class Score(NamedTuple):
-    """A function of the bin.
+    """A function of a variable's bin.
 
     Attributes:
+        variable: Whose bins.
         aspect: "location", "spread", "shape", "high tail", "low tail", "label" or "missing".
         values: Shape (bins,).
         common: Whether enough rows move it for its relations with other scores to be known.
     """
 
+    variable: Variable
     aspect: str
     values: Array
     common: bool = True
@@ -73,12 +75,7 @@ class Variable:
         if kind.endswith("labels"):
             uses = np.diff(known.searchsorted(np.arange(len(levels) + 1)))
             kind = kind if len(levels) <= MOST_LABELS else "labels"
-            least = np.sort([*uses, *[0] * (MOST_LABELS + 1)])[-MOST_LABELS - 1]
-            alone = (uses > max(least, 1)) | (kind == "ordered labels")
-            keys = np.where(alone, np.arange(len(uses)), -np.frexp(uses)[1])[alone | (uses > 0)]
-            levels = tuple(np.array(levels, object)[alone | (uses > 0)])
-            edges = np.unique(keys, return_inverse=True)[1]
-            counts = np.append(np.bincount(edges, uses[alone | (uses > 0)]), 0)
+            levels, edges, counts = _label_bins(levels, uses, kind == "ordered labels")
             reach = np.zeros(len(counts))
         else:
             edges, reach = _edges(known[np.isfinite(known)] if np.isinf(known).any() else known)
@@ -96,6 +93,11 @@ class Variable:
         if not (fits and len(reach) + 1 == len(counts) and counts.min() >= 0 < counts.sum()):
             raise ValueError
         return cls(name, kind, edges, tuple(levels), reach, counts)
+
+    @property
+    def shares(self) -> Array:
+        """Of the rows in each bin."""
+        return self.counts / self.counts.sum()
 
     def codes(self, column: Column) -> Array:
         """Each value's bin, as bytes."""
@@ -130,11 +132,12 @@ class Variable:
 
     def scores(self, degree: int, joint: int) -> list[Score]:
         """Up to ``degree`` smooth ones and ``joint`` common labels, of variance about 1 or less."""
-        shares, bins = self.counts / self.counts.sum(), np.arange(len(self.counts))
+        shares, bins = self.shares, np.arange(len(self.counts))
         indicated = {"labels": bins, "ordered labels": bins[-2:]}.get(self.kind, bins[-1:])
         commonest = {*np.argsort(-shares[:-1], kind="stable")[:joint], bins[-1]}
         found = [
             Score(
+                self,
                 "missing" if at == bins[-1] else "label",
                 (bins == at) / np.sqrt(max(shares[at], COMMON)),
                 COMMON <= shares[at] < 1 and at in commonest,
@@ -144,11 +147,22 @@ class Variable:
         if self.kind != "labels" and shares[:-1].any():
             aspects = ("location", "spread", "shape", "shape")
             smooth = zip(aspects, _polynomials(shares[:-1], degree), strict=False)
-            found += [Score(aspect, np.append(own, 0)) for aspect, own in smooth]
+            found += [Score(self, aspect, np.append(own, 0)) for aspect, own in smooth]
         if self.reach.any() and self.kind != "gaps":
             for aspect, reach in (("high tail", self.reach), ("low tail", -self.reach)):
-                found.append(Score(aspect, np.append(np.exp2(reach.clip(0)) - 1, 0), False))
+                found.append(Score(self, aspect, np.append(np.exp2(reach.clip(0)) - 1, 0), False))
         return found
+
+
+def _label_bins(levels: Labels, uses: Array, ordered: bool) -> tuple[Labels, Array, Array]:
+    """The labels that are kept, the bin of each, and the bins' counts, with 0 for new labels."""
+    too_rare = np.sort(np.append(uses, np.ones(MOST_LABELS + 1)))[-MOST_LABELS - 1]
+    alone = ordered | (uses > too_rare)
+    kept = alone | (uses > 0)
+    # The rest share a bin with those whose frequency has the same power of 2.
+    keys = np.where(alone, np.arange(len(uses)), -np.frexp(uses)[1])
+    bins = np.unique(keys[kept], return_inverse=True)[1]
+    return tuple(np.array(levels, object)[kept]), bins, np.append(np.bincount(bins, uses[kept]), 0)
 
 
 def _edges(values: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ class RecordViews(Views):
         self.batches, self.totals = batches, np.bincount(batches.units)
         self.depth, features = depth(self.totals), batches.features
         self.kept = (features.owners >= 0) & ~np.char.endswith(features.aspects, "tail")
-        scores, names = [one for own in features.scoring.scores for one in own], []
+        scores, names = features.scoring.scores, []
         for at in np.flatnonzero(self.kept):
             variable, aspect = features.scoring.variables[features.owners[at]], features.aspects[at]
             aspect = variable.labelled(scores[at]) if aspect == "label" else aspect

@@ -12,7 +12,7 @@ FREEDOM = 8  # of the t law of a batch's z-scores, since real batches have storm
 
 def steadied(batches: Batches, means: Array, total: int) -> Array:
     """Means of ``total`` rows, on scales where sampling gives them a variance of 1 or less."""
-    scores = [one for own in batches.features.scoring.scores for one in own]
+    scores = batches.features.scoring.scores
     found, heights = means * np.sqrt(total), np.array([one.values.max() for one in scores])
     aspects = batches.features.scoring.aspects
     at = np.flatnonzero(np.isin(aspects, ("label", "missing")))
