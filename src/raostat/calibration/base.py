@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -31,6 +30,7 @@ class Tails:
     method: Array  # in words
     impossible: Array  # whether the null cannot produce the sample
     notes: tuple[str, ...] = ()
+    controls: list[Array] | None = None  # the statistics that each was ranked among, if not draws
 
     @classmethod
     def unfilled(cls, values: Array, statistic: Array) -> Tails:
@@ -41,8 +41,8 @@ class Tails:
         return cls(values, statistic, np.ones(count), np.zeros(count), draws, hits, *empty)
 
 
-class Calibration(ABC):
-    """What ``method=`` takes."""
+class Calibration:
+    """What ``method=`` takes. One that works on laws need only `fill` and find a `threshold`."""
 
     def calibrate(self, plan: Plan, seed: int) -> Tails:
         """Each sample's statistic, and the largest of its p-values under the hypothesis's laws."""
@@ -63,16 +63,16 @@ class Calibration(ABC):
         tails.pvalue = np.where(tails.impossible, 0, tails.pvalue.clip(TINY, 1))
         return tails
 
-    @abstractmethod
     def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
         """Set the p-values of one group of samples."""
+        raise NotImplementedError
 
-    def refine(self, tails: Tails, plan: Plan, seed: int) -> None:  # noqa: B027
+    def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
         """Improve p-values in the light of the whole table."""
 
-    @abstractmethod
     def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
         """The value above which one sample's p-value is at most ``alpha``, by ``most`` draws."""
+        raise NotImplementedError
 
 
 def map_groups(function: Callable[..., Any], plan: Plan, jobs: Sequence[Any]) -> Iterable[Any]:
@@ -95,6 +95,6 @@ def _calibrate_group(plan: Plan, job: tuple[Array, Calibration, int]) -> Tails:
 
 def _merged(parts: list[Tails], groups: list[Array]) -> Tails:
     order = np.argsort(np.concatenate(groups))
-    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails)[:-1])
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Tails)[:-2])
     merged: list[Any] = [np.concatenate(column)[order] for column in columns]
     return Tails(*merged)

@@ -1,6 +1,5 @@
 """Conformal p-values: a sample's rank among the controls, in which every unit counts once."""
 
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -20,17 +19,6 @@ from raostat.statistics.controls.cohort import Scores
 SCORED_ROWS = 1500  # at once: about as many as a fit holds
 
 
-@dataclass
-class Ranking(Tails):
-    """With the statistics of the controls that each sample was ranked among."""
-
-    controls: list[Array] = field(default_factory=list)
-
-    def null_statistics(self, row: int, draws: int) -> Array:
-        """The controls stand in for any number of draws."""
-        return self.controls[row]
-
-
 class Ranks(Calibration):
     """For a plan whose hypothesis is `LikeControls`. Samples at one total share a fit.
 
@@ -38,7 +26,7 @@ class Ranks(Calibration):
     (1 + other units)``, as in hierarchical conformal prediction.
     """
 
-    def calibrate(self, plan: Plan, seed: int) -> Ranking:
+    def calibrate(self, plan: Plan, seed: int) -> Tails:
         hypothesis: Any = plan.hypothesis
         with serial_blas():
             pool = _pool(hypothesis, plan.model, plan.statistic, seed)
@@ -48,16 +36,11 @@ class Ranks(Calibration):
         found = np.empty((2, len(totals)))
         for index, (own, _) in enumerate(parts):
             found[:, places == index] = own
-        tails: Any = Ranking.unfilled(found[0], found[0])
+        tails = Tails.unfilled(found[0], found[0])
         tails.pvalue, tails.method[:] = found[1], "rank among controls"
         tails.controls = [parts[index][1] for index in places]
         tails.notes = _reach_notes(pool)
         return tails
-
-    def fill(self, *_: Any) -> Any:
-        raise NotImplementedError
-
-    threshold = fill  # type: ignore[assignment]
 
 
 def _pool(hypothesis: Any, model: Any, statistic: Any, seed: int) -> Pool:

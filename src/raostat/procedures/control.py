@@ -4,19 +4,16 @@ from typing import Any
 
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import MonteCarlo
-from raostat.calibration.plans import Plan
 from raostat.calibration.ranks import Ranks
 from raostat.hypotheses.rows.like_controls import LikeControls
 from raostat.models.base import CountModel, Model
 from raostat.models.choice import choose_model
-from raostat.procedures.results.choice import explanation_of
-from raostat.procedures.results.columns import ColumnsAmongControls
 from raostat.procedures.results.result import TestResult
+from raostat.procedures.run import run_test
 from raostat.runtime.errors import InputError
-from raostat.runtime.seeds import Seed, resolve_seed
+from raostat.runtime.seeds import Seed
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Statistic
-from raostat.statistics.choice import choose_statistic
 
 
 def control_test(
@@ -71,9 +68,4 @@ def rank_test(hypothesis: LikeControls, model: Model, statistic: Any, rng: Seed)
     """`control_test` once its inputs are read."""
     if statistic == "auto" and not model.restricted:  # there are still the controls to average over
         statistic = AveragedLikelihood()
-    plan, seed = Plan(hypothesis, model, choose_statistic(statistic, model)), resolve_seed(rng)
-    tails = Ranks().calibrate(plan, seed)
-    explanation = (ColumnsAmongControls if model.space.records else explanation_of)(
-        model, hypothesis
-    )
-    return TestResult.of(plan, tails, seed, explanation=explanation, simulate=tails.null_statistics)
+    return run_test(TestResult, hypothesis, model, statistic, Ranks(), rng)

@@ -45,6 +45,10 @@ class Composite(Hypothesis):
         return f"the sample comes from {self.nesting.description}"
 
     @property
+    def costly(self) -> bool:  # type: ignore[override]
+        return bool(self.nesting.null.costly)
+
+    @property
     def n_laws(self) -> int:  # type: ignore[override]
         return self.members.shape[1]
 

@@ -106,7 +106,7 @@ class FoldPool(CountPool):
         super().__init__(hypothesis, seed)
         units, controls, whole = self.cohort.units, self.controls, self.counts[:, self.ranks]
         seen = np.empty(len(units), int)
-        seen[self.samples], seen[controls] = hypothesis.seen(model)
+        seen[self.samples], seen[controls] = hypothesis.in_reference(model)
         used = np.union1d(units[controls], units[seen >= 0])
         self.folds = used.searchsorted(units) % CONTROL_FOLDS
         self.folds[~np.isin(units, used)] = CONTROL_FOLDS

@@ -62,13 +62,14 @@ class LikeControls(Simple):
             alone,
         )
 
-    def seen(self, model: Model) -> list[Array]:
+    def in_reference(self, model: Model) -> list[Array]:
+        """`Model.seen` of the samples, and of the controls."""
         return [model.seen(self.samples), model.seen(self.controls)]
 
     def with_cases(self, model: Model, guard: bool) -> LikeControls:
         """With the reference rows, if any, that were made from no sample and no control."""
         if isinstance(model, Manifold):
-            seen = np.concatenate(self.seen(model))
+            seen = np.concatenate(self.in_reference(model))
             cases = own if isinstance(own := model.without(seen), Manifold) else None
             units = [*self.units[:2], self.units[2][model.unseen(seen)]]
             return replace(self, cases=cases, units=units)
@@ -88,6 +89,9 @@ class LikeControls(Simple):
     def in_order(self) -> bool:
         """Whether the categories' order has a meaning: they are cells, or ratings."""
         return self.space.ordered or self.space.scores(self.nulls[0]) is not None
+
+    def seen(self, model: Model) -> list[Array]:
+        return [np.full(len(self.samples), -1)]  # each pool holds out its own rows
 
     def overdispersion(self, rows: Array, ranges: Array | None) -> Array:
         """Each count's variance at the sample's total, as the controls vary, over its mean."""

@@ -100,7 +100,7 @@ class TestResult:
             "seed": seed,
             "notes": tuple(dict.fromkeys(notes)),
             "explanation": explanation_of(model, hypothesis),
-            "simulate": partial(plan.null_statistics, seed=seed),
+            "simulate": partial(_null_statistics, plan, tails, seed),
             "heading": samples.heading,
         }
         return cls(**usual | fields)
@@ -223,3 +223,7 @@ class TestResult:
         if not self.single:
             return column
         return column.item(0) if isinstance(column, np.ndarray) else column[0]
+
+
+def _null_statistics(plan: Plan, tails: Tails, seed: int, row: int, draws: int) -> Array:
+    return tails.controls[row] if tails.controls else plan.null_statistics(row, draws, seed)
