@@ -22,7 +22,7 @@ from .io.read import read_tables as read_tables
 from .learning.graph import Nearest as Nearest
 from .learning.graph import Radius as Radius
 from .learning.learn import learn_manifold as learn_manifold
-from .learning.learn import load_manifold as load_manifold
+from .learning.loading import load_manifold as load_manifold
 from .learning.manifold import Manifold as Manifold
 from .learning.placement import Centroid as Centroid
 from .learning.placement import Projection as Projection

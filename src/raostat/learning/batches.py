@@ -13,7 +13,6 @@ from raostat.learning.alternatives import AVERAGED_ROWS, MOST_GUARD, ring_radius
 from raostat.learning.denoise import noise_edge, spikes_of
 from raostat.learning.denoised import Denoised
 from raostat.learning.manifold import NAME, Manifold
-from raostat.learning.mapping import Map, draw_map
 from raostat.learning.neighbors import nearest
 from raostat.learning.ordering import evenly
 from raostat.runtime.arrays import TINY, Array, normalised
@@ -99,10 +98,9 @@ class BatchManifold(Manifold):
         # Halved, as the map takes root densities.
         return Denoised(shrunk / 2, axes, 1 / sizes, np.eye(len(axes)), 0.0, float(missed))
 
-    @cached_property
-    def map(self) -> Map:
-        points = self.denoised.coordinates
-        return draw_map(points, np.arange(points.shape[1]), self.recipe)
+    @property
+    def mapped_rows(self) -> Array:
+        return self.denoised.coordinates
 
     def fits(self, batches: Any) -> Array:
         """Some samples' coordinates along the family."""
@@ -155,10 +153,8 @@ class BatchManifold(Manifold):
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         """The steps from the pool to each batch, as they are and cut to what can just be seen."""
         mirrored = share > 0.25  # then either sample may be the one that has moved
-        denoised, rows = (
-            self.denoised,
-            evenly(self.copies.argsort(), AVERAGED_ROWS // (1 + mirrored)),
-        )
+        rows = evenly(self.copies.argsort(), AVERAGED_ROWS // (1 + mirrored))
+        denoised = self.denoised
         pool = denoised.basis @ centre[1 : 1 + denoised.basis.shape[1]]
         steps = (2 * denoised.coordinates[rows] - pool) / (1 - share)
         lengths = np.linalg.norm(steps, axis=1, keepdims=True) + TINY

@@ -20,8 +20,8 @@ MAJORIZATIONS = 2
 MEMORY = 4
 MOST_STEPS = 20_000
 # The share of the stress that another step may still promise. Small maps can afford every digit.
-ROUNDING = 1e-13  # what single precision leaves of the gradient's square
 FINE, COARSE, FINE_ROWS = 1e-11, 1e-5, 200
+ROUNDING = 1e-13  # what single precision leaves of the gradient's square
 
 
 @dataclass(frozen=True, eq=False)

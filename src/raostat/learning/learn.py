@@ -1,6 +1,5 @@
 """Learning the family behind a table."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +12,8 @@ from raostat.learning.manifold import NAME, Manifold
 from raostat.learning.measured import MeasuredManifold
 from raostat.learning.placement import Placement
 from raostat.learning.recipe import Recipe, checked_pairs
-from raostat.learning.storage import load_parts
 from raostat.runtime.errors import InputError
 from raostat.spaces.categories import Categories
-from raostat.spaces.cells.grid import Cells
-from raostat.spaces.records.space import RecordSpace
 
 
 def learn_manifold(
@@ -74,22 +70,4 @@ def learn_manifold(
     manifold.recipe = Recipe(dim, graph, placement, weights if pairs is None else "given", pairs)
     # Do now what the caller is about to need; anything else is worked out on first use.
     _ = manifold.denoised if manifold.recipe == Recipe() else manifold.map
-    return manifold
-
-
-def load_manifold(path: str | os.PathLike[str]) -> Manifold:
-    """Read a file written by `Manifold.save`. Nothing in it is unpickled or run.
-
-    Examples:
-        >>> import pathlib, tempfile, raostat as rs
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path = pathlib.Path(folder, "family.npz")
-        ...     rs.learn_manifold(rs.spherical().sample(100, rng=0)).save(path)
-        ...     rs.load_manifold(path).dim
-        2
-    """
-    parts = load_parts(path)
-    kind = {Categories: Manifold, Cells: MeasuredManifold, RecordSpace: BatchManifold}
-    manifold: Manifold = kind[type(parts.space)](parts.reference, parts.space, parts.recipe)
-    manifold.denoised, manifold.map = parts.denoised, parts.map
     return manifold

@@ -18,12 +18,13 @@ from raostat.learning.denoised import Denoised
 from raostat.learning.fitting import most_likely_members, nearest_members
 from raostat.learning.graph import Nearest, Radius
 from raostat.learning.holdout import matching_rows
-from raostat.learning.mapping import Map, draw_map, mapped_rows
+from raostat.learning.mapping import Map, draw_map
 from raostat.learning.ordering import category_ranks, fingerprints
 from raostat.learning.placement import Placement
 from raostat.learning.recipe import Recipe
-from raostat.learning.storage import Parts, save_parts
-from raostat.models.base import CountModel, Model, Prior
+from raostat.learning.saving import save_manifold
+from raostat.learning.tolerance import tolerance_of
+from raostat.models.base import CountModel, Model, Prior, Tolerance
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
@@ -87,12 +88,23 @@ class Manifold(CountModel, Prior):
         return category_ranks(self.reference)
 
     @cached_property
+    def tolerance(self) -> Tolerance:
+        return tolerance_of(self.denoised.sketch)
+
+    @cached_property
     def map(self) -> Map:
         """The paper's representation. The default p-value does not need it."""
+        ranks = self.ranks if self.recipe.graph else None
         with serial_blas():
-            points = mapped_rows(self.reference, self.recipe, lambda: self.denoised)
-            ranks = self.ranks if self.recipe.graph else np.arange(points.shape[1])
-            return draw_map(points, ranks, self.recipe)
+            return draw_map(self.mapped_rows, ranks, self.recipe)
+
+    @property
+    def mapped_rows(self) -> Any:
+        """Root densities as the map sees them: raw under a named graph, as in the paper."""
+        if self.recipe.graph is None:
+            return self.denoised.coordinates
+        shares = self.reference.values / self.reference.sizes[:, None]
+        return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()
 
     @property
     def dim(self) -> int:
@@ -136,7 +148,7 @@ class Manifold(CountModel, Prior):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `load_manifold` reads: NumPy arrays and a JSON header, no pickle."""
-        save_parts(Parts(self.reference, self.space, self.recipe, self.denoised, self.map), path)
+        save_manifold(path, self.reference, self.space, self.recipe, self.denoised, self.map)
 
     def seen(self, samples: Any, null: Array | None = None) -> Array:
         rows = matching_rows(self.reference, samples, self.ranks, null)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import Table
-from raostat.learning.denoised import Denoised
 from raostat.learning.embedding import WEIGHTS, Stress, classical_scaling, embed, pivots
 from raostat.learning.graph import Nearest, Radius, connected_graph
 from raostat.learning.neighbors import nearest, squared_norms
@@ -74,12 +71,12 @@ class Map:
         return {own: _least_stress(self.pivot_paths, own) for own in range(1, most + 1)}
 
 
-def draw_map(points: Any, ranks: Array, recipe: Recipe) -> Map:
+def draw_map(points: Any, ranks: Array | None, recipe: Recipe) -> Map:
     """The map of root densities, which are the rows of an array or a sparse array.
 
-    ``ranks`` orders their columns, so that the map is the same however the table was listed.
+    ``ranks`` orders columns that are categories, so that their order in the table changes nothing.
     """
-    marks = points @ random_weights(ranks)
+    marks = points @ random_weights(np.arange(points.shape[1]) if ranks is None else ranks)
     _, firsts, group, copies = np.unique(
         marks.round(9), return_index=True, return_inverse=True, return_counts=True
     )
@@ -165,11 +162,3 @@ def _upright(positions: Array, copies: Array) -> Array:
     centred = positions - copies @ positions / copies.sum()
     turned = centred @ np.linalg.eigh(centred.T * copies @ centred)[1][:, ::-1]
     return turned * np.where(turned[0] > 0, -1, 1)
-
-
-def mapped_rows(table: Table, recipe: Recipe, denoised: Callable[[], Denoised]) -> Any:
-    """Root densities as the map sees them: raw under a named graph, as in the paper."""
-    if recipe.graph is None:
-        return denoised().coordinates
-    shares = table.values / table.sizes[:, None]
-    return np.sqrt(shares) if isinstance(shares, np.ndarray) else shares.tocsr().sqrt()

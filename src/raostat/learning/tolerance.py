@@ -1,15 +1,12 @@
 """How far a true member of the family can lie from what was learnt of it."""
 
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from raostat.learning.denoised import Denoised
 from raostat.learning.fitting import nearest_members
-from raostat.learning.manifold import Manifold
-from raostat.models.base import Model
+from raostat.models.base import Tolerance
 from raostat.runtime.arrays import normalised
 from raostat.runtime.parallel import serial_blas
 
@@ -20,26 +17,7 @@ SPARSE_ROWS = 32  # in a larger table the second largest counts, so that one str
 EDGE = 5
 
 
-class Tolerance(NamedTuple):
-    """Bounds on the gap between ``2 sqrt(p)`` of a true member and of the nearest learnt one.
-
-    Attributes:
-        overall: On its length, which is the Hellinger distance.
-        single: On its size in any one category.
-    """
-
-    overall: float = 0.0
-    single: float = 0.0
-
-
-def tolerance_of(model: Model) -> Tolerance:
-    """0 unless the model was learnt."""
-    if not isinstance(model, Manifold):
-        return Tolerance()
-    return model.denoised.remembered("tolerance", partial(_estimated, model.denoised.sketch))
-
-
-def _estimated(denoised: Denoised) -> Tolerance:
+def tolerance_of(denoised: Denoised) -> Tolerance:
     """Held-out rows show the error of interpolation, but not the noise that all rows share."""
     coordinates, width = denoised.coordinates, denoised.basis.shape[1]
     order = denoised.sorted_by(((coordinates - coordinates.mean(axis=0)) ** 2).sum(axis=1))

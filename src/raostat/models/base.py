@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,18 @@ from raostat.spaces.base import Alternatives, Samples, SampleSpace
 # a learnt manifold. Wherever two batches meet, a batch of one broadcasts.
 Points = Any
 Kind = TypeVar("Kind")
+
+
+class Tolerance(NamedTuple):
+    """Bounds on the gap between ``2 sqrt(p)`` of a true member and of the nearest learnt one.
+
+    Attributes:
+        overall: On its length, which is the Hellinger distance.
+        single: On its size in any one category.
+    """
+
+    overall: float = 0.0
+    single: float = 0.0
 
 
 class Model(ABC):
@@ -36,6 +48,11 @@ class Model(ABC):
     def ranks(self) -> Array | None:
         """Of the categories, if their order is only how a table happened to list them."""
         return None
+
+    @property
+    def tolerance(self) -> Tolerance:
+        """How far a true member can lie from the model: 0 unless it was learnt."""
+        return Tolerance()
 
     @property
     def costly(self) -> bool:

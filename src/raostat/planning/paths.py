@@ -14,7 +14,6 @@ from raostat.geometry.differences import natural_units
 from raostat.geometry.optimise import minimise
 from raostat.learning.chart import chart_at_row
 from raostat.learning.manifold import Manifold
-from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import CountModel
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.limits import whole_number
@@ -184,7 +183,7 @@ class NearManifold(Paths):
 
     def __init__(self, model: Manifold, counts: Array) -> None:
         denoised, self.unit = model.denoised.sketch, 1 / np.sqrt(counts.sum())
-        shares, self.room = normalised(counts)[None], ROOM * tolerance_of(model).single / 2
+        shares, self.room = normalised(counts)[None], ROOM * model.tolerance.single / 2
         self.chart = chart = chart_at_row(denoised, denoised.most_likely(shares)[0], 3 * self.unit)
         self.fit = np.sqrt(model.maximum_likelihood(shares).probabilities[0])
         self.place = 4 * (self.fit - chart.root) @ chart.tangents.T

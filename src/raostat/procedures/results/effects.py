@@ -11,7 +11,6 @@ import numpy as np
 
 from raostat.calibration.noncentral import root_noncentrality
 from raostat.geometry.sphere import arc_length
-from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import Model, Points
 from raostat.runtime.arrays import TINY, Array
 from raostat.spaces.base import SampleSpace
@@ -39,7 +38,7 @@ def effect_sizes(
         (first, worth), (second, _) = shares, model.as_shares(baseline)  # type: ignore[misc]
         chords = _over_cells(model.space, first, second, [own * worth for own in sizes])
         return np.sqrt(worth) * arc_length(chords.clip(max=np.sqrt(8)))
-    distance, error = model.effect_size(fits, baseline), tolerance_of(model).overall
+    distance, error = model.effect_size(fits, baseline), model.tolerance.overall
     freedom = np.maximum(model.fitted_freedom(fits, dim), 1) * np.ones(len(sizes[0]))
     # As in Student's t, a few observations go to fitting the spread.
     size = _effective([np.maximum(own - 2 * np.sqrt(freedom - 1), own / 4) for own in sizes])

@@ -11,7 +11,6 @@ import numpy as np
 
 from raostat.calibration.noncentral import normal_score
 from raostat.data.measurements import Measurements
-from raostat.learning.tolerance import tolerance_of
 from raostat.models.base import CountModel
 from raostat.models.families.family import Family
 from raostat.procedures.results.effects import poisson_chances
@@ -40,7 +39,7 @@ class Misfit(NamedTuple):
 
 def misfit_of_counts(model: CountModel, counts: Array, fitted: Array, spread: Any) -> Misfit:
     """By the deviance from the fitted probabilities: in all, or in the worst category."""
-    sizes, error, width = counts.sum(axis=1), tolerance_of(model), counts.shape[1]
+    sizes, error, width = counts.sum(axis=1), model.tolerance, counts.shape[1]
     # A learnt family cannot show that a category is rarer than its error.
     means = sizes[:, None] * np.maximum(fitted, max(error.overall**2 / (4 * width), 1e-12))
     deviances = power_divergence(counts, means, 0) / spread
