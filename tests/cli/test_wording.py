@@ -52,7 +52,7 @@ def test_metadata_pick_the_cases_and_the_controls():
     line += " --samples-where group=case --controls-where group=well"
     expected = rs.control_test(table[:4], table[4:], rng=1).pvalue
     assert [row["pvalue"] for row in results(line)] == expected.tolist()
-    assert run(line).stderr.count("'green'") == 1
+    assert run(line).stderr.count("green") == 1
 
 
 def test_numbered_categories_are_named_by_their_heading():
@@ -96,7 +96,7 @@ def test_numbered_groups_and_categories_are_told_apart():
     ("metadata", "named"),
     [
         ({"visits": [3, 1, 2, 7] * 6, "arm": list("ab") * 12}, "'visits'.*columns of text"),
-        ({"m_arm": list("ab") * 12, "m_visits": [3, 1, 2, 7] * 6}, "'m_visits'.*columns of text"),
+        ({"m_arm": list("ab") * 12, "m_visits": [3, 1, 2, 7] * 6}, "'m_visits'.*named like"),
         ({"phase": np.arange(24) // 8}, "'phase'.*runs of rows"),
         ({"bmi": [20.5] * 24, "age": [40, 31] * 12}, "'bmi'.*So may 'age'"),
     ],

@@ -248,3 +248,54 @@ def test_labels_and_variables_match_despite_noise_and_case():
     assert rs.two_sample_test(rs.Measurements(frame), turned.rename(columns=str.upper)).pvalue == 1
     with pytest.raises(rs.InputError, match="variables"):
         rs.two_sample_test(rs.Measurements(frame), turned.rename(columns={"h": "height"}))
+
+
+def survey(seed, depth=(50, 5000), rows=120):
+    """Counts whose shares vary from row to row, as real ones do."""
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet(np.geomspace(9, 0.3, 8), rows)
+    totals = np.geomspace(*depth, rows).astype(int)
+    return pd.DataFrame(rng.multinomial(rng.permutation(totals), shares), columns=[*"pqrstuvw"])
+
+
+def in_memory_and_from_a_file(frame, folder):
+    frame.to_csv(path := folder / "t.csv", index=False)
+    return lambda: as_table(frame, "it"), lambda: rs.read_table(path)
+
+
+@pytest.mark.parametrize("place", [0, 8])
+@pytest.mark.parametrize(
+    ("depth", "bounds", "sign"),
+    [
+        ((50, 5000), (1, 3), "varies less"),
+        ((50, 5000), (18, 80), "does not grow"),
+        ((900, 900), (0, 500), "left over"),
+    ],
+)
+def test_whole_numbers_that_do_not_vary_as_counts_do(tmp_path, place, depth, bounds, sign):
+    frame = survey(0, depth)
+    frame.insert(place, "m", np.random.default_rng(1).integers(*bounds, len(frame)))
+    for read in in_memory_and_from_a_file(frame, tmp_path):
+        with pytest.raises(rs.InputError, match=f"'m'.*{sign}"):
+            read()
+    assert rs.read_table(tmp_path / "t.csv", columns="*").width == 9
+
+
+def test_counts_are_not_taken_for_metadata():
+    for seed in range(100):
+        depth = [(50, 5000), (5, 40), (300, 300), (100, 130)][seed % 4]
+        assert as_table(survey(seed, depth, rows=[12, 40, 200][seed % 3]), "it").width == 8
+
+
+def test_files_and_frames_set_aside_the_same_totals(tmp_path):
+    frame = pd.DataFrame({"site": ["x", "y", "x total", "z", "All"], "a": [1, 3, 4, 9, 13]})
+    frame = frame.assign(b=[2, 5, 7, 1, 8], Sum=[3, 8, 11, 10, 21])
+    for read in in_memory_and_from_a_file(frame, tmp_path):
+        assert (read().rows, read().values.tolist()) == (("x", "y", "z"), [[1, 2], [3, 5], [9, 1]])
+
+
+def test_a_result_names_the_columns_at_both_ends():
+    frame = survey(0, rows=2).assign(x=4, visits=7)
+    assert rs.k_sample_test(frame).contents.endswith(
+        "10 categories (p, q, r, s, t, ..., x, visits)"
+    )

@@ -100,7 +100,7 @@ def test_the_values(file, text, options, values):
         ("site,a,a/x,1,2", {"drop": "a"}, "#3 instead"),
         ("site,a,b/x,1,2/,5,4/y,1,1", {}, "no name"),
         ("name,Rank,Count/x,1,90/y,2,70", {}, "'Rank'"),
-        ("site,k,a,b/x,1,5,2/y,2,3,9/z,3,4,1", {}, "counts the rows"),
+        ("site,k,a,b/x,1,5,2/y,2,3,9/z,3,4,1", {}, "counts up"),
         ("site,k,a,b/x,1.5,5,2/y,2,3,9/z,7,4,1", {}, "fractions"),
         ("k,a,b/40012,5,2/31907,3,9/50233,4,1", {}, "row numbers"),
         ("site,a,b,c/x,90,71,33/y,40,85,60/z,130,156,93", {}, "may be a total"),

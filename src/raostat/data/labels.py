@@ -15,11 +15,6 @@ from raostat.runtime.errors import InputError
 Labels = tuple[str, ...]
 
 MISSING_LABEL = "<NA>"
-TOTAL = re.compile(
-    r"(?:totals?|totale|totaal|totaux|gesamt|insgesamt|summe|mean|average|合計|合计|итого"
-    r"|(?:grand|sub|row|column)[- _]?(?:total|sum)s?)[.:]?\Z",
-    re.IGNORECASE,
-)
 _NUMERAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*\Z")
 _NOISY = re.compile(r"-?\d+\.\d{0,6}(0{6}|9{6})\d+\Z")  # as arithmetic leaves 0.1 + 0.2
 _TRUTHS = {"false": "0", "true": "1"}
@@ -89,6 +84,11 @@ def positions(labels: Labels, among: Labels) -> Array:
             for at in np.flatnonzero(found < 0).tolist():
                 found[at] = loose.get(keys[at], -1) if uses[keys[at]] == 1 else -1
     return found
+
+
+def shared(labels: Iterable[str], others: Sequence[str]) -> int:
+    """How many of the labels are among the others."""
+    return int((positions(tuple(labels), tuple(others)) >= 0).sum()) if others else 0
 
 
 def union(first: Labels, second: Labels) -> Labels:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raostat.data import words
 from raostat.data.columns import Column, Columns, as_array, as_column, as_columns, is_frame
 from raostat.data.labels import (
     MISSING_LABEL,
@@ -22,10 +23,6 @@ from raostat.data.labels import (
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 
-# What value_counts and its like call their result, in pandas, polars, Arrow and dplyr.
-_TALLY = re.compile(r"(counts?|.*_count|count_all|proportion|len|size|n|freq|frequency|0)\Z", re.I)
-_IDENTIFIER = re.compile(r"(index|level_0|unnamed: 0|year|sample|(.*[ _.])?id)\Z", re.IGNORECASE)
-
 
 class Layout(NamedTuple):
     """The fields of a table, not yet checked."""
@@ -35,6 +32,7 @@ class Layout(NamedTuple):
     columns: Labels | None = None
     single: bool = False
     notes: tuple[str, ...] = ()
+    heading: str = "category"
 
 
 def layout_of(data: Any, name: str) -> Layout:
@@ -54,14 +52,14 @@ def layout_of(data: Any, name: str) -> Layout:
     if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
         return _of_records(data, None, name)
     if is_frame(data):
-        return _of_columns(as_columns(data, name), name)
+        return _headed(_of_columns(as_columns(data, name), name), data)
     if levels := ordered_levels(data):
         codes = as_column(data, name).values
         counts = np.bincount(codes + np.intp(1), minlength=len(levels) + 1)
         notes = (f"Observations left out of {name} as missing: {counts[0]:,}.",) * bool(counts[0])
         return _sample(counts[1:], levels)._replace(notes=notes)
     if type(data).__module__.partition(".")[0] in ("pandas", "polars", "pyarrow"):
-        return _of_series(data, name)
+        return _headed(_of_series(data, name), data)
     return _of_cells(data, name)
 
 
@@ -82,13 +80,21 @@ def ordered_levels(data: Any) -> Labels | None:
     return None
 
 
+def _headed(layout: Layout, data: Any) -> Layout:
+    """With the name that pandas has for the axis of the categories."""
+    heading = getattr(getattr(data, "index" if layout.single else "columns", None), "name", None)
+    return layout._replace(heading=heading) if isinstance(heading, str) else layout
+
+
 def _is_counted(names: Labels) -> bool:
     # Beside "y" or "1", the names "n" and "0" are categories.
     letters = (
         len(names) > 1 and len(names[-1]) == 1 and (len(names[0]) == 1 or is_numeral(names[0]))
     )
     return (
-        bool(names and _TALLY.match(names[-1])) and not letters and not isinstance(names, Numbered)
+        bool(names and words.TALLY.match(names[-1]))
+        and not letters
+        and not isinstance(names, Numbered)
     )
 
 
@@ -182,11 +188,11 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
     notes: tuple[str, ...] = ()
     paired = counted and len(names) == 2
     unnamed = rows is None or isinstance(rows, Numbered)
-    if len(names) > 1 and (frame.matrix is None or paired or _IDENTIFIER.match(names[0])):
+    if len(names) > 1 and (frame.matrix is None or paired or words.INDEX.match(names[0])):
         first = frame[0]
         if first.kind != "number":
             start = int(_names_rows(first, names[0], name, paired))
-        elif paired or (unnamed and _IDENTIFIER.match(names[0])):
+        elif paired or (unnamed and words.INDEX.match(names[0])):
             start = 1
             if len(set(first.labels())) < frame.length:
                 raise InputError(
@@ -195,8 +201,6 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
                 )
             notes = () if paired else (f"In {name}, the row names are in {names[0]!r}.",)
         rows = first.labels() if start else rows
-    elif unnamed and len(names) > 1 and not isinstance(names, Numbered):
-        _refuse_serial(frame, name)
     if names[-1:] in (("count",), ("proportion",), ("len",)) and 1 < len(names) - start < 4:
         raise InputError(
             f"In {name}, the last column is {names[-1]!r}, so each line may be a combination of "
@@ -214,17 +218,6 @@ def _of_columns(frame: Columns, name: str, series: bool = False) -> Layout:
         values = np.array([_cells(frame[at]) for at in range(start, len(names))]).T
     values = np.ascontiguousarray(values).reshape(frame.length, len(names) - start)
     return Layout(values, rows, names[start:] if start else names, notes=notes)
-
-
-def _refuse_serial(frame: Columns, name: str) -> None:
-    """Counts seldom rise by exactly 1 from row to row, as days, doses and a die's faces do."""
-    if frame.length >= (3 if len(frame.names) == 2 else 5):
-        first, second = ((np.diff(frame[at].numbers()) == 1).all() for at in (0, 1))
-        if first and not second:
-            raise InputError(
-                f"In {name}, the column {frame.names[0]!r} counts up by 1, so it may label the "
-                "lines. Make it the index, or if it is a category, wrap the numbers in a Table."
-            )
 
 
 def _names_rows(column: Column, label: str, name: str, counted: bool) -> bool:

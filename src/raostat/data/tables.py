@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from raostat.data.columns import as_array as as_array
-from raostat.data.labels import TOTAL, Labels, refuse_unique
-from raostat.data.labels import as_labels as as_labels
+from raostat.data import words
+from raostat.data.labels import Labels, Numbered, Tallied, refuse_unique
 from raostat.data.layouts import layout_of
+from raostat.data.margins import find_margins
+from raostat.data.metadata import suspects
 from raostat.runtime.arrays import Array, dense, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
@@ -22,7 +23,6 @@ from raostat.runtime.lines import as_text
 
 LARGEST_VALUE = 1e100  # so that sums and squares of weights cannot overflow
 LISTED_FIRST, LISTED_LAST = 5, 2
-PARAMETERS = re.compile("mean|sd|std|var|variance|cov|mu|sigma|loc|location|scale|shape|rate|df")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,15 +96,17 @@ class Table:
     @property
     def listing(self) -> str:
         """The first and last categories, since a column that is not one is likeliest at an end."""
-        labels = self.columns or ()
-        if len(labels) <= LISTED_FIRST + LISTED_LAST:
-            return listed(labels, len(labels))
-        return f"{listed(labels[:LISTED_FIRST])}, ..., {listed(labels[-LISTED_LAST:])}"
+        labels = list(self.columns or ())
+        if len(labels) > LISTED_FIRST + LISTED_LAST + 1:
+            labels[LISTED_FIRST:-LISTED_LAST] = ["..."]
+        return ", ".join(own if len(own) <= 30 else f"{own[:9]}…{own[-20:]}" for own in labels)
 
     @property
     def description(self) -> str:
         """What was taken from the input, for the first lines of a result."""
-        return f"counts in {self.width:,} categor{'y' if self.width == 1 else 'ies'}"
+        text = f"counts in {self.width:,} categor{'y' if self.width == 1 else 'ies'}"
+        unlabelled = not self.columns or isinstance(self.columns, Numbered)
+        return text if unlabelled else f"{text} ({self.listing})"
 
     def batch(self, rows: Array | slice) -> Array:
         """Some rows, as a dense array."""
@@ -155,21 +157,19 @@ def as_table(data: Any, name: str, empty_rows: bool = False) -> Table:
     such as "the reference table".
     """
     refuse_unique(data, name, "dict(zip(values, counts))")
-    table = data if isinstance(data, Table) else Table(*layout_of(data, name))
+    table = data if isinstance(data, Table) else Table(**layout_of(data, name)._asdict())
     if not len(table) or not table.width:
         raise InputError(f"There is nothing in {name}.")
     check_shape(len(table), table.width, table.stored.size, name)
     if table.columns and len(set(table.columns)) < table.width:
         repeated = [label for label, uses in Counter(table.columns).items() if uses > 1]
         raise InputError(f"In {name}, the category {listed(repeated)} appears more than once.")
-    if not isinstance(data, Table):
+    if isinstance(data, Table):
+        table = _numeric(table, name)
+    else:
         _refuse_points(table, name)
-    table = _numeric(table, name)
-    if not isinstance(data, Table):
-        table = _without_margins(table, name)
-        axis = getattr(data, "index" if table.single else "columns", None)
-        if isinstance(heading := getattr(axis, "name", None), str):
-            table = replace(table, heading=heading)
+        table = _without_margins(_numeric(table, name), name)
+        _refuse_metadata(table, name)
     if not (empty_rows or table.sizes.all()):
         place = "" if table.single else f"{table.row_name(int(np.abs(table.sizes).argmin()))} of "
         raise InputError(f"Every value in {place}{name} is 0, so it holds no observations.")
@@ -227,25 +227,33 @@ def _not_a_number(cell: Any) -> bool:
 
 
 def _without_margins(table: Table, name: str) -> Table:
-    """Without a first or last row or column that is named as a total, and is the others' sum."""
-    for axis, side in enumerate(("rows", "columns")):
-        labels = getattr(table, side) or ()
-        for at in (len(labels) - 1, 0) if len(labels) > 1 else ():
-            if not (TOTAL.match(labels[at]) or labels[at].casefold() in ("all", "sum")):
-                continue
-            lines = table.values.T if axis else table.values
-            line, sums = dense(lines[[at]])[0], lines.sum(axis=0)
-            # Among rows of shares, the margin is their weighted mean, so only its name shows it.
-            pooled = not axis and at > 1 and np.allclose(table.sizes, table.sizes[0], rtol=1e-9)
-            if pooled or np.allclose(2 * line, sums, rtol=1e-9, atol=0):
-                rest = slice(0, -1) if at else slice(1, None)
-                values = table.values[:, rest].copy() if axis else table.values[rest]
-                table = replace(table, values=values, **{side: labels[rest]})
-                table = table.noting(
-                    f"In {name}, set aside the {side[:-1]} of totals, {labels[at]!r}."
-                )
-                break
-    return table
+    """Totals are sought only where a first or last row or column is named as one."""
+    sides = table.rows, table.columns
+    if not any(words.MARGIN.match(own[at]) for own in sides if own for at in (0, -1)):
+        return table
+    rows, columns = find_margins(table.values, sides)
+    found = [*compress(table.rows or (), rows), *compress(table.columns or (), columns)]
+    if not found:
+        return table
+    labels = table.columns and tuple(compress(table.columns, ~columns))
+    table = replace(table, values=table.values[:, ~columns].copy(), columns=labels)
+    return table.take(np.flatnonzero(~rows)).noting(
+        f"In {name}, set aside totals: {listed(found)}."
+    )
+
+
+def _refuse_metadata(table: Table, name: str) -> None:
+    # A handful of rows, as people type them, shows these signs by chance.
+    if len(table) < (3 if table.width == 2 else 5) or not isinstance(table.values, np.ndarray):
+        return
+    if table.columns and not isinstance(table.columns, Numbered | Tallied):
+        has_names = bool(table.rows) and not isinstance(table.rows, Numbered)
+        for at, sign in (suspects(table.columns, table.values, has_names) or {}).items():
+            raise InputError(
+                f"In {name}, the column {table.columns[at]!r} may be an identifier or a "
+                f"measurement, since it {sign}. Drop it or make it the index; or if it is a "
+                "category, pass Table(values, rows, columns)."
+            )
 
 
 def _refuse_points(table: Table, name: str) -> None:
@@ -257,7 +265,7 @@ def _refuse_points(table: Table, name: str) -> None:
         and _fractional(table.stored).any()
         and np.ptp(table.sizes) > 0.1 * table.sizes.min()
     )
-    if lettered or (names and table.stored.size > 1 and all(map(PARAMETERS.fullmatch, names))):
+    if lettered or (names and table.stored.size > 1 and all(map(words.PARAMETER.match, names))):
         raise InputError(
             f"In {name}, {listed(names)} look like the parameters of a family, not "
             "categories. Name the family with within=, or give distributions, such as "

@@ -11,7 +11,7 @@ from raostat.runtime.lines import printable
 
 # From Okabe and Ito's palette, which survives colour blindness. Shapes differ too.
 PALETTE = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#8A8A8A"
-BLUE, ORANGE, GREEN, PINK, SKY, GREY = PALETTE
+BLUE, ORANGE, GREEN, _, SKY, GREY = PALETTE
 MOST_POINTS = 2000  # of one kind in a plot; more would only hide each other and swell the page
 # For text that may hold a user's label, which neither mathtext nor LaTeX may read as markup.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -10,6 +10,7 @@ from typing import NoReturn
 import numpy as np
 
 from raostat.data.labels import factorised, label_key, positions, respelt
+from raostat.data.metadata import is_identifier
 from raostat.io.grid import Grid
 from raostat.io.numbers import BLANK, COMMA, EITHER, EXPONENT, MISSING, NUMBER, PERCENT, POINT, TEXT
 from raostat.io.options import Names, as_list
@@ -49,6 +50,7 @@ class Frame:
     fixed: set[int] = field(default_factory=set)
     keys: Sequence[int] = ()
     notes: list[str] = field(default_factory=list)
+    _distinct: set[tuple[int, ...]] = field(default_factory=set)
     _texts: dict[tuple[int, int], list[str]] = field(default_factory=dict)
 
     @cached_property
@@ -83,9 +85,13 @@ class Frame:
         if not len(self.body):
             raise InputError(f"No rows of data are left in {self.grid.name}, apart from {what}.")
 
+    def title(self, column: int) -> str:
+        """A column as options take it."""
+        return self.names[column] or f"#{column + 1}"
+
     def titles(self, columns: Columns, most: int = 6) -> str:
-        """Columns as a message lists them, and as options take them."""
-        return listed((self.names[column] or f"#{column + 1}" for column in columns), most)
+        """Columns as a message lists them."""
+        return listed(map(self.title, columns), most)
 
     def named(self, pattern: re.Pattern[str], columns: Columns) -> list[int]:
         """The columns whose names match."""
@@ -147,9 +153,13 @@ class Frame:
 
     def numeric(self, columns: Columns) -> list[int]:
         """The columns with so many numbers that any text in them is a fault."""
-        kinds = self.kinds(columns)[:: 1 + len(self.body) // 10_000]
+        kinds = self.kinds(columns)[:: 1 + len(self.body) // 2000]
         numbers, texts = (kinds >= NUMBER).sum(axis=0), (kinds == TEXT).sum(axis=0)
         return [c for c, n, t in zip(columns, numbers, texts, strict=True) if n and 3 * n >= t]
+
+    def worded(self, columns: Columns) -> list[int]:
+        """The columns with any text."""
+        return [column for column in columns if (self.kinds([column]) == TEXT).any()]
 
     def first(self, which: Array, columns: Columns) -> tuple[int, int]:
         """The first cell that a mask over the body and these columns marks."""
@@ -171,6 +181,24 @@ class Frame:
             marked = self.kinds([column]) & (POINT | COMMA)
             self._texts = {key: without_zero_fractions(texts) if marked.any() else texts}
         return self._texts[key]
+
+    def line_names(self, keys: Columns) -> list[str]:
+        """What some columns together call each line."""
+        if len(keys) == 1:
+            return self.texts(keys[0])
+        return [" ".join(parts).strip() for parts in zip(*map(self.texts, keys), strict=True)]
+
+    def are_distinct(self, keys: Columns) -> bool:
+        """Whether some columns call no two lines alike. If so, they never will."""
+        if tuple(keys) not in self._distinct and len(set(self.line_names(keys))) == len(self.body):
+            self._distinct.add(tuple(keys))
+        return tuple(keys) in self._distinct
+
+    def is_identifier(self, column: int) -> bool:
+        """Whether a column's name, or lack of one, says that its numbers name the rows."""
+        if not self.names[column]:
+            return self.header is not None and column == min(self.names)
+        return is_identifier(self.names[column], self.block(self.grid.values, [column])[:, 0])
 
     def groups(self, columns: Columns) -> tuple[Array, list[str]]:
         """Each row's group by its labels in these columns, and the groups' names."""
@@ -215,6 +243,21 @@ class Frame:
             self.reject(np.isinf(values), columns, "which is too large")
         return values
 
+    def counts(self, columns: Columns, blank: str | None) -> Array:
+        """The columns' non-negative numbers, with blanks settled as the user said."""
+        values, absent = self.numbers(columns, counts=True), self.absent(columns)
+        self.reject(values < 0, columns, "but counts cannot be negative. See the `drop` option")
+        if blank is None:
+            advice = "Set the `blank` option to zero, or to skip such rows"
+            self.reject(absent, columns, f"which may mean zero or missing. {advice}")
+        elif blank == "skip":
+            incomplete = self.incomplete(columns)
+            self.set_aside(incomplete, "rows with a missing value")
+            values = values[~incomplete]
+        elif absent.any():
+            self.note(f"read {absent.sum():,} blank or missing cells as 0")
+        return values
+
     def _decimal_mark(self, kinds: Array, values: Array, columns: Columns, counts: bool) -> int:
         if given := self.decimal or self.grid.decimal:
             return POINT if given == "." else COMMA
@@ -243,6 +286,13 @@ class Frame:
             )
         self.note(f"read the mark in {self.grid.text(*self.first(doubtful, columns))} as thousands")
         return (POINT | COMMA) ^ written
+
+
+def narrowed(values: Array) -> Array:
+    """Numbers as int64 if every one is whole, and in C's order."""
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64, order="C")
+    return whole if np.array_equal(whole, values) else np.ascontiguousarray(values)
 
 
 def without_zero_fractions(texts: list[str]) -> list[str]:

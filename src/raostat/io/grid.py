@@ -149,14 +149,14 @@ def split(text: bytes, separator: str, name: str) -> Grid:
             _trim(data, starts[block], lengths[block])
     if len(starts) < shape[0] * shape[1]:
         written = np.arange(shape[1]) < widths[:, None]
-        starts, lengths = _padded(starts, written), _padded(lengths, written)
+        starts, lengths = np.maximum.accumulate(_padded(starts, written)), _padded(lengths, written)
     return Grid(name, data, starts.reshape(shape), lengths.reshape(shape), widths, lines)
 
 
 def likely_separator(text: bytes) -> str:
     """The separator that cuts the most of the first lines into equally many cells."""
     head = text[: text.find(b"\n", 50_000) + 1 or None][:2_000_000]
-    unquoted = b"".join(head.split(b'"')[::2]).split(b"\n")
+    unquoted = b"".join(head.split(b'"')[::2]).split(b"\n")[:200]
 
     def agreeing(separator: str) -> int:
         counts = Counter(line.count(separator.encode()) for line in unquoted)
@@ -226,4 +226,4 @@ def _positions(marks: Array) -> Array:
 def _padded(cells: Array, written: Array) -> Array:
     padded = np.zeros(written.shape, cells.dtype)
     padded[written] = cells
-    return padded
+    return padded.ravel()

@@ -9,12 +9,11 @@ import numpy as np
 
 from raostat.data.factors import matched
 from raostat.data.labels import Labels, positions
-from raostat.data.tables import Table
-from raostat.io.frame import Columns, Frame, UnknownColumn
+from raostat.io.frame import Columns, Frame, UnknownColumn, narrowed
 from raostat.io.locate import locate
 from raostat.io.numbers import NUMBER
 from raostat.io.options import FileOptions, Names
-from raostat.io.sources import Source, load
+from raostat.io.sources import Source, load_lines
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 
@@ -25,7 +24,7 @@ def labels_in(frame: Frame, columns: Columns, rows: Labels | None) -> dict[str, 
     """Each column's value for each of the rows that were read from a frame, and named so."""
     if rows is None:
         return {frame.names[column]: _values(frame, column) for column in columns}
-    lines = positions(_line_names(frame, frame.keys), rows)
+    lines = positions(tuple(frame.line_names(frame.keys)), rows)
     if (lines < 0).all():
         frame.refuse(None, columns[0], "cannot label samples that lie in columns. Use `metadata`")
     frame.body = frame.body[lines >= 0]
@@ -46,16 +45,14 @@ def read_metadata(
     Returns:
         The indices of the rows that the filters keep, and the columns of each name for those rows.
     """
-    grid = load(source, options.get("encoding"), options.get("sheet"), options.get("separator"))
-    if isinstance(grid, Table):
-        raise InputError(f"{source} is a BIOM table of counts, not a file of labels.")
+    grid = load_lines(source, options)
     if rows is None:
         raise InputError(f"The table's rows have no names to match with {grid.name}: see `rows`.")
     whole = locate(grid, options | {"where": None})
     found = _key_columns(whole, rows, keys)
-    matched(rows, tuple(dict.fromkeys(_line_names(whole, found))), grid.name)
+    matched(rows, tuple(dict.fromkeys(whole.line_names(found))), grid.name)
     frame = locate(grid, options) if options.get("where") else whole
-    lines = positions(_line_names(frame, found), rows)
+    lines = positions(tuple(frame.line_names(found)), rows)
     if (lines < 0).all():
         raise InputError(f"The filters on {grid.name} leave none of the table's rows.")
     frame.body = frame.body[lines >= 0]
@@ -70,12 +67,7 @@ def _key_columns(frame: Frame, rows: Labels, keys: Names | None) -> list[int]:
         stated = []
     choices = [stated] * bool(stated) + [[own] for own in list(frame.names)[:SEARCHED_COLUMNS]]
     wanted = set(rows)
-    return max(choices, key=lambda own: len(wanted.intersection(_line_names(frame, own))))
-
-
-def _line_names(frame: Frame, keys: Columns) -> Labels:
-    parts = (frame.texts(column) for column in keys)
-    return tuple(" ".join(own).strip() for own in zip(*parts, strict=True))
+    return max(choices, key=lambda own: len(wanted.intersection(frame.line_names(own))))
 
 
 def _of_rows(frame: Frame, columns: Columns, lines: Array) -> dict[str, Array]:
@@ -97,6 +89,5 @@ def _values(frame: Frame, column: int) -> Array:
     if (frame.kinds([column]) >= NUMBER).all():
         numbers = frame.numbers([column])[:, 0]
         if len(np.unique(numbers)) == len(names):
-            whole = np.array_equal(np.rint(numbers.clip(-(2**53), 2**53)), numbers)
-            return numbers.astype(np.int64 if whole else float)
+            return narrowed(numbers)
     return np.array(names, dtype=object)[codes]

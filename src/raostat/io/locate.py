@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raostat.io import words
+from raostat.data import words
+from raostat.data.labels import shared
 from raostat.io.filters import keep_rows
 from raostat.io.frame import Frame, spans, without_zero_fractions
 from raostat.io.grid import Grid
@@ -118,7 +119,7 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
     kinds, texts = grid.kinds[top, columns], grid.texts(top, columns)
     numbers = kinds >= NUMBER
     if not numbers.any():
-        return not (len(columns) == 1 and words.shared(texts, like))
+        return not (len(columns) == 1 and shared(texts, like))
     labels, corner = without_zero_fractions(grid.texts(top, columns[numbers])), texts[0]
     under = grid.kinds[below][:, columns]
     over_numbers = (kinds == TEXT) & ((under >= NUMBER).sum(axis=0) > (under == TEXT).sum(axis=0))
@@ -131,7 +132,7 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
     if (
         kinds[0] == BLANK
         or (grid.separator == " " and grid.widths[top] < grid.widths[below[0]])
-        or 1 < words.shared(labels, like) == len(labels)
+        or 1 < shared(labels, like) == len(labels)
         or (counting and len(values) > 4)
         # One word among numbers in no order is more likely a spoilt cell of data.
         or (named and (over_numbers.sum() > 1 or over_numbers[0] or (steps > 0).all()))
@@ -139,7 +140,7 @@ def _is_header(grid: Grid, top: int, below: Array, like: Sequence[str]) -> bool:
         return True
     years = ((values >= 1900) & (values <= 2100)).all()
     serial = counting and (values[0] == 0 or years or len(values) > 3)
-    if kinds[0] == TEXT and not words.shared([corner], like):
+    if kinds[0] == TEXT and not shared([corner], like):
         if serial or any(p.match(corner) for p in (words.IDENTIFIER, words.SERIAL, words.CATEGORY)):
             return True
         doubtful = len(values) > 1 or years or not values[0]

@@ -1,19 +1,19 @@
 """Tables with the category in a column: lists, long tables, and one event on each line."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
 
+from raostat.data import words
 from raostat.data.dispersion import is_overdispersed
-from raostat.data.labels import Unsorted, factorised
+from raostat.data.labels import Unsorted, factorised, shared
+from raostat.data.margins import find_margins
 from raostat.data.tables import Table
-from raostat.io import words
 from raostat.io.frame import Frame, without
 from raostat.io.numbers import BLANK, NUMBER
 from raostat.io.options import Options
-from raostat.io.totals import find_totals, is_total
-from raostat.io.wide import counts_in, is_identifier
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import listed
 from raostat.runtime.limits import check_shape
@@ -57,7 +57,7 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
         frame.note(f"set aside the columns {frame.titles(unused)}")
 
     settle_labels(frame, [*keys, category], blank, choice)
-    weights = np.ones(len(frame.body)) if count is None else counts_in(frame, [count], blank)[:, 0]
+    weights = np.ones(len(frame.body)) if count is None else frame.counts([count], blank)[:, 0]
     (rows, names), (columns, labels) = frame.groups(keys), frame.groups([category])
     if (frame.kinds([category]) == NUMBER).all():
         firsts = np.unique(columns, return_index=True)[1]
@@ -80,21 +80,20 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     )
     values = _pivot(rows, columns, weights, (len(names), len(labels)))
 
-    for axis, (codes, titles) in enumerate(((rows, names), (columns, labels))):
+    def refuse(axis: int, at: int, problem: str) -> NoReturn:
+        line = ((columns if axis else rows) == at).argmax()
+        frame.refuse(frame.body[line], category if axis else keys[0], problem)
 
-        def refuse(at: int, problem: str, codes: Array = codes, axis: int = axis) -> NoReturn:
-            column = category if axis else keys[0]
-            frame.refuse(frame.body[(codes == at).argmax()], column, problem)
-
-        # Events are never totals, and a sparse table has no full row or column to be one.
-        if count is not None and (isinstance(values, np.ndarray) or any(map(is_total, titles))):
-            totals = find_totals(values.T if axis else values, titles, refuse, choice, frame.like)
-            if totals.any():
-                frame.note(f"set aside totals: {listed(np.array(titles)[totals])}")
-                values = values[:, ~totals] if axis else values[~totals]
-                titles[:] = [
-                    title for title, total in zip(titles, totals, strict=True) if not total
-                ]
+    # Events are never totals, and a sparse table has no full row or column to be one.
+    titles = [*names, *labels]
+    if count is not None and (
+        isinstance(values, np.ndarray) or any(map(words.ANY_TOTAL.match, titles))
+    ):
+        down, across = find_margins(values, (names, labels), choice, refuse, frame.like)
+        if totals := list(compress(titles, np.append(down, across))):
+            frame.note(f"set aside totals: {listed(totals)}")
+            values = values[~down][:, ~across]
+            names, labels = list(compress(names, ~down)), list(compress(labels, ~across))
     frame.note(
         f"the categories are in {frame.titles([category])}"
         + (f", the row names in {frame.titles(keys)}" if keys else "")
@@ -127,7 +126,8 @@ def settle_labels(frame: Frame, columns: list[int], blank: str | None, totals: s
     if totals != "keep":
         summary = np.zeros(len(lacking), np.bool_)
         for column in columns:
-            summary[lacking] |= list(map(is_total, frame.grid.texts(frame.body[lacking], column)))
+            texts = frame.grid.texts(frame.body[lacking], column)
+            summary[lacking] |= [bool(words.ANY_TOTAL.match(text)) for text in texts]
         frame.set_aside(summary, "totals")
     if blank == "skip":
         frame.set_aside(frame.incomplete(columns), "rows with a missing label")
@@ -143,7 +143,7 @@ def _quantities(frame: Frame, columns: list[int]) -> list[int]:
         column
         for column in frame.numeric(columns)
         if not (column in frame.fixed or words.CATEGORY.match(frame.names[column]))
-        and (words.COUNT.match(frame.names[column]) or not is_identifier(frame, column))
+        and (words.COUNT.match(frame.names[column]) or not frame.is_identifier(column))
     ]
 
 
@@ -159,9 +159,9 @@ def _count_column(
     if not quantities:
         return None
     others = without(free, quantities)
-    by_sample = category is None and len(others) == 1 and is_identifier(frame, others[0])
+    by_sample = category is None and len(others) == 1 and frame.is_identifier(others[0])
     by_sample = by_sample and frame.names[others[0]].lower() not in ("", "name", "label", "group")
-    by_sample = by_sample and not words.shared(frame.texts(others[0]), frame.like)
+    by_sample = by_sample and not shared(frame.texts(others[0]), frame.like)
     if len(quantities) > 1 or by_sample or (category is not None and len(frame.names) > 3):
         frame.refuse(
             None,
@@ -174,7 +174,7 @@ def _count_column(
 
 def _category_column(frame: Frame, free: list[int], count: int | None) -> int:
     if like := frame.like:
-        overlaps = [words.shared(list(set(frame.texts(column))), like) for column in free]
+        overlaps = [shared(list(set(frame.texts(column))), like) for column in free]
         if max(overlaps) and overlaps.count(max(overlaps)) == 1:
             return free[overlaps.index(max(overlaps))]
     if len(free) == 1 and count is not None:
@@ -184,7 +184,7 @@ def _category_column(frame: Frame, free: list[int], count: int | None) -> int:
     others = [
         column
         for column in free
-        if not is_identifier(frame, column)
+        if not frame.is_identifier(column)
         and not words.DATE.match(frame.grid.text(frame.body[0], column))
     ]
     if len(free) == 2 and len(others) == 1 and count is not None:
@@ -198,7 +198,7 @@ def _category_column(frame: Frame, free: list[int], count: int | None) -> int:
 
 
 def _key_columns(frame: Frame, free: list[int], count: int | None) -> list[int]:
-    serial = count is None and free and len(set(frame.texts(free[0]))) == len(frame.body)
+    serial = count is None and free and frame.are_distinct(free[:1])
     if len(free) > 1 or serial:
         frame.refuse(
             None,
@@ -214,7 +214,7 @@ def _bare_column(frame: Frame, count: int, options: Options) -> Table:
     name = frame.names[count]
     if name and not (options.get("count") or words.COUNT.match(name) or words.SHARE.match(name)):
         frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
-    return Table(counts_in(frame, [count], options.get("blank")).T, single=True)
+    return Table(frame.counts([count], options.get("blank")).T, single=True)
 
 
 def _pivot(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Any:

@@ -20,6 +20,7 @@ POINT, COMMA = 8, 16  # the decimal mark that a number's spelling implies
 EITHER = 32  # its one mark, POINT or COMMA, may instead separate thousands
 PERCENT, EXPONENT = 64, 128
 
+_SPAN_BYTES = 2**17  # a word for each byte of a span then fits in the cache
 _LONGEST = 40
 _EXACT_DIGITS = 15
 _MARKERS = b"na n/a n.a. #n/a <na> nan - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
@@ -46,15 +47,17 @@ class _Spelling(NamedTuple):
 
 
 def parse(data: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
-    """The kind and the number of every cell."""
+    """The kind and the number of every cell. ``starts`` never fall, from row to row."""
     shape, starts, lengths = starts.shape, starts.ravel(), lengths.ravel()
     kinds, values = np.empty(len(starts), np.uint8), np.empty(len(starts))
-    words = sliding_window_view(np.append(data, np.zeros(8, np.uint8)), 8).view("<u8")[:, 0]
 
-    def fill(block: slice) -> None:
-        kinds[block], values[block] = _plain(words[starts[block]], lengths[block])
+    def fill(span: slice) -> None:
+        cells = slice(*starts.searchsorted(np.array([span.start, span.stop], starts.dtype)))
+        chars = np.append(data[span.start : span.stop + 8], np.zeros(8, np.uint8))
+        words = sliding_window_view(chars, 8).view("<u8")[:, 0].take(starts[cells] - span.start)
+        kinds[cells], values[cells] = _plain(words, lengths[cells])
 
-    map_threads(fill, row_blocks(len(starts), 1, 2**17))
+    map_threads(fill, row_blocks(len(data), 1, _SPAN_BYTES))
     others = np.flatnonzero(kinds == TEXT)
     for block in row_blocks(len(others), 2):
         sizes = lengths[others[block]]

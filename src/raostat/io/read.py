@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
-from raostat.data.labels import as_labels
+from raostat.data import words
+from raostat.data.labels import Labels, as_labels, shared
 from raostat.data.measurements import Measurements
 from raostat.data.tables import Table
-from raostat.io import words
 from raostat.io.formats import declared
-from raostat.io.frame import Frame, UnknownColumn, without
+from raostat.io.frame import Frame, UnknownColumn, narrowed, without
 from raostat.io.grid import Grid
 from raostat.io.labels import labels_in
 from raostat.io.locate import locate
 from raostat.io.long import is_long, read_long, settle_labels
 from raostat.io.numbers import NUMBER, TEXT
 from raostat.io.options import FileOptions, Names, Options, as_list, check
-from raostat.io.sources import Source, load
-from raostat.io.wide import is_identifier, read_wide
+from raostat.io.sources import Source, load, load_lines
+from raostat.io.wide import read_wide
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_TOTAL, check_shape
 
@@ -119,7 +120,7 @@ def read_tables(
         storage = merged.get("encoding"), merged.get("sheet"), merged.get("separator")
         key = (os.fspath(source) if isinstance(source, os.PathLike) else str(source), *storage)
         if key not in grids:
-            grids[key] = load(source, *storage)
+            grids[key] = load(source, merged)
         inputs[role] = grids[key], merged
     inputs = _where_they_apply(inputs)
     labels = () if like is None else as_labels(like)
@@ -153,7 +154,7 @@ def read_measurements(
     measured = frame.select(value, "value")
     if not measured:
         numeric = [c for c in frame.numeric(free) if c not in frame.fixed]
-        measured = [c for c in numeric if not is_identifier(frame, c)]
+        measured = [c for c in numeric if not frame.is_identifier(c)]
         if len(measured) != 1:
             advice = f"Set the `value` option to one to three of {frame.titles(free, 20)}"
             raise InputError(f"In {frame.grid.name}, the measured column is unclear. {advice}.")
@@ -164,7 +165,7 @@ def read_measurements(
         )
     if keys is None:
         keys = [c for c in free if c not in measured and c not in frame.fixed]
-        if len(keys) > 1 or (keys and len(set(frame.texts(keys[0]))) == len(frame.body)):
+        if len(keys) > 1 or (keys and frame.are_distinct(keys)):
             advice = "Set the `rows` option to none for one sample, or to the grouping columns"
             advice += f" among {frame.titles(keys)}"
             frame.refuse(None, keys[0], f"may name the groups. {advice}")
@@ -183,7 +184,7 @@ def read_measurements(
         f"{_many(len(names), 'group')} from {frame.grid.name}."
     )
     data = dict(zip(names, samples, strict=True)) if len(names) > 1 else samples[0]
-    titles = [frame.names[column] or f"#{column + 1}" for column in measured]
+    titles = list(map(frame.title, measured))
     about: Any = {"names": titles, "name": frame.grid.name, "notes": (summary, *frame.notes)}
     return Measurements(data, len(measured), resolution=resolution, **about)
 
@@ -208,11 +209,11 @@ def read_records(
     columns, keys = _in_use(frame, options), _stated_keys(frame, rows)
     if keys is None:
         first = min(frame.names, key=lambda column: frame.names[column].lower() != "id")
-        named = is_identifier(frame, first) and not options.get("columns")
-        keys = [first] if named and len(set(frame.texts(first))) == len(frame.body) else []
+        named = frame.is_identifier(first) and not options.get("columns")
+        keys = [first] if named and frame.are_distinct([first]) else []
     data, incomplete = {}, np.zeros(len(frame.body), bool)
     for column in without(columns, keys):
-        name = frame.names[column] or f"#{column + 1}"
+        name = frame.title(column)
         if name in data:
             frame.refuse(None, column, f"repeats a name. Give #{column + 1} to `drop`")
         kinds, absent = frame.kinds([column]), frame.absent([column])[:, 0]
@@ -221,8 +222,7 @@ def read_records(
             stored = frame.grid.stored.column(column).take(frame.body - 1)
             data[name] = stored.to_pandas(date_as_object=False).array
         elif (kinds >= NUMBER).sum() >= (kinds == TEXT).sum():
-            numbers = np.where(absent, np.nan, frame.numbers([column])[:, 0])
-            data[name] = numbers.astype(np.int64) if _is_whole(numbers) else numbers
+            data[name] = narrowed(np.where(absent, np.nan, frame.numbers([column])[:, 0]))
         else:
             codes, labels = frame.groups([column])
             spoilt = np.array([bool(words.ERROR.match(label)) for label in labels])[codes]
@@ -275,13 +275,13 @@ def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Tab
         raise InputError(f"There is nothing but totals in {name}. See the `totals` option.")
     if table.stored.max(initial=0) > MAX_TOTAL:
         raise InputError(f"A value in {name} is past the limit of {MAX_TOTAL:,}.")
-    layout = {"order": "C"} if isinstance(table.values, np.ndarray) else {}
-    whole = replace(table, values=table.values.astype(np.int64, **layout))
-    if not np.array_equal(whole.stored, table.stored):
-        whole = replace(table, values=table.values.astype(np.float64, **layout))
+    if isinstance(table.values, np.ndarray):
+        table = replace(table, values=narrowed(table.values))
+    else:
+        table = replace(table, values=table.values.astype(narrowed(table.stored).dtype))
     labels = f": {table.listing}" if table.columns else ", with no labels"
     summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {name}"
-    return replace(whole, notes=(f"{summary}{labels}.", *table.notes))
+    return replace(table, notes=(f"{summary}{labels}.", *table.notes))
 
 
 def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
@@ -292,7 +292,7 @@ def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
     free = without(frame.names, dropped, keys or (), *labels.values())
     if not free:
         raise InputError(f"The `drop` and `rows` options leave no column of {grid.name}.")
-    if len(free) > 2 and is_identifier(frame, free[0]) and not frame.names[free[0]]:
+    if len(free) > 2 and frame.is_identifier(free[0]) and not frame.names[free[0]]:
         # R and pandas write their own row numbers before the columns that name the rows.
         numbered = frame.numeric(free[:2]) == free[:1] and is_long(frame, free[1:])
         free = free[numbered:]
@@ -309,36 +309,21 @@ def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
 def _interpret_together(inputs: Inputs) -> dict[str, Table]:
     """Read each input alone, then again in the light of the labels that they share the most."""
     alone: dict[str, Table] = {}
-    offers: dict[str, list[tuple[Sequence[str], float]]] = {}
-    for role, (grid, options) in inputs.items():
-        try:
-            table = alone[role] = _interpret(grid, options, ())
-        except InputError:
-            offers[role] = []  # raised again below, unless the others' labels settle it
-            continue
-        offers[role] = [(table.columns, 1.0)] if table.columns else []
-        stated = options.get("transpose") is not None or options.get("category")
-        if table.rows and not table.single and not stated:
-            offers[role].append((table.rows, 0.4))
-
-    def support(role: str, labels: Sequence[str], weight: float) -> float:
-        # Rows such as s1, s2 or 0, 1 are alike in many files that are not transposed.
-        serial = weight < 1 and all(label[-1].isdigit() for label in labels)
-        matches = [
-            their_weight * words.shared(labels, theirs) / max(len(labels), len(theirs))
-            for other in offers.keys() - {role}
-            for theirs, their_weight in offers[other]
-            if their_weight == 1 or (weight == 1 or not (serial or crossed))
-        ]
-        return weight * (sum(matches) + 0.01)
-
-    headers = [table.columns or () for table in alone.values()]
-    crossed = any(words.shared(one, two) for at, one in enumerate(headers) for two in headers[:at])
-    agreed = len(alone) == len(inputs) and len({frozenset(h) for h in headers if h}) < 2
-    if agreed:
+    for role, parts in inputs.items():
+        with suppress(InputError):  # raised again below, unless the others' labels settle it
+            alone[role] = _interpret(*parts, ())
+    across = [table.columns for table in alone.values() if table.columns]
+    if len(alone) == len(inputs) and len(set(map(frozenset, across))) < 2:
         return alone
-    proposals = [(role, *offer) for role, own in offers.items() for offer in own]
-    like = max(proposals, key=lambda p: support(*p))[1] if proposals else ()
+    down = [
+        table.rows
+        for role, table in alone.items()
+        if table.rows and not table.single and _may_be_transposed(inputs[role][1])
+    ]
+    like = _most_shared(across, across + down)
+    # Rows such as s1, s2 or 0, 1 are alike in many files that are not transposed.
+    worded = [rows for rows in down if not all(label[-1].isdigit() for label in rows)]
+    like = like or _most_shared(worded, down) or next(iter(across), ())
     return {
         role: alone[role]
         if role in alone and alone[role].columns == like
@@ -347,12 +332,25 @@ def _interpret_together(inputs: Inputs) -> dict[str, Table]:
     }
 
 
+def _may_be_transposed(options: Options) -> bool:
+    return options.get("transpose") is None and not options.get("category")
+
+
+def _most_shared(candidates: list[Labels], sides: list[Labels]) -> Labels:
+    """The labels that overlap the most with the other sides, if any do."""
+
+    def overlap(own: Labels) -> float:
+        return sum(
+            shared(own, side) / max(len(own), len(side)) for side in sides if side is not own
+        )
+
+    best = max(candidates, key=overlap, default=())
+    return best if best and overlap(best) else ()
+
+
 def _open(source: Source, options: FileOptions) -> Frame:
     check(options, FileOptions)
-    grid = load(source, options.get("encoding"), options.get("sheet"), options.get("separator"))
-    if isinstance(grid, Table):
-        raise InputError(f"{source} is a BIOM table of counts, not one individual a line.")
-    return locate(grid, options)
+    return locate(load_lines(source, options), options)
 
 
 def _in_use(frame: Frame, options: FileOptions) -> list[int]:
@@ -363,10 +361,6 @@ def _in_use(frame: Frame, options: FileOptions) -> list[int]:
 def _stated_keys(frame: Frame, rows: Names | None) -> list[int] | None:
     names = as_list(rows)
     return [] if names == ["none"] else frame.select(names, "rows") or None
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return np.array_equal(np.rint(values.clip(-(2**53), 2**53)), values)
 
 
 def _many(count: int, noun: str) -> str:

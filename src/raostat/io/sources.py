@@ -1,23 +1,31 @@
 """Telling a file's format from its first bytes, and loading it."""
 
+import gzip
 import io
 import os
 import re
 import sys
+import zlib
 from dataclasses import replace
 
 from raostat.data.labels import as_labels
 from raostat.data.tables import Table
 from raostat.io.grid import Grid, check_bytes, likely_separator, split
+from raostat.io.options import FileOptions
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_FILE_BYTES
 
 Source = str | os.PathLike[str]
 
 
-def load(
-    source: Source, encoding: str | None, sheet: str | None, separator: str | None
-) -> Grid | Table:
+def load_lines(source: Source, options: FileOptions) -> Grid:
+    """As `load`, for a file that must have a line for each individual or sample."""
+    if isinstance(grid := load(source, options), Table):
+        raise InputError(f"{source} is a BIOM table of counts, not a file of lines and columns.")
+    return grid
+
+
+def load(source: Source, options: FileOptions) -> Grid | Table:
     """The cells of a local file, or of standard input for "-".
 
     A BIOM file is already a table, whose one note is the file's name.
@@ -29,7 +37,7 @@ def load(
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from raostat.io.workbooks import read_workbook
 
-        return read_workbook(content, name, sheet)
+        return read_workbook(content, name, options.get("sheet"))
     try:
         if content.startswith(b"PAR1\x15") or content[:4] == content[-4:] == b"PAR1":
             extra = "parquet"
@@ -41,8 +49,10 @@ def load(
             return _biom(content, name)
     except ImportError:
         raise InputError(f"To read {name}, run: pip install 'raostat[{extra}]'") from None
+    encoding = options.get("encoding")
     try:
-        content = content.decode(encoding or "utf-8-sig").removeprefix("\ufeff").encode()
+        if encoding or not content.isascii():
+            content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError:
         raise InputError(f"The `encoding` option names no text encoding: {encoding!r}.") from None
     except UnicodeError as error:
@@ -51,22 +61,20 @@ def load(
             f"In {name}, line {line} is not {encoding or 'UTF-8'} text. Set the `encoding` option, "
             "for example to cp1252 or utf-16, or save the file as UTF-8."
         ) from None
-    return _delimited(content, name, separator)
+    return _delimited(content, name, options.get("separator"))
 
 
 def _content(source: Source, name: str) -> bytes:
-    import gzip
-    import zlib
-
     try:
+        # Room is made for all that is asked for, so the limit is asked only of a pipe.
+        size = os.path.getsize(source) if source != "-" and os.path.isfile(source) else 0
         with sys.stdin.buffer if source == "-" else open(source, "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(min(size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
         if content.startswith(b"\x1f\x8b"):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {name}: {getattr(error, 'strerror', None) or error}."
-        ) from None
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {name}: {cause}.") from None
     check_bytes(len(content), name)
     return content
 

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from raostat.data.distributions import spreads_of
+from raostat.data.labels import as_labels
 from raostat.data.measurements import Measurements, as_measurements
-from raostat.data.tables import Table, as_labels
+from raostat.data.tables import Table
 from raostat.laws.base import Law, Split
 from raostat.laws.observations import Independent, Permutation
 from raostat.runtime.arrays import Array

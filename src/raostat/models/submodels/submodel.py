@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.tables import as_labels
+from raostat.data.labels import as_labels
 from raostat.geometry.differences import slopes
 from raostat.geometry.paths import short_path_lengths
 from raostat.geometry.sphere import hellinger

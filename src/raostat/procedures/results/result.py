@@ -13,8 +13,7 @@ from raostat.calibration.adjust import ADJUSTMENTS, adjusted
 from raostat.calibration.base import Tails
 from raostat.calibration.methods import DEFAULT_DRAWS
 from raostat.calibration.plans import Plan
-from raostat.data.labels import is_numeral
-from raostat.data.tables import Labels
+from raostat.data.labels import Labels, is_numeral
 from raostat.models.base import Model
 from raostat.procedures.results.choice import explanation_of
 from raostat.procedures.results.explain import Driver, Explanation, Reading
