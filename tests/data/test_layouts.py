@@ -254,7 +254,7 @@ def survey(seed, depth=(50, 5000), rows=120):
     """Counts whose shares vary from row to row, as real ones do."""
     rng = np.random.default_rng(seed)
     shares = rng.dirichlet(np.geomspace(9, 0.3, 8), rows)
-    totals = np.geomspace(*depth, rows).astype(int)
+    totals = np.geomspace(*depth, rows).round().astype(int)
     return pd.DataFrame(rng.multinomial(rng.permutation(totals), shares), columns=[*"pqrstuvw"])
 
 
