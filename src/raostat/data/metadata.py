@@ -4,7 +4,7 @@ Nothing proves that a column of whole numbers is a category, so these are signs 
 column with any of them is refused until the user says which it is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
