@@ -70,6 +70,14 @@ class Calibration:
     def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
         """Improve p-values in the light of the whole table."""
 
+    def takes_limit(self, trial: Trial) -> bool:
+        """Whether p-values come from a chi-squared limit that has been reached."""
+        return False
+
+    def falls_short(self, trial: Trial, alpha: float) -> bool:
+        """Whether a lone pair's draws stop above this level, so that only a bound can reject."""
+        return False
+
     def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
         """The value above which one sample's p-value is at most ``alpha``, by ``most`` draws."""
         raise NotImplementedError

@@ -66,6 +66,9 @@ class Asymptotic(Calibration):
         tails.pvalue[:] = chdtrc(freedom, scaled) if freedom else 1
         tails.method[:] = "chi-squared"
 
+    def takes_limit(self, trial: Trial) -> bool:
+        return trial.scorer.at_limit
+
     def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
         from scipy.optimize import brentq
         from scipy.special import chdtri
@@ -122,6 +125,8 @@ def quickest_threshold(
     trial: Trial, alpha: float, seed: int, most: int, cheap: bool = False
 ) -> Threshold:
     """The exact critical value if that is quick, and otherwise a simulated one."""
+    if trial.scorer.at_limit and not trial.scorer.term:  # counts are as quick to simulate
+        return Threshold.of_limit(_freedom(trial), alpha)
     quick = ENUMERATED_SUMS if cheap or trial.scorer.term else ENUMERATED_FITS
     if trial.law.n_outcomes <= min(quick, OUTCOMES_PER_DRAW * most):
         return Threshold.enumerated(trial, alpha)

@@ -88,6 +88,11 @@ class Sequential(Calibration):
         draws = min(threshold_draws(min(alpha, self.alpha)), self.max_resamples, most)
         return Threshold.simulated(trial, alpha, draws, seed)
 
+    def falls_short(self, trial: Trial, alpha: float) -> bool:
+        return self.max_resamples >= DEFAULT_DRAWS and alpha < min(
+            self.alpha, 1 / (1 + DEFAULT_DRAWS)
+        )
+
     def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
         unsettled = (tails.draws > 0) & (tails.hits < ENOUGH_HITS) & (tails.values < np.inf)
         if self.max_resamples < DEFAULT_DRAWS or not unsettled.any():
@@ -201,6 +206,12 @@ class Automatic(Sequential):
             Asymptotic().fill(tails, trial, plan, seed)
         elif not self._stops_early(tails, trial, plan, seed):
             super().fill(tails, trial, plan, seed)
+
+    def takes_limit(self, trial: Trial) -> bool:
+        return trial.scorer.at_limit
+
+    def falls_short(self, trial: Trial, alpha: float) -> bool:
+        return super().falls_short(trial, alpha) and not is_quick(trial, np.zeros(1))
 
     def _stops_early(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> bool:
         """Whether a few costly draws show a lone sample's p-value to be plainly large.

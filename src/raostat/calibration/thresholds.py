@@ -45,6 +45,14 @@ class Threshold:
         return cls(value, values, weights, 0, (value, value))
 
     @classmethod
+    def of_limit(cls, freedom: int, alpha: float) -> Threshold:
+        """The chi-squared quantile, for a statistic that has that distribution."""
+        from scipy.special import chdtri
+
+        value = chdtri(freedom, alpha)
+        return cls(value, np.array([0, np.inf]), np.array([1 - alpha, alpha]), 0, (value, value))
+
+    @classmethod
     def simulated(cls, trial: Trial, alpha: float, draws: int, seed: int) -> Threshold:
         """The same among draws. As in a Monte Carlo p-value, the sample counts as one more."""
         if draws > MOST_VALUES:

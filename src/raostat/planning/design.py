@@ -8,17 +8,11 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.methods import (
-    DEFAULT_DRAWS,
-    FEWER_DRAWS,
-    THRESHOLD_HITS,
-    Asymptotic,
-    MonteCarlo,
-)
-from raostat.calibration.sequential import Automatic, choose_method
+from raostat.calibration.methods import DEFAULT_DRAWS, FEWER_DRAWS, THRESHOLD_HITS, MonteCarlo
+from raostat.calibration.sequential import choose_method
 from raostat.calibration.trials import Trial
 from raostat.data.tables import Table, as_table
-from raostat.models.base import CountModel, Model
+from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -43,11 +37,6 @@ class Design:
     stated: Table | None = None  # a null with zeros as it was given, in case they are rounded
     draws: int = DEFAULT_DRAWS  # from an alternative, unless the test itself makes more
 
-    def rough(self) -> Design:
-        """With a tenth of the draws at the usual level."""
-        method = MonteCarlo(max(FEWER_DRAWS, round(THRESHOLD_HITS / self.alpha) - 1))
-        return replace(self, method=method, draws=FEWER_DRAWS)
-
     def trial(self, size: int) -> Trial:
         """The null law and the statistic at one size."""
         law = self.model.space.law(self.null, whole_number(size, "n"))
@@ -59,10 +48,10 @@ class Design:
             return self
         return replace(self, null=null_of(self.stated, np.array([size]), alternative).distribution)
 
-    def is_at_limit(self, trial: Trial) -> bool:
-        """Whether the test refers a family's likelihood ratio to chi-squared, and may do so."""
-        may = isinstance(self.method, Automatic | Asymptotic)
-        return may and trial.scorer.at_limit and not isinstance(self.model, CountModel)
+    def is_at_limit(self, size: int) -> bool:
+        """Whether the test refers a family's likelihood ratio to chi-squared at this size."""
+        law = self.model.space.law(self.null, size)
+        return self.model.is_at_limit(law, self.null) and self.method.takes_limit(self.trial(size))
 
 
 def design_of(
@@ -96,5 +85,7 @@ def design_of(
     chosen = choose_statistic(statistic, model), choose_method(method)
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
     design = Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated)
-    costly = method is None and model.costly and design.statistic.estimates
-    return design.rough() if costly else design, others
+    if method is None and model.costly and design.statistic.estimates:  # as the test itself does
+        fewer = MonteCarlo(max(FEWER_DRAWS, round(THRESHOLD_HITS / alpha) - 1))
+        design = replace(design, method=fewer, draws=FEWER_DRAWS)
+    return design, others

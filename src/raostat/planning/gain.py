@@ -20,7 +20,7 @@ from raostat.learning.manifold import Manifold
 from raostat.models.densities import AnyDensity
 from raostat.models.simplex import Simplex
 from raostat.planning.design import Design
-from raostat.planning.regions import region_of
+from raostat.planning.regions import region_at
 from raostat.procedures.control import rank_test
 from raostat.procedures.two_sample import two_sample_test
 from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
@@ -220,7 +220,7 @@ def _against_null(
 ) -> Array:
     method = MonteCarlo(max(NULL_DRAWS, round(50 / alpha)))
     design = Design(model, null, choose_statistic(statistic, model), method, alpha, True, seed)
-    return region_of(design, int(samples[0].sum())).rejects(samples)
+    return region_at(design, design.trial(int(samples[0].sum())), seed).rejects(samples)
 
 
 def _against_samples(

@@ -1,124 +1,101 @@
-"""The power of the two-sample test, whose critical value depends on the pool."""
+"""The power of the two-sample test, whose critical value depends on the pool.
 
-from dataclasses import dataclass
+Given its pool, a pair is a split in which each observation leans to the sample that is likelier to
+give it: Fisher's noncentral hypergeometric distribution. So one pool's trial serves many pairs, and
+a few dozen pools do the work of thousands of tests.
+"""
+
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from raostat.calibration.exact import QUICK_OUTCOMES
-from raostat.calibration.methods import DEFAULT_DRAWS, MonteCarlo, threshold_draws
-from raostat.calibration.plans import Plan
-from raostat.calibration.sequential import Sequential
+from raostat.calibration.far_tails import tail_bounds
 from raostat.calibration.trials import Trial
-from raostat.data.tables import Table
-from raostat.hypotheses.base import Hypothesis
-from raostat.laws.base import Split
 from raostat.laws.counts import CountLaw
 from raostat.planning.design import Design
 from raostat.planning.regions import region_at
-from raostat.runtime.arrays import Array, safe_log
+from raostat.runtime.arrays import Array, normalised, row_blocks, safe_log
+from raostat.runtime.progress import tracked
 from raostat.runtime.seeds import stream
 from raostat.statistics.base import Pooled
 
-# Pairs are drawn in batches, until the standard error is this small or there are so many.
-BATCH, MOST_PAIRS, PRECISION = 50, 2_000, 0.005
-LEAST_EXPECTED = 5  # in every category, for all pools to share a null distribution
-HITS = 40  # expected at the level among a pair's draws; the test's own have under 0.01 more power
+POOL_HITS = 20  # expected among a pool's draws; the test's own add about 0.003 of power
+SPLITS = 200  # from the alternative, for each pool: they add about as much error as its draws do
+# Pools are drawn until the standard error is this small, or the work is spent.
+POOLS_ERROR, LEAST_POOLS, MOST_POOLS = 0.005, 16, 2_000
+# In the units of `Trial.cost`: what all the pools may take, about 0.4 s, and making one's trial.
+POOLS_WORK, TRIAL_WORK = 1.5e8, 5e5
+SMALL_POOL = 150  # observations; under this, more splits are drawn than are kept
+SURE = 30  # log odds that leave no doubt which sample an observation is in
 
 
-def pair_power(
-    design: Design, first: Array, sizes: tuple[int, int], aim: float | None = None
-) -> tuple[float, float]:
-    """The power and its standard error, where the second sample is from the design's null.
-
-    It stops early once the power is plainly above or below ``aim``.
-    """
-    space, chances, nulls = design.model.space, [], np.empty(0)
-    known: dict[bytes, float] = {}
+def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[float, float]:
+    """The power and its standard error, where the second sample is from the design's null."""
+    model, chances, spent = design.model, [], 0.0
     sources = zip((first, design.null), sizes, strict=True)
-    laws = [space.law(own, size).ranked(design.model.ranks) for own, size in sources]
-    tilt = safe_log(first) - safe_log(design.null)
-    for start in range(0, MOST_PAIRS, BATCH):
-        pairs = (law.draw(BATCH, stream(design.seed, start, arm)) for arm, law in enumerate(laws))
-        splits = [space.split(*pair) for pair in zip(*pairs, strict=True)]
-        if _reaches_level(design) and not start:
-            nulls = _shared_nulls(design, [law for law, _ in splits])
-        for law, batch in splits:
-            if (key := law.pool.tobytes()) in known:
-                chances.append(known[key])
-            elif isinstance(law, CountLaw) and law.n_outcomes <= QUICK_OUTCOMES:
-                chances.append(
-                    known.setdefault(key, _given_pool(design, _trial(design, law), tilt))
-                )
-            elif len(nulls):
-                trial = _trial(design, law)
-                hits = len(nulls) - nulls.searchsorted(trial.floors(trial.score(batch))[0])
-                chances.append(float(hits < design.alpha * len(nulls)))
-            else:
-                chances.append(_rejects(design, law, batch))
-        # One more pair is counted as unlike the rest, in case a few agree by chance.
-        count, mean = len(chances), float(np.mean(chances))
-        error = float(np.sqrt((np.var(chances) + 0.25 / count) / count))
-        if error < PRECISION or (aim is not None and abs(mean - aim) > 3 * error):
-            break
-    return mean, error
+    laws = [model.space.law(own, size).ranked(model.ranks) for own, size in sources]
+    exact: dict[bytes, float] = {}
+    for number in chain(tracked(range(LEAST_POOLS), LEAST_POOLS), range(LEAST_POOLS, MOST_POOLS)):
+        rng = stream(design.seed, number)
+        law = model.space.split(*(own.draw(1, rng)[0] for own in laws))[0]
+        if (chance := exact.get(law.pool.tobytes())) is None:
+            trial = Trial.of(design.statistic, model, law, Pooled(law.pool))
+            chance, draws = _given_pool(design, trial, first, rng)
+            spent += TRIAL_WORK + trial.cost * (draws or law.n_outcomes)
+            if not draws:
+                exact[law.pool.tobytes()] = chance
+        chances.append(chance)
+        if (count := len(chances)) % LEAST_POOLS == 0:
+            # A few pools can agree by chance, so one more is counted as a little unlike them.
+            error = float(np.sqrt((np.var(chances) + POOLS_ERROR / count) / (count - 1)))
+            if error < POOLS_ERROR or spent > POOLS_WORK:
+                break
+    return float(np.mean(chances)), error
 
 
-def _reaches_level(design: Design) -> bool:
-    """Whether the test draws enough for its level that any good calibration can stand in for it."""
-    method = design.method
-    if not isinstance(method, Sequential) or method.max_resamples * design.alpha < HITS:
-        return False
-    return method.alpha <= design.alpha or design.alpha * (DEFAULT_DRAWS + 1) >= 1
+def _given_pool(
+    design: Design, trial: Trial, first: Array, rng: np.random.Generator
+) -> tuple[float, int]:
+    """The chance of a rejection, and how many splits were drawn for it: 0 if it is exact."""
+    law: Any = trial.law
+    counted, sources = isinstance(law, CountLaw), np.array([first, design.null])
+    if counted:
+        pool, logs = law.pool, safe_log(sources)
+    else:  # each observation is a category of its own
+        pool = np.ones(len(law.pool), np.int64)
+        logs = np.array([design.model.log_likelihood(law.pool[:, None], p[None]) for p in sources])
+    odds = (logs[0] - logs[1] + np.log(law.sizes[0] / law.sizes[1])).clip(-SURE, SURE)
+
+    def values(block: slice) -> Array:
+        counts = _leaning(pool, odds, law.total, block.stop - block.start, rng)
+        return trial.score(counts if counted else law.pool[np.argsort(-counts, axis=1)])
+
+    trial.check_work(LEAST_POOLS * SPLITS)
+    blocks = map(values, row_blocks(SPLITS, law.width))
+    if design.method.falls_short(trial, design.alpha):
+        return np.mean(tail_bounds(trial, np.concatenate(list(blocks))) <= design.alpha), SPLITS
+    region = region_at(design, trial, int(rng.integers(2**32)), round(POOL_HITS / design.alpha) - 1)
+    if region.n_resamples or not counted:
+        return region.chances(np.concatenate(list(blocks))).mean(), SPLITS + len(
+            region.threshold.values
+        )
+    logs = np.concatenate([own + batch @ odds for batch, own in law.outcomes()])
+    return normalised(np.exp(logs - logs.max())) @ region.chances(region.threshold.values), 0
 
 
-def _trial(design: Design, law: Split) -> Trial:
-    return Trial.of(design.statistic, design.model, law, Pooled(law.pool))
+def _leaning(pool: Array, odds: Array, total: int, count: int, rng: np.random.Generator) -> Array:
+    """First samples of ``total`` from a pool whose categories have these log odds of joining them.
 
-
-def _shared_nulls(design: Design, laws: list[Split]) -> Array:
-    """Sorted draws of the null distribution, which pools of many observations all but share."""
-    law = laws[0]
-    sparse = isinstance(law, CountLaw) and law.centre.min() * min(law.sizes) < LEAST_EXPECTED
-    if sparse or law.n_outcomes <= QUICK_OUTCOMES:
-        return np.empty(0)
-    each = threshold_draws(design.alpha) // len(laws)
-    draws = (block for law in laws for block in _trial(design, law).simulate(each, design.seed))
-    return np.sort(np.concatenate(list(draws)))
-
-
-def _given_pool(design: Design, trial: Trial, tilt: Array) -> float:
-    """Given the pool, splits follow Fisher's noncentral hypergeometric distribution."""
-    batch, logs = map(np.concatenate, zip(*trial.law.outcomes(), strict=True))
-    logs = logs + batch @ tilt
-    weights = np.exp(logs - logs.max())
-    return float(weights @ region_at(design, trial).rejects(batch) / weights.sum())
-
-
-@dataclass(eq=False)
-class _Drawn(Hypothesis):
-    """One simulated pair."""
-
-    split: Split
-    actual: Array
-    samples = Table(np.ones((1, 1)))
-
-    def law(self, rows: Array, index: int) -> Split:
-        return self.split
-
-    def baseline(self, rows: Array, law: Split) -> Pooled:
-        return Pooled(law.pool)
-
-    def batch(self, rows: Array) -> Array:
-        return self.actual
-
-
-def _rejects(design: Design, law: Split, batch: Array) -> float:
-    plan = Plan(_Drawn(law, batch), design.model, design.statistic)
-    method = design.method
-    if _reaches_level(design):
-        # Seven hits among the first few draws leave next to no chance of a rejection.
-        few = MonteCarlo(max(round(1 / design.alpha), 8))
-        if few.calibrate(plan, design.seed).hits[0] > 6:
-            return 0.0
-        method = MonteCarlo(round(HITS / design.alpha) - 1)
-    return float(method.calibrate(plan, design.seed).pvalue[0] <= design.alpha)
+    Observations choose their samples independently, and the least sure then mend the total. In
+    a small pool that would cost 0.02 of power, so there the draws that need least mending are kept.
+    """
+    chances = 1 / (1 + np.exp(-odds))
+    counts = rng.binomial(pool, chances, (count * (1 + SMALL_POOL // pool.sum()), len(pool)))
+    counts = counts[np.abs(total - counts.sum(axis=1)).argsort(kind="stable")[:count]]
+    while len(rows := np.flatnonzero(gaps := total - counts.sum(axis=1))):
+        signs = np.sign(gaps[rows, None])
+        movable = np.where(signs > 0, pool - counts[rows], counts[rows])
+        weights = normalised(movable * np.where(signs > 0, chances, 1 - chances))
+        counts[rows] += signs * np.minimum(rng.multinomial(np.abs(gaps[rows]), weights), movable)
+    return counts

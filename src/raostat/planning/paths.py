@@ -127,6 +127,9 @@ class Profiled(Paths):
         self.by_ratio = ((shifted == self.middle) & (self.middle > 0))[self.columns] & (
             self.signs > 0
         )
+        if not counted:  # a shape that may be negative has a limit too, but must cross 0
+            lowest = model.from_free(self.centre - np.where(np.isinf(self.limits), 0, MOST_LOG * 2))
+            self.by_ratio &= (outputs(lowest)[0] >= 0)[self.columns]
         self.nodes = [self.fit.repeat(len(self.free), axis=0)]
         self._extend()
         ways = (model.to_free(self.nodes[1]) - self.centre) / self.units
@@ -165,7 +168,7 @@ class Profiled(Paths):
             return (self._free_deviance(free) / self.radius**2) ** 6 / 12 - np.log(gaps) + stray
 
         units = np.minimum(self.units * self.radius, self.most)
-        self.free = minimise(loss, self.free, self.batch.size, units, noise=1e-4)[0]
+        self.free = minimise(loss, self.free, self.batch.size, units, noise=1e-3)[0]
         self.nodes.append(self.model.from_free(self.free))
 
     def _deviance(self, points: Array) -> Array:

@@ -1,21 +1,21 @@
 """The probability that a test rejects."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import FEWER_DRAWS
 from raostat.laws.base import Law
-from raostat.models.base import CountModel, Model
+from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
 from raostat.planning.pairs import pair_power
-from raostat.planning.regions import CriticalRegion, region_of
+from raostat.planning.regions import CriticalRegion, region_at
 from raostat.runtime.arrays import BLOCK_CELLS, Array, group_equal, row_blocks, safe_log
 from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
+from raostat.runtime.progress import progress, tracked
 from raostat.runtime.seeds import Seed, stream
 from raostat.runtime.ties import tie_ceiling
 from raostat.statistics.base import Statistic
@@ -46,6 +46,7 @@ class Power:
         return self.region.size if self.region else np.nan
 
 
+@progress("Power")
 def power(
     alternatives: Any,
     null: Any = None,
@@ -99,20 +100,20 @@ def power(
     return found
 
 
-def power_of_pairs(
-    design: Design, alternatives: Array, sizes: tuple[int, int], aim: float | None = None
-) -> Power:
-    """Of the two-sample test. It need only be precise near ``aim``."""
-    if not isinstance(design.model, CountModel) and design.is_at_limit(design.trial(min(sizes))):
+def power_of_pairs(design: Design, alternatives: Array, sizes: tuple[int, int]) -> Power:
+    """Of the two-sample test."""
+    if design.is_at_limit(min(sizes)):
         return replace(_in_limit(design, alternatives, min(sizes), max(sizes)), region=None)
-    aim = aim if len(alternatives) == 1 else None
     with serial_blas():
-        found = np.array([pair_power(design, own, sizes, aim) for own in alternatives])
+        rows = tracked(alternatives, len(alternatives))
+        found = np.array([pair_power(design, own, sizes) for own in rows])
     return Power(found[:, 0], found[:, 1], None, design.seed)
 
 
 def power_of(design: Design, alternatives: Array, size: int) -> Power:
     """Of the one-sample test."""
+    if design.is_at_limit(size):
+        return _in_limit(design, alternatives, size)
     with serial_blas():
         if design.stated is None:
             return _power_of(design, alternatives, size)
@@ -126,66 +127,88 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
 
 
 def _power_of(design: Design, alternatives: Array, size: int) -> Power:
-    region = region_of(design, size)
-    if design.is_at_limit(region.trial):
-        return _in_limit(design, alternatives, size)
+    region = region_at(design, design.trial(size), design.seed)
     if not region.n_resamples:
         exact = _exact(region, design.null, alternatives)
         return Power(exact, np.zeros(len(exact)), region, design.seed)
-    draws, chances = max(region.n_resamples, design.draws), partial(_at_threshold, region)
-    if region.n_resamples < draws and region.threshold.is_quantile and not design.randomized:
-        nulls = np.sort(np.concatenate(list(region.trial.simulate(draws, design.seed))))
-        chances = partial(_over_seeds, region, nulls, design.alpha)
-    draws = min(draws, max(region.n_resamples, FEWER_DRAWS, CURVE_DRAWS // len(alternatives)))
-    laws = [design.model.space.law(row, int(size)) for row in alternatives]
+    by_luck = region.n_resamples < design.draws and region.threshold.is_quantile
+    rule = (
+        _over_seeds(design, region) if by_luck and not design.randomized else _at_threshold(region)
+    )
+    draws = max(
+        region.n_resamples, FEWER_DRAWS, min(design.draws, CURVE_DRAWS // len(alternatives))
+    )
+    region.trial.check_work(draws * len(alternatives))
+    laws = [design.model.space.law(row, size) for row in alternatives]
     # Tasks of about one block each: part of one alternative's draws, or several alternatives.
     parts = [(row, own) for row, law in enumerate(laws) for own in row_blocks(draws, law.width)]
     step = max(1, min(BLOCK_CELLS // 4 // (draws * laws[0].width), 64))
     tasks = [parts[start : start + step] for start in range(0, len(parts), step)]
-    rejections = np.concatenate(list(map_tasks(_rejections, (region, laws, chances), tasks)))
+    rejections = np.concatenate(list(map_tasks(_rejections, (region, laws, rule), tasks)))
     rows = [row for row, _ in parts]
     shares, low, high = (np.bincount(rows, own) / draws for own in rejections.T)
     variances = shares * (1 - shares).clip(0) / draws + ((low - high) / 2) ** 2
-    return Power(shares, np.sqrt(variances), region, design.seed)
+    return Power(shares.clip(0, 1), np.sqrt(variances), region, design.seed)
 
 
-def _rejections(
-    job: tuple[CriticalRegion, list[Law], Any], parts: list[tuple[int, slice]]
-) -> Array:
-    """For each part: at the critical value, and at one standard error to either side of it."""
-    region, laws, chances = job
-    rng = stream(region.seed, parts[0][0], parts[0][1].start)
-    batches = [laws[row].draw(block.stop - block.start, rng) for row, block in parts]
-    starts, batch = np.cumsum([0, *map(len, batches[:-1])]), np.concatenate(batches)
-    values, impossible = region.trial.score(batch), region.trial.law.impossible(batch).any(axis=1)
-    return np.add.reduceat(np.where(impossible, 1, chances(values)).T, starts)
+class _Rule(NamedTuple):
+    """The chance of a rejection rises by ``steps`` as the statistic passes each of ``cuts``.
+
+    Its three columns are for the critical value, and one standard error to either side of it.
+    """
+
+    cuts: Array
+    steps: Array
 
 
-def _at_threshold(region: CriticalRegion, values: Array) -> list[Array]:
-    edges = tie_ceiling(np.array(region.threshold.spread), region.trial.scorer.tolerance)
-    return [region.chances(values), *(values > edge for edge in edges)]
+def _at_threshold(region: CriticalRegion) -> _Rule:
+    threshold, tolerance = region.threshold, region.trial.scorer.tolerance
+    above = tie_ceiling(np.array([threshold.value, *threshold.spread]), tolerance)
+    steps = np.vstack([np.diag([1 - region.gamma, 1, 1]), [region.gamma, 0, 0]])
+    return _Rule(np.append(above, region.trial.floors(np.array(threshold.value))), steps)
 
 
-def _over_seeds(region: CriticalRegion, nulls: Array, alpha: float, values: Array) -> list[Array]:
+def _over_seeds(design: Design, region: CriticalRegion) -> _Rule:
     """A test of few draws rejects by luck: if a binomial number of them reach its statistic."""
     from scipy.special import bdtr
 
-    most = int(alpha * (region.n_resamples + 1) + 1e-9) - 1
+    most = int(design.alpha * (region.n_resamples + 1) + 1e-9) - 1
     if most < 0:
-        return [np.zeros(len(values))] * 3
-    places = nulls.searchsorted(region.trial.floors(values))
-    places, back = np.unique(places, return_inverse=True)
-    tails = 1 - places / len(nulls)
-    error = np.sqrt(tails * (1 - tails) / len(nulls))
-    edges = ((tails + side * error).clip(0, 1) for side in (0, -1, 1))
-    return [bdtr(most, region.n_resamples, edge)[back] for edge in edges]
+        return _at_threshold(region)
+    nulls = np.sort(np.concatenate(list(region.trial.simulate(design.draws, design.seed))))
+    # Past these, six standard deviations too many draws would reach it.
+    nulls = nulls[-int(design.draws * (most + 6 * np.sqrt(most) + 15) / region.n_resamples) :]
+    tails = np.arange(len(nulls))[::-1, None] / design.draws
+    errors = np.sqrt(tails * (1 - tails) / design.draws) * [0, -1, 1]
+    chances = bdtr(most, region.n_resamples, (tails + errors).clip(0, 1))
+    cuts = tie_ceiling(nulls, region.trial.scorer.tolerance)
+    return _Rule(cuts, np.diff(chances, axis=0, prepend=0))
+
+
+def _rejections(
+    job: tuple[CriticalRegion, list[Law], _Rule], parts: list[tuple[int, slice]]
+) -> Array:
+    """Of each part's draws, shape (parts, 3)."""
+    region, laws, rule = job
+    rng = stream(region.seed, parts[0][0], parts[0][1].start)
+    batches = [laws[row].draw(block.stop - block.start, rng) for row, block in parts]
+    starts, batch = np.cumsum([*map(len, batches[:-1])], dtype=int), np.concatenate(batches)
+    # A sample that the null cannot produce is rejected by any rule. Here it is NaN.
+    values = region.trial.score(batch)
+    values = np.where(region.trial.law.impossible(batch).any(axis=1), np.nan, values)
+    found = []
+    for own in np.split(values, starts):
+        possible = np.sort(own[~np.isnan(own)])
+        passing = len(possible) - possible.searchsorted(rule.cuts, "right")
+        found.append(passing @ rule.steps + len(own) - len(possible))
+    return np.array(found)
 
 
 def _in_limit(design: Design, alternatives: Array, size: int, other: float = np.inf) -> Power:
     """Noncentral chi-squared, by the squared information distance for each observation."""
     from scipy.special import chndtr
 
-    region = region_of(design, size)
+    region = region_at(design, design.trial(size), design.seed)
     distances = design.model.effect_size(alternatives, design.null[None])
     shifts = (distances**2 / (1 / size + 1 / other)).clip(max=1e6)
     found = 1 - chndtr(region.threshold.value, region.trial.scorer.freedom, shifts)

@@ -14,6 +14,7 @@ from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
+from raostat.runtime.limits import MAX_DRAWS
 from raostat.runtime.seeds import Seed
 from raostat.runtime.ties import tie_ceiling, tie_floor
 from raostat.statistics.base import Statistic
@@ -100,26 +101,13 @@ def critical_region(
         (0.026095, array([[0, 0, 3]]))
     """
     design = design_of(null, null, n, alpha, within, statistic, method, randomized, rng)[0]
-    return region_of(design.against(design.null, n), n)
+    design = design.against(design.null, n)
+    return region_at(design, design.trial(n), design.seed)
 
 
-def region_of(design: Design, size: int) -> CriticalRegion:
-    """The region of a design at one sample size."""
-    return region_at(design, design.trial(size))
-
-
-def region_at(design: Design, trial: Trial) -> CriticalRegion:
-    """The region of a design's level and calibration, for any trial."""
-    if design.is_at_limit(trial):
-        from scipy.special import chdtri
-
-        value, weights = (
-            chdtri(trial.scorer.freedom, design.alpha),
-            [1 - design.alpha, design.alpha],
-        )
-        threshold = Threshold(value, np.array([0, np.inf]), np.array(weights), 0, (value, value))
-    else:
-        threshold = design.method.threshold(trial, design.alpha, design.seed)
+def region_at(design: Design, trial: Trial, seed: int, most: int = MAX_DRAWS) -> CriticalRegion:
+    """The region of a design's level and calibration for any trial, by at most so many draws."""
+    threshold = design.method.threshold(trial, design.alpha, seed, most)
     sides = _sides(threshold.values, threshold.value, trial)
     certain, boundary = (float(threshold.weights @ side) for side in sides)
     randomized = design.randomized and boundary and threshold.is_quantile
@@ -131,7 +119,7 @@ def region_at(design: Design, trial: Trial) -> CriticalRegion:
         size_certain=certain,
         boundary_probability=boundary,
         n_resamples=threshold.draws,
-        seed=design.seed,
+        seed=seed,
         trial=trial,
         threshold=threshold,
     )

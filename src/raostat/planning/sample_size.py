@@ -6,17 +6,25 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.sequential import Automatic
+from raostat.calibration.noncentral import normal_score
+from raostat.geometry.sphere import hellinger
 from raostat.models.base import CountModel, Model
-from raostat.planning.design import design_of
+from raostat.planning.design import Design, design_of
 from raostat.planning.power import power_of, power_of_pairs
+from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
+from raostat.runtime.progress import progress
 from raostat.runtime.seeds import Seed
 from raostat.statistics.base import Statistic
 
 # Raw observations cost their number to simulate; counts do not.
 MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
+MOST_LEAP = 8  # the ratio of one size that is tried to the last
+# A simulated power is carried along the curve by up to so many of its standard errors, which
+# adds little to them even where the curve's slope is wrong by a fifth.
+CARRIED_ERRORS = 3
+AVERAGED_FREEDOM = 3  # an averaged likelihood is about as strong as chi-squared on so many
 
 
 @dataclass(frozen=True)
@@ -52,56 +60,72 @@ def sample_size(
         >>> rs.sample_size([0.25, 0.5, 0.25], [0.09, 0.42, 0.49], within=rs.hardy_weinberg()).n
         25
     """
-    from scipy.special import ndtri
-
     design, table = design_of(
         alternatives, null, 1, alpha, within, statistic, method, randomized, rng, versus
     )
-    wanted, found, errors = fraction(power, "The power"), {}, dict[int, float]()
-    counted = isinstance(design.model, CountModel)
-    simulated = not counted and not design.is_at_limit(design.trial(MOST_MEASURED))
-    most = MOST_MEASURED if simulated else MOST_COUNTED
-
-    rough: set[int] = set()
-
-    def enough(size: int, precisely: bool = False) -> bool:
-        # Once sizes have to be simulated, few draws show most of them to be far from the aim.
-        may = isinstance(design.method, Automatic) and versus is None and any(errors.values())
-        if may and not precisely and not design.is_at_limit(design.trial(size)):
-            result = power_of(design.rough(), table.values, size)
-            found[size], errors[size] = float(result.power.mean()), result.standard_error.mean()
-            if abs(found[size] - wanted) > 4 * errors[size] + 0.01:
-                rough.add(size)
-                return found[size] >= wanted
-        if versus is None:
-            result = power_of(design, table.values, size)
-        else:
-            result = power_of_pairs(design, table.values, (size, size), wanted)
-        found[size], errors[size] = float(result.power.mean()), result.standard_error.mean()
-        return found[size] >= wanted
-
-    low = 0 if counted else table.width  # a family needs more observations than parameters
-    high = low + 8
-    if (table.values == design.null).all():
+    wanted, others = fraction(power, "The power"), table.values
+    if (others == design.null).all():
         raise InputError("The alternative is the null itself, so no sample is large enough.")
-    while not enough(high):
-        if high >= most:
-            raise InputError(f"The power is only {found[high]:.3g} at the limit of n = {most:,}.")
-        low, high = high, min(high * (8 if found[high] < 2 * alpha else 2), most)
-    while high - low > max(1, high // 100):
-        middle = (low + high) // 2
-        if (versus is not None or errors[high]) and low in found:  # simulation is slow: interpolate
-            if found[high] - wanted < errors[high]:
-                break
-            aim, scores = (
-                wanted + errors[high] / 4,
-                ndtri(np.clip([found[low], found[high]], 0.001, 0.999)),
+    if isinstance(design.model, CountModel):
+        distances, least, most = hellinger(others, design.null), 1, MOST_COUNTED
+    else:  # a family needs more observations than parameters
+        distances, least = (
+            design.model.hellinger_distance(others, design.null[None]),
+            table.width + 1,
+        )
+        most = MOST_COUNTED if design.is_at_limit(MOST_MEASURED) else MOST_MEASURED
+    curve = _Curve(design, distances / np.sqrt(1 if versus is None else 2))
+    if (guess := curve.size_at(wanted)) > 2 * most:
+        raise InputError(
+            f"A power of {wanted:g} would take more than the limit of n = {most:,}, where it is "
+            f"about {curve.power_at(most):.2g}. Plan for alternatives further from the null."
+        )
+    # The answer is above ``low`` and at most ``high``.
+    low, high, reached, size = least - 1, np.inf, 0.0, int(np.clip(np.ceil(guess), least, most))
+    tried = 0
+    with progress("Sample size") as line:
+        while True:
+            line.label = f"Trying n = {size:,}"
+            found = (
+                power_of(design, others, size)
+                if versus is None
+                else power_of_pairs(design, others, (size, size))
             )
-            middle = round(np.interp(ndtri(aim), scores, np.sqrt([low, high])) ** 2)
-            middle = int(
-                np.clip(middle, low + (margin := max((high - low) // 20, 1)), high - margin)
-            )
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    if high in rough:
-        enough(high, precisely=True)
-    return SampleSize(high, found[high], design.seed)
+            own, error = float(found.power.mean()), float(found.standard_error.mean())
+            low, high, reached = (low, size, own) if own >= wanted else (size, high, reached)
+            if high - low <= max(1, low // 100):
+                return SampleSize(int(high), reached, design.seed)
+            if low == most:
+                raise InputError(f"The power is only {own:.3g} at the limit of n = {most:,}.")
+            # The curve is stretched to pass through what was found.
+            stretch = np.clip(guess / curve.size_at(own), 1 / MOST_LEAP, MOST_LEAP)
+            aim = int(np.ceil(size * stretch))
+            carried = curve.power_at(guess * aim / (size * stretch))
+            is_smooth = not found.region or found.region.boundary_probability < alpha / 20
+            if is_smooth and low < aim <= high and abs(carried - own) < CARRIED_ERRORS * error:
+                return SampleSize(aim, max(carried, wanted), design.seed)
+            # Steps must grow where the curve misleads, as on a sawtooth, up to bisection.
+            step = max(1, size // 100) << max((tried := tried + 1) - 3, 0)
+            step = min(step, (high - low) // 2) if high < np.inf else step
+            size = int(min(np.clip(aim, low + step, high - step), most))
+
+
+class _Curve:
+    """The mean power by the noncentral chi-squared, which guides the search."""
+
+    def __init__(self, design: Design, distances: Array) -> None:
+        from scipy.special import chdtri, ndtr
+
+        model, estimates = design.model, design.statistic.estimates
+        freedom = max(model.degrees_of_freedom(design.null), 1) if estimates else AVERAGED_FREEDOM
+        squares = np.quantile(distances, (np.arange(16) + 0.5) / 16, method="nearest") ** 2
+        self.logs = np.arange(-5, np.log(10 * MOST_COUNTED), 0.05)
+        shifts = np.exp(self.logs)[:, None] * squares
+        scores = normal_score(chdtri(freedom, design.alpha), freedom, shifts)
+        self.powers = np.maximum.accumulate(ndtr(-scores).mean(axis=1))
+
+    def power_at(self, size: float) -> float:
+        return float(np.interp(np.log(size), self.logs, self.powers))
+
+    def size_at(self, power: float) -> float:
+        return float(np.exp(np.interp(min(power, 1 - 1e-9), self.powers, self.logs)))
