@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from raostat.laws.base import Law
+from raostat.laws.counts import CountLaw
 from raostat.models.base import Model
 from raostat.runtime.arrays import BLOCK_CELLS, Array, row_blocks
 from raostat.runtime.errors import ConvergenceError, InputError
@@ -21,7 +22,7 @@ from raostat.statistics.base import Baseline, Scorer, Statistic
 
 MOST_BLOCK_ROWS = 2**14
 LEAST_BLOCK_CELLS = 2**15
-# What a value costs within a model, and within a costly one, where a look-up costs 1.
+# What a value costs within a model, and where a solver fits it, where a look-up costs 1.
 MODEL_COST, SOLVER_COST = 30, 1000
 
 
@@ -42,8 +43,10 @@ class Trial:
     @property
     def cost(self) -> int:
         """Of scoring one sample, in the units of `MAX_WORK`."""
-        within = SOLVER_COST if self.model.costly else MODEL_COST
-        return self.law.width * (1 if self.scorer.term else within)
+        if self.scorer.term:
+            return self.law.width
+        fits_counts = isinstance(self.law, CountLaw) and not self.scorer.is_likelihood_ratio
+        return self.law.width * (SOLVER_COST if fits_counts or self.model.costly else MODEL_COST)
 
     def check_work(self, samples: float) -> None:
         """Refuse to score so many samples, if that would never finish."""

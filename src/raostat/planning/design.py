@@ -37,6 +37,11 @@ class Design:
     stated: Table | None = None  # a null with zeros as it was given, in case they are rounded
     draws: int = DEFAULT_DRAWS  # from an alternative, unless the test itself makes more
 
+    def rough(self) -> Design:
+        """With a tenth of the draws at the usual level."""
+        method = MonteCarlo(max(FEWER_DRAWS, round(THRESHOLD_HITS / self.alpha) - 1))
+        return replace(self, method=method, draws=FEWER_DRAWS)
+
     def trial(self, size: int) -> Trial:
         """The null law and the statistic at one size."""
         law = self.model.space.law(self.null, whole_number(size, "n"))
@@ -85,7 +90,5 @@ def design_of(
     chosen = choose_statistic(statistic, model), choose_method(method)
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
     design = Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated)
-    if method is None and model.costly and design.statistic.estimates:  # as the test itself does
-        fewer = MonteCarlo(max(FEWER_DRAWS, round(THRESHOLD_HITS / alpha) - 1))
-        design = replace(design, method=fewer, draws=FEWER_DRAWS)
-    return design, others
+    costly = method is None and model.costly and design.statistic.estimates
+    return design.rough() if costly else design, others

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.far_tails import tail_bounds
+from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.trials import Trial
 from raostat.laws.counts import CountLaw
 from raostat.planning.design import Design
@@ -20,12 +21,13 @@ from raostat.runtime.progress import tracked
 from raostat.runtime.seeds import stream
 from raostat.statistics.base import Pooled
 
-POOL_HITS = 20  # expected among a pool's draws; the test's own add about 0.003 of power
-SPLITS = 200  # from the alternative, for each pool: they add about as much error as its draws do
+# The least pools; and for each, the hits expected among its null draws, and the splits from the
+# alternative, which add about as much error. The test's own draws add about 0.003 of power to this.
+USUAL, ROUGH = (16, 20, 200), (8, 10, 100)
 # Pools are drawn until the standard error is this small, or the work is spent.
-POOLS_ERROR, LEAST_POOLS, MOST_POOLS = 0.005, 16, 2_000
-# In the units of `Trial.cost`: what all the pools may take, about 0.4 s, and making one's trial.
-POOLS_WORK, TRIAL_WORK = 1.5e8, 5e5
+POOLS_ERROR, MOST_POOLS = 0.005, 2_000
+# In the units of `Trial.cost`: all the pools, about 0.4 s; making a trial; a category of a split.
+POOLS_WORK, TRIAL_WORK, SPLIT_WORK = 1.5e8, 5e5, 50
 SMALL_POOL = 150  # observations; under this, more splits are drawn than are kept
 SURE = 30  # log odds that leave no doubt which sample an observation is in
 
@@ -36,17 +38,19 @@ def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[fl
     sources = zip((first, design.null), sizes, strict=True)
     laws = [model.space.law(own, size).ranked(model.ranks) for own, size in sources]
     exact: dict[bytes, float] = {}
-    for number in chain(tracked(range(LEAST_POOLS), LEAST_POOLS), range(LEAST_POOLS, MOST_POOLS)):
+    least, hits, splits = USUAL if design.draws > FEWER_DRAWS else ROUGH
+    for number in chain(tracked(range(least), least), range(least, MOST_POOLS)):
         rng = stream(design.seed, number)
         law = model.space.split(*(own.draw(1, rng)[0] for own in laws))[0]
         if (chance := exact.get(law.pool.tobytes())) is None:
             trial = Trial.of(design.statistic, model, law, Pooled(law.pool))
-            chance, draws = _given_pool(design, trial, first, rng)
-            spent += TRIAL_WORK + trial.cost * (draws or law.n_outcomes)
-            if not draws:
+            trial.check_work(least * splits)
+            chance, scored, drawn = _given_pool(design, trial, first, hits, splits, rng)
+            spent += TRIAL_WORK + trial.cost * (scored + drawn) + SPLIT_WORK * law.width * drawn
+            if not drawn:
                 exact[law.pool.tobytes()] = chance
         chances.append(chance)
-        if (count := len(chances)) % LEAST_POOLS == 0:
+        if (count := len(chances)) % least == 0:
             # A few pools can agree by chance, so one more is counted as a little unlike them.
             error = float(np.sqrt((np.var(chances) + POOLS_ERROR / count) / (count - 1)))
             if error < POOLS_ERROR or spent > POOLS_WORK:
@@ -55,9 +59,9 @@ def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[fl
 
 
 def _given_pool(
-    design: Design, trial: Trial, first: Array, rng: np.random.Generator
-) -> tuple[float, int]:
-    """The chance of a rejection, and how many splits were drawn for it: 0 if it is exact."""
+    design: Design, trial: Trial, first: Array, hits: int, splits: int, rng: np.random.Generator
+) -> tuple[float, int, int]:
+    """The chance of a rejection, and how many splits it took under the null and the alternative."""
     law: Any = trial.law
     counted, sources = isinstance(law, CountLaw), np.array([first, design.null])
     if counted:
@@ -71,17 +75,15 @@ def _given_pool(
         counts = _leaning(pool, odds, law.total, block.stop - block.start, rng)
         return trial.score(counts if counted else law.pool[np.argsort(-counts, axis=1)])
 
-    trial.check_work(LEAST_POOLS * SPLITS)
-    blocks = map(values, row_blocks(SPLITS, law.width))
+    blocks = map(values, row_blocks(splits, law.width))
     if design.method.falls_short(trial, design.alpha):
-        return np.mean(tail_bounds(trial, np.concatenate(list(blocks))) <= design.alpha), SPLITS
-    region = region_at(design, trial, int(rng.integers(2**32)), round(POOL_HITS / design.alpha) - 1)
+        return np.mean(tail_bounds(trial, np.hstack(list(blocks))) <= design.alpha), 0, splits
+    region = region_at(design, trial, int(rng.integers(2**32)), round(hits / design.alpha) - 1)
+    nulls = region.threshold.values
     if region.n_resamples or not counted:
-        return region.chances(np.concatenate(list(blocks))).mean(), SPLITS + len(
-            region.threshold.values
-        )
+        return region.chances(np.hstack(list(blocks))).mean(), len(nulls), splits
     logs = np.concatenate([own + batch @ odds for batch, own in law.outcomes()])
-    return normalised(np.exp(logs - logs.max())) @ region.chances(region.threshold.values), 0
+    return normalised(np.exp(logs - logs.max())) @ region.chances(nulls), len(nulls), 0
 
 
 def _leaning(pool: Array, odds: Array, total: int, count: int, rng: np.random.Generator) -> Array:

@@ -1,16 +1,19 @@
 """How many observations a test needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raostat.calibration.base import Calibration
+from raostat.calibration.methods import FEWER_DRAWS
 from raostat.calibration.noncentral import normal_score
 from raostat.geometry.sphere import hellinger
 from raostat.models.base import CountModel, Model
 from raostat.planning.design import Design, design_of
-from raostat.planning.power import power_of, power_of_pairs
+from raostat.planning.power import Power, power_of, power_of_pairs
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
@@ -21,9 +24,9 @@ from raostat.statistics.base import Statistic
 # Raw observations cost their number to simulate; counts do not.
 MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
 MOST_LEAP = 8  # the ratio of one size that is tried to the last
-# A simulated power is carried along the curve by up to so many of its standard errors, which
-# adds little to them even where the curve's slope is wrong by a fifth.
-CARRIED_ERRORS = 3
+# A simulated power is carried this far along the curve, which adds under 0.01 of error. But power
+# is a sawtooth at smaller sizes, or where the critical value has more than so much probability.
+CARRIED, SMOOTH_SIZE, JAG = 0.03, 40, 0.003
 AVERAGED_FREEDOM = 3  # an averaged likelihood is about as strong as chi-squared on so many
 
 
@@ -75,39 +78,26 @@ def sample_size(
         )
         most = MOST_COUNTED if design.is_at_limit(MOST_MEASURED) else MOST_MEASURED
     curve = _Curve(design, distances / np.sqrt(1 if versus is None else 2))
-    if (guess := curve.size_at(wanted)) > 2 * most:
+    if curve.size_at(wanted) > 2 * most:
         raise InputError(
-            f"A power of {wanted:g} would take more than the limit of n = {most:,}, where it is "
-            f"about {curve.power_at(most):.2g}. Plan for alternatives further from the null."
+            f"A power of {wanted:g} would take far more than the limit of n = {most:,}. "
+            "Plan for alternatives that are further from the null."
         )
-    # The answer is above ``low`` and at most ``high``.
-    low, high, reached, size = least - 1, np.inf, 0.0, int(np.clip(np.ceil(guess), least, most))
-    tried = 0
     with progress("Sample size") as line:
-        while True:
+
+        def tried(design: Design, size: int) -> Power:
             line.label = f"Trying n = {size:,}"
-            found = (
-                power_of(design, others, size)
-                if versus is None
-                else power_of_pairs(design, others, (size, size))
-            )
-            own, error = float(found.power.mean()), float(found.standard_error.mean())
-            low, high, reached = (low, size, own) if own >= wanted else (size, high, reached)
-            if high - low <= max(1, low // 100):
-                return SampleSize(int(high), reached, design.seed)
-            if low == most:
-                raise InputError(f"The power is only {own:.3g} at the limit of n = {most:,}.")
-            # The curve is stretched to pass through what was found.
-            stretch = np.clip(guess / curve.size_at(own), 1 / MOST_LEAP, MOST_LEAP)
-            aim = int(np.ceil(size * stretch))
-            carried = curve.power_at(guess * aim / (size * stretch))
-            is_smooth = not found.region or found.region.boundary_probability < alpha / 20
-            if is_smooth and low < aim <= high and abs(carried - own) < CARRIED_ERRORS * error:
-                return SampleSize(aim, max(carried, wanted), design.seed)
-            # Steps must grow where the curve misleads, as on a sawtooth, up to bisection.
-            step = max(1, size // 100) << max((tried := tried + 1) - 3, 0)
-            step = min(step, (high - low) // 2) if high < np.inf else step
-            size = int(min(np.clip(aim, low + step, high - step), most))
+            if versus is None:
+                return power_of(design, others, size)
+            return power_of_pairs(design, others, (size, size))
+
+        size = int(np.clip(curve.aim(wanted, {}), least, most))
+        # Where every draw is fitted, a tenth of them is worth spending on a better start.
+        slow = design.statistic.estimates and design.model.restricted and design.draws > FEWER_DRAWS
+        if method is None and slow and not design.is_at_limit(size):
+            roughly = {size: tried(design.rough(), size).power.mean()}
+            size = int(np.clip(curve.aim(wanted, roughly), least, most))
+        return _searched(partial(tried, design), curve, wanted, size, range(least, most + 1))
 
 
 class _Curve:
@@ -118,14 +108,43 @@ class _Curve:
 
         model, estimates = design.model, design.statistic.estimates
         freedom = max(model.degrees_of_freedom(design.null), 1) if estimates else AVERAGED_FREEDOM
-        squares = np.quantile(distances, (np.arange(16) + 0.5) / 16, method="nearest") ** 2
+        squares = np.quantile(distances, np.arange(0.025, 1, 0.05), method="nearest") ** 2
         self.logs = np.arange(-5, np.log(10 * MOST_COUNTED), 0.05)
         shifts = np.exp(self.logs)[:, None] * squares
         scores = normal_score(chdtri(freedom, design.alpha), freedom, shifts)
         self.powers = np.maximum.accumulate(ndtr(-scores).mean(axis=1))
 
-    def power_at(self, size: float) -> float:
-        return float(np.interp(np.log(size), self.logs, self.powers))
-
     def size_at(self, power: float) -> float:
+        """Where the curve itself reaches this power."""
         return float(np.exp(np.interp(min(power, 1 - 1e-9), self.powers, self.logs)))
+
+    def aim(self, power: float, found: dict[int, float]) -> int:
+        """The same once it is stretched through the powers found at up to two sizes, in order."""
+        own, places = self.size_at(power), np.log([self.size_at(p) for p in found.values()])
+        if len(found) == 2:
+            own = np.exp(np.interp(np.log(own), places, np.log(list(found))))
+        elif found:
+            own = min(found) * np.clip(own / np.exp(places[0]), 1 / MOST_LEAP, MOST_LEAP)
+        return int(np.ceil(own))
+
+
+def _searched(
+    tried: Callable[[int], Power], curve: _Curve, wanted: float, size: int, sizes: range
+) -> SampleSize:
+    """From a first size, narrow a bracket: the answer is above ``low`` and at most ``high``."""
+    low, high, found = sizes.start - 1, sizes.stop, {}
+    while True:
+        result = tried(size)
+        found[size], error = float(result.power.mean()), result.standard_error.mean()
+        low, high = (low, size) if found[size] >= wanted else (size, high)
+        if low == sizes[-1]:
+            raise InputError(f"The power is only {found[low]:.3g} at the limit of n = {low:,}.")
+        if high in found and high - low <= max(1, low // 100):
+            return SampleSize(high, found[high], result.seed)
+        aim = curve.aim(wanted, {end: found[end] for end in (low, high) if end in found})
+        jagged = size < SMOOTH_SIZE or (result.region and result.region.boundary_probability > JAG)
+        if error and not jagged and abs(found[size] - wanted) < max(CARRIED, 2 * error):
+            return SampleSize(min(aim, high), wanted, result.seed)
+        # Steps grow, up to bisection, where the curve goes on misleading.
+        step = min(max(1, size // 100) << max(len(found) - 3, 0), (high - low) // 2)
+        size = int(np.clip(aim, low + step, high - step))
