@@ -180,3 +180,13 @@ def test_noise_in_proportions_is_found():
     assert np.median(rs.learn_manifold(counts / 500).denoised.variances) == pytest.approx(
         1 / 500, rel=0.2
     )
+
+
+@pytest.mark.parametrize("radius", [0.02, 0.1, 0.2])
+def test_the_pieces_of_a_graph_are_those_that_scipy_finds(radius):
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial.distance import cdist
+
+    rows = np.random.default_rng(0).dirichlet(np.ones(3), 150)
+    count, _ = connected_components(2 * cdist(rows**0.5, rows**0.5) <= radius)
+    assert f"into {count} pieces" in rs.learn_manifold(rows, graph=rs.Radius(radius)).map.notes[0]

@@ -94,12 +94,10 @@ def stress_by_dimension(manifold: Manifold, *, ax: Axes | None = None) -> Axes:
 
 
 def _outline(ax: Axes, positions: Array, label: str) -> None:
-    from scipy.spatial import ConvexHull
-
+    """The convex hull, as the furthest point in each direction."""
     style: dict[str, Any] = {"color": SKY, "alpha": 0.4, "label": label, "zorder": 0}
     if positions.shape[1] == 1:
         ax.axvspan(positions.min(), positions.max(), **style)
-    elif len(positions) > 2:
-        ax.fill(
-            *positions[ConvexHull(positions[:, :2], qhull_options="QJ").vertices, :2].T, **style
-        )
+    else:
+        angles, points = np.radians(np.arange(360)), positions[:, :2]
+        ax.fill(*points[(points @ [np.cos(angles), np.sin(angles)]).argmax(axis=0)].T, **style)

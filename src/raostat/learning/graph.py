@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,30 +70,46 @@ class Radius:
         return first, second
 
 
-def connected_graph(points: Any, rule: Nearest | Radius) -> tuple[Any, tuple[str, ...]]:
-    """Symmetric edge lengths as a CSR array, and a note if pieces had to be joined."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
+class Links(NamedTuple):
+    """Symmetric edge lengths, laid out as in a CSR array. SciPy's is slow to import."""
 
+    indptr: Array
+    indices: Array
+    data: Array
+
+
+def connected_graph(points: Any, rule: Nearest | Radius) -> tuple[Links, tuple[str, ...]]:
+    """The graph, with a loop at each vertex, and a note if pieces had to be joined."""
     size = points.shape[0]
-    first, second = rule.pairs(points)
+    first, second = (np.append(own, np.arange(size)) for own in rule.pairs(points))
     pieces, longest = 0, 0.0
     while True:
-        ends = np.concatenate([first, second]), np.concatenate([second, first])
-        links = csr_array((np.ones(len(ends[0])), ends), shape=(size, size))
-        count, piece = connected_components(links, connection="strong")
-        pieces = pieces or count
-        if count == 1:
+        pairs = np.sort(np.append(first * size + second, second * size + first))
+        starts, ends = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], size)
+        indptr = starts.searchsorted(np.arange(size + 1))
+        piece = _pieces(indptr, ends)
+        pieces = pieces or np.count_nonzero(piece == np.arange(size))
+        if not piece.any():
             break
         bridges = _bridges(points, piece)
         longest = max(longest, _lengths(points, *bridges).max())
         first, second = np.append(first, bridges[0]), np.append(second, bridges[1])
-    links.data = _lengths(points, np.repeat(np.arange(size), np.diff(links.indptr)), links.indices)
+    links = Links(indptr, ends, _lengths(points, starts, ends))
     note = (
         f"The graph fell into {pieces:,} pieces, which were joined where they come nearest "
         f"(the longest bridge has Hellinger length {longest:.3g})."
     )
     return links, (note,) if pieces > 1 else ()
+
+
+def _pieces(indptr: Array, ends: Array) -> Array:
+    """The least vertex that each can reach. Each piece joins its least neighbor until none can."""
+    piece = np.arange(len(indptr) - 1)
+    while (least := np.minimum.reduceat(piece[ends], indptr[:-1])).any() and (least < piece).any():
+        np.minimum.at(piece, piece.copy(), least)
+        while (piece[piece] < piece).any():
+            piece = piece[piece]
+    return least
 
 
 def _bridges(points: Any, piece: Array) -> tuple[Array, Array]:

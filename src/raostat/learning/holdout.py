@@ -109,9 +109,15 @@ def _freedom(counts: Array) -> Array:
 
 
 def _is_too_small(squares: Array, freedom: Array, chance: float) -> Array:
+    # The first term of its series bounds the probability from below, and mostly spares the import.
+    freedom, possible = freedom.clip(1), freedom >= 1
+    ratio = np.clip(squares / freedom, TINY, 1)
+    least = (ratio * np.exp(1 - ratio)) ** (freedom / 2) / np.sqrt(np.pi * freedom + 2)
+    if not (possible := possible & (least < chance)).any():
+        return possible
     from scipy.special import chdtr
 
-    return (freedom >= 1) & (chdtr(freedom.clip(1), squares.clip(0)) < chance)
+    return possible & (chdtr(freedom, squares.clip(0)) < chance)
 
 
 def _dot(first: Array, second: Array) -> Array:

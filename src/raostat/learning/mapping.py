@@ -139,7 +139,7 @@ def _of_vertices(points: Any, copies: Array, recipe: Recipe, given: Array | None
         pivot_paths=among,
         graph=graph,
         placement=recipe.placement or Projection(min(4 * (dim + 1), size)),
-        n_edges=(links.nnz - size) // 2,
+        n_edges=(len(links.data) - size) // 2,
         raw_stress=value * unit,
         stress=value / (stress.scale or 1),
         notes=notes,
