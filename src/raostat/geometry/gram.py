@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -43,6 +45,10 @@ class Gram(ABC):
     @abstractmethod
     def less(self, vectors: Array) -> Gram:
         """K less the outer products of some vectors."""
+
+    def compact(self) -> Gram:
+        """In the form in which many quadratic forms cost least."""
+        return self
 
     def principal(self, passes: int = 2) -> tuple[Array, Array]:
         """The leading eigenvalues, falling, and their vectors as rows, by subspace iteration."""
@@ -122,9 +128,14 @@ class Matrix(Gram):
 
 @dataclass(frozen=True, eq=False)
 class Features(Gram):
-    """``K = sum of sign * F F'`` over some blocks F of shape (n, width). K is never formed."""
+    """``K = sum of sign * F F'`` over some blocks F of shape (n, width)."""
 
     blocks: tuple[tuple[int, Array], ...]
+
+    @classmethod
+    def of(cls, *views: Array) -> Features:
+        """Of rows whose features are these arrays, side by side."""
+        return cls(tuple((1, view) for view in views))
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]
@@ -132,7 +143,7 @@ class Features(Gram):
 
     @property
     def rank(self) -> int:
-        return sum(block.shape[1] for sign, block in self.blocks if sign > 0)
+        return min(len(self.diagonal), sum(own.shape[1] for sign, own in self.blocks if sign > 0))
 
     def dot(self, vectors: Array) -> Array:
         return np.sum([(sign * (vectors @ own)) @ own.T for sign, own in self.blocks], axis=0)
@@ -143,6 +154,11 @@ class Features(Gram):
 
     def less(self, vectors: Array) -> Features:
         return Features((*self.blocks, (-1, vectors.T)))
+
+    def compact(self) -> Gram:
+        if self.rank < len(self.diagonal):
+            return self
+        return Matrix(reduce(iadd, (sign * (own @ own.T) for sign, own in self.blocks)))
 
     @cached_property
     def _singles(self) -> list[tuple[int, Array]]:
@@ -155,12 +171,7 @@ def _single(values: Array, factor: float) -> Array:
 
 def gram_of(*views: Array) -> Gram:
     """The inner products of rows whose features are these arrays, side by side."""
-    if len(views[0]) > sum(view.shape[1] for view in views):
-        return Features(tuple((1, view) for view in views))
-    products = views[0] @ views[0].T
-    for view in views[1:]:
-        products += view @ view.T
-    return Matrix(products)
+    return Features.of(*views).compact()
 
 
 def squared_lengths(vectors: Array) -> Array:

@@ -103,7 +103,7 @@ class _Pilot:
         design = pilot.comparison.design
         tested, freedom = len(design.contrasts), design.contrasts.nuisance.freedom
         null = pilot.null_distribution(draws=DRAWS)
-        if pilot.comparison.distance:
+        if pilot.comparison.is_classical:
             null = np.append(null, pilot.statistic)
             null, observed = np.split(_as_share(null, pilot) * freedom / tested, [-1])
         else:

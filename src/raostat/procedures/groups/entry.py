@@ -1,14 +1,11 @@
 """Do groups of samples differ?"""
 
-from dataclasses import replace
-from functools import partial
 from math import isqrt
 from typing import Any
 
 import numpy as np
 
 from raostat.calibration.base import Calibration
-from raostat.calibration.methods import Asymptotic
 from raostat.calibration.sequential import choose_method
 from raostat.data.factors import matched
 from raostat.data.kinds import holds_distributions
@@ -21,7 +18,8 @@ from raostat.models.base import CountModel, Model, Regular, needs
 from raostat.models.choice import choose_model
 from raostat.models.distances import pairwise_distances
 from raostat.models.ordinal import Ordinal
-from raostat.procedures.groups.comparison import Comparison, Distance
+from raostat.procedures.groups.comparison import Comparison
+from raostat.procedures.groups.permanova import Permanova
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import too_few_permutations
 from raostat.runtime.arrays import Array, dense, row_blocks
@@ -92,94 +90,34 @@ def group_test(
         >>> round(test.pvalue, 4), test.method
         (0.0286, 'exact')
     """
-    distance = _distance_name(distance, statistic)
-    if isinstance(choose_method(method), Asymptotic):
-        raise InputError("Groups of rows have no chi-squared limit: use MonteCarlo() or Exact().")
+    distance, seed = _distance_name(distance, statistic), resolve_seed(rng)
+    method = None if method is None else choose_method(method)
     matrix, names = (None, None) if isinstance(distance, str | None) else as_distances(distance)
     model = choose_model(within, *([] if isinstance(table, Measurements) else [table]))
     samples = None if table is None and matrix is not None else _samples(table, model)
     rows, count = (names, len(matrix)) if samples is None else (samples.rows, len(samples))  # type: ignore[arg-type]
     design = Design.of(rows, count, groups, strata, units, covariates)
-    fits = measured = None
-    if matrix is not None:
-        measured = Distance("given distances", _aligned(matrix, names, rows, count), True)
-    elif model.space.records:
-        if distance:
-            raise InputError("Records are compared by their scores: leave out the distance.")
-        fits = model.fits(samples) if isinstance(model, BatchManifold) else None
-    elif distance:
-        measured = _measured(distance, samples, within and model)
-    elif isinstance(model, Ordinal):
-        shares = model.space.distributions(table=samples)[0].values
-        fits = shares @ model.space.scores(shares.mean(axis=0))
-    elif within is not None:
-        fits = _fitted_view(model, samples)
-    return result_of(Comparison(samples, fits, measured, design, model, method, resolve_seed(rng)))
+    if distance is None:
+        fits = None if within is None and not isinstance(model, Ordinal) else _fits(model, samples)
+        return _result(Comparison(samples, fits, design, model, method, seed))
+    if matrix is None:
+        between = distance, *_between(distance, samples, within and model)
+    else:
+        between = "given distances", _aligned(matrix, names, rows, count), True
+    return _result(Permanova(samples, None, design, model, method, seed, *between))
 
 
-def result_of(study: Comparison) -> GroupResult:
-    """Run a comparison's test of location."""
-    (test, tails), design, samples = study.location, study.design, study.samples
-    count, levels = len(design.groups.codes), design.groups.levels
-    name = " vs ".join(sorted(levels)) if len(levels) <= 4 else f"{len(levels)} groups"
-    null = "the groups have the same centre"
-    if design.values is not None:
-        name, null = "trend", "the rows' centre does not move with the variable"
-    given = [own for own, used in _adjustments(design) if used]
-    result = GroupResult(
-        tails.statistic.item(),
-        tails.pvalue.item(),
-        tails.standard_error.item(),
-        tails.draws.item(),
-        count,
-        names=(name,),
-        contents=f"{count:,} rows of {_contents(samples)}",
-        hypothesis=", ".join([null, *given]),
-        model=study.model,
-        statistic_name=test.statistic.name,
-        method=tails.method[0],
-        seed=study.seed,
-        notes=(*(samples.notes if samples else ()), *design.remarks(), *_remarks(study)),
-        simulate=partial(test.null_statistics, seed=study.seed),
-        comparison=study,
-    )
-    if result.least_pvalue <= USUAL_LEVEL:
-        return result
-    note = too_few_permutations(result.least_pvalue, USUAL_LEVEL, design)
-    return replace(result, notes=(*result.notes, note))
-
-
-def _adjustments(design: Design) -> list[tuple[str, bool]]:
-    return [
-        ("within strata", design.strata is not None),
-        ("given the covariates", design.covariates.size > 0),
-    ]
-
-
-def _contents(samples: Samples | None) -> str:
-    if isinstance(samples, Batches):
-        return samples.description
-    if not isinstance(samples, Table):
-        return "measurements" if samples else "distances"
-    return samples.description.replace("counts", "counts" if samples.is_counts else "shares")
-
-
-def _remarks(study: Comparison) -> list[str]:
-    if study.distance:
-        scaled = study.distance.name == "bray-curtis" and np.ptp(study.samples.sizes) > 1e-6  # type: ignore[union-attr]
-        return ["Bray-Curtis distances are between the rows' shares."] * bool(scaled)
-    views, notes = study.views, list(study.views.notes)
-    if views.are_shares and study.is_shallow:
-        notes.append(
-            f"Rows were compared at a depth of {views.depth:,.0f}, though their median total is "
-            f"{np.median(views.totals):,.0f}. Without the shallowest, rare categories weigh more."
-        )
-    if study.is_spread_unequal:
-        notes.append(
-            "On some scale the spreads plainly differ, so the p-value is the largest on several: "
-            "a difference in location has to show on all of them."
-        )
-    return notes
+def _result(study: Comparison) -> GroupResult:
+    design, samples, count = study.design, study.samples, len(study.design.groups.codes)
+    plan, tails = study.location
+    notes = [*(samples.notes if samples else ()), *design.remarks(), *study.remarks()]
+    if study.least_pvalue > USUAL_LEVEL:
+        notes.append(too_few_permutations(study.least_pvalue, USUAL_LEVEL, design))
+    contents = samples.description if samples else "distances"
+    if isinstance(samples, Table) and not samples.is_counts:
+        contents = contents.replace("counts", "shares")
+    fields = {"size": count, "contents": f"{count:,} rows of {contents}", "notes": tuple(notes)}
+    return GroupResult.of(plan, tails, study.seed, comparison=study, explanation=None, **fields)
 
 
 def _samples(table: Any, model: Model) -> Samples:
@@ -244,8 +182,10 @@ def _aligned(matrix: Array, names: Labels | None, rows: Labels | None, count: in
     return matrix
 
 
-def _measured(name: str, samples: Any, model: Model | None) -> Distance:
-    """Between the rows, or between their estimates in a model."""
+def _between(name: str, samples: Any, model: Model | None) -> tuple[Array, bool]:
+    """Distances of the rows, or of their estimates in a model; and whether they are a matrix."""
+    if isinstance(samples, Batches):
+        raise InputError("Records are compared by their scores: leave out the distance.")
     if model is not None and name not in ("information", "hellinger"):
         raise InputError(
             f"The {name} distance is between the rows themselves, so it takes no model."
@@ -257,20 +197,16 @@ def _measured(name: str, samples: Any, model: Model | None) -> Distance:
         )
     if model is not None:
         fits = _estimates(model, samples)
-        members = (
-            fits
-            if isinstance(model, CountModel)
-            else needs(model, Regular, "distances").published(fits)
-        )
-        return Distance(name, pairwise_distances(members, within=model, metric=name), True)
+        if not isinstance(model, CountModel):
+            fits = needs(model, Regular, "distances").published(fits)
+        return pairwise_distances(fits, within=model, metric=name), True
     if isinstance(samples, Measurements):
         samples = histograms(samples)
     if len(samples) * samples.width > MAX_CELLS:
         raise InputError(f"A distance needs the table dense, and the limit is {MAX_CELLS:,} cells.")
-    values = dense(samples.values)
     if name == "information":
-        return Distance(name, pairwise_distances(samples), True)
-    return Distance(name, (MATRICES | FEATURES)[name](values), name in MATRICES)
+        return pairwise_distances(samples), True
+    return (MATRICES | FEATURES)[name](dense(samples.values)), name in MATRICES
 
 
 def _estimates(model: Model, samples: Any) -> Array:
@@ -285,8 +221,13 @@ def _estimates(model: Model, samples: Any) -> Array:
     return points[np.argsort(np.concatenate(alike))]
 
 
-def _fitted_view(model: Model, samples: Any) -> Array:
-    """Roots of the fitted probabilities, or else standardised parameters."""
+def _fits(model: Model, samples: Any) -> Array:
+    """The rows within a model: its coordinates, scores, root probabilities or parameters."""
+    if isinstance(model, BatchManifold):
+        return model.fits(samples)
+    if isinstance(model, Ordinal):
+        shares = model.space.distributions(table=samples)[0].values
+        return shares @ model.space.scores(shares.mean(axis=0))
     fits = _estimates(model, samples)
     if isinstance(model, CountModel):
         return np.sqrt(fits)

@@ -86,8 +86,7 @@ class GroupResult(TestResult):
     @property
     def least_pvalue(self) -> float:
         """The smallest p-value that the design and the number of permutations allow."""
-        floor = 1 / (1 + self.n_resamples) if self.n_resamples else 0
-        return max(self.comparison.design.least_pvalue, floor)
+        return self.comparison.least_pvalue
 
     @property
     def spread_pvalue(self) -> float:
@@ -97,7 +96,7 @@ class GroupResult(TestResult):
     @property
     def spreads(self) -> dict[str, float]:
         """Each group's mean distance from its centre, as a multiple of that of all rows."""
-        (names, codes), deviations = self._classes, self.comparison.deviations
+        (names, codes), deviations = self._classes, self.comparison.deviations[0]
         members = self.comparison.design.members
         deviations = deviations if members is None else deviations[members]
         means = level_means(deviations, codes) / (deviations.mean() or 1)
@@ -146,8 +145,8 @@ class GroupResult(TestResult):
         (scores, pvalues), views, design = study.feature_tests, study.views, study.design
         order = np.argsort(-scores.round(9), kind="stable")
         order = order[pvalues[order] <= alpha]
-        basis, (names, codes) = design.contrasts.observed, self._classes
-        fitted = basis.T @ (basis @ design.averaged(views.features[:, order]))
+        names, codes = self._classes
+        fitted = design.contrasts.fitted(design.averaged(views.features[:, order]))
         if design.values is None:
             highest = level_means(fitted, design.labels).argmax(axis=0)
             ways = [f"highest in {design.groups.levels[at]}" for at in highest]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.procedures.results.summary import calibration_text as calibration_text
+from raostat.procedures.results.summary import calibration_text
 
 SHOWN_ITEMS = 6
 MOST_PAIRED_GROUPS = 12  # past these 66 tests, pairs are compared only on request
@@ -62,7 +62,7 @@ def group_verdict(result: Any, alpha: float) -> str:
         "neither": f"At level {alpha:g}, {subject} do not {verb} {how} {location} or {spread}. "
         "That does not prove them alike.",
     }[found := result.differs_in(alpha)]
-    if found == "both" and result.comparison.distance:
+    if found == "both" and result.comparison.is_classical:
         text += " PERMANOVA can mistake spread for location; the default statistic allows for it."
     return text
 

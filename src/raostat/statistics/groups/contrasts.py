@@ -65,6 +65,13 @@ class Nuisance:
             centred -= self.basis.T @ (self.basis @ centred)
         return centred
 
+    def cleared(self, values: Array) -> Array:
+        """The residuals; or zeros, if those are only what rounding left of identical rows."""
+        left, size = self.residuals(values), squared_lengths(values[0]) * len(values)
+        if squared_lengths(left.ravel()) <= NEGLIGIBLE**2 * size:
+            left[:] = 0
+        return left
+
     def variances(self, squares: Array) -> Array:
         """Each row's own variance, without bias, from its squared residual.
 
@@ -152,15 +159,17 @@ class Contrasts(Baseline):
             own *= np.where(lengths > NEGLIGIBLE, (lengths + TINY) ** -0.5, 0)[:, None]
         return found
 
+    def fitted(self, values: Array) -> Array:
+        """What the observed labels explain of some values for each row."""
+        return self.observed.T @ (self.observed @ values)
+
     def association(self, values: Array) -> float:
         """The p-value of the F test that one number for each row has to do with the labels."""
         from scipy.special import fdtrc
 
         left = self.nuisance.residuals(values)
-        explained, freedom = (
-            squared_lengths(self.observed @ left),
-            self.nuisance.freedom - len(self),
-        )
+        explained = squared_lengths(self.observed @ left)
+        freedom = self.nuisance.freedom - len(self)
         if explained <= NEGLIGIBLE**2 * (values @ values):
             return 1.0
         ratio = explained / max(left @ left - explained, NEGLIGIBLE * explained)
@@ -180,7 +189,7 @@ class Contrasts(Baseline):
         squares[squares < NEGLIGIBLE * gram.diagonal.mean()] = 0
         distances = np.sqrt(squares / free)
         left = self.nuisance.residuals(distances)
-        left -= basis.T @ (basis @ left)
+        left -= self.fitted(left)
         free = np.maximum(free, 2 / 3)  # as for three rows, the fewest that can differ
         return distances + left * (1 - free) / (2 * free - 1)
 

@@ -11,7 +11,7 @@ TILE = 128  # rows that each other row meets at once, few enough to stay in the 
 
 def bray_curtis(shares: Array) -> Array:
     """``1 - sum min(p, q)`` between all rows that sum to 1, shape (rows, rows)."""
-    count, cells = len(shares), np.flatnonzero(shares)
+    count, cells = len(shares), np.flatnonzero(shares > 0)
     starts = np.searchsorted(cells, shares.shape[1] * np.arange(count + 1))
     columns, values = cells % shares.shape[1], shares.ravel()[cells]
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from raostat.geometry.gram import NEGLIGIBLE, Gram, gram_of, squared_lengths
+from raostat.geometry.gram import NEGLIGIBLE, Gram, squared_lengths
 from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.runtime.arrays import TINY, Array, row_blocks
@@ -22,13 +22,6 @@ from raostat.statistics.groups.contrasts import Contrasts
 DIRECTION_CELLS = 2**23  # held at once: enough vectors to pay for reading the features
 SLACK = 1e-4  # a relative error that single precision stays far under
 TOLERANCE = 1e-9  # sums of n^2 products of either sign lose more digits than sums of counts do
-
-
-def combined(views: list[Array]) -> Gram:
-    """Views that are free of the nuisance, each scaled in place to a total variance of 1."""
-    for view in views:
-        view *= 1 / np.sqrt(squared_lengths(view).sum() + TINY)
-    return gram_of(*views)
 
 
 class Separation(Statistic):
