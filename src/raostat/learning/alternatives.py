@@ -22,6 +22,7 @@ MOST_GUARD = 0.9  # the rest costs little, and a poorly understood table often s
 # whose prior is even over them all, than by a few hundred members.
 ISOTROPIC = (0.6, 0.8)
 COVERED_DIMENSIONS = 4  # up to here the ring leaves no gaps, whatever the rows look like from afar
+LEAST_RING = 0.1  # its weight, for the directions in which no row lies
 AVERAGED_ROWS = 256  # more add time but no power
 
 
@@ -31,16 +32,23 @@ def ring_radius(size: float) -> float:
 
 
 def about_null(denoised: Denoised, null: Array, radius: float) -> Alternatives:
-    """Half the weight on the rows, and half on the ring."""
+    """The rows, and the ring. That gets half the weight, less as far as rows already lie on it."""
     root = np.sqrt(null)
     chart = fit_chart(denoised, root, radius)
     order = denoised.sorted_by(denoised.coordinates @ (denoised.basis @ root))
     rows = denoised.roots(evenly(order, AVERAGED_ROWS))  # in distance from the null
-    parts = [rows, chart.roots(chart.ring(radius))] if chart.dim else [rows]
-    weights = normalised(np.concatenate([np.full(len(part), 1 / len(part)) for part in parts]))
-    tilts = safe_log(softened(np.vstack(parts), null, radius)) - safe_log(null)
-    spread = 4 * ((rows - root) ** 2).sum(axis=1).mean()
-    return Alternatives(tilts, weights * (1 - _missed_share(denoised, chart, spread)))
+    squares = 4 * ((rows - root) ** 2).sum(axis=1)
+    members, weights = rows, np.full(len(rows), 1 / len(rows))
+    if chart.dim:
+        ring = chart.roots(chart.ring(radius))
+        # Real members are better alternatives than a chart's guesses at the same distance.
+        covered = np.mean((squares > radius**2 / 2) & (squares < 2 * radius**2))
+        share = max((1 - covered) / 2, LEAST_RING)
+        members = np.vstack([rows, ring])
+        weights = np.append(weights * (1 - share), np.full(len(ring), share / len(ring)))
+    tilts = safe_log(softened(members, null, radius)) - safe_log(null)
+    missed = _missed_share(denoised, chart, squares.mean())
+    return Alternatives(tilts, weights * (1 - missed))
 
 
 def about_pool(denoised: Denoised, pool: Array, radius: float, share: float) -> Alternatives:
