@@ -10,7 +10,7 @@ import numpy as np
 
 from raostat.laws.counts import Multinomial
 from raostat.learning.alternatives import NONCENTRALITY
-from raostat.monitoring.innovations import Filter, resampled
+from raostat.monitoring.innovations import Drift, Filter, resampled
 from raostat.monitoring.ladder import RUNGS, STEPS, STREAMS, Ladder
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
@@ -24,6 +24,8 @@ STEEPEST = 3.0
 # The bootstrap knows only steady hazards, so with controls `alpha` forgoes its steep first ones.
 SKIPPED = 32
 CLASSES = np.append([1, 2], 4 ** np.arange(1, 31))  # of batch sizes, each with its own overshoot
+# With more features a stream is costly and the threshold cautious, so fewer streams are drawn.
+WIDE_CHART = 150
 ALONE = 0.25  # the share of false alarms that may come from one batch by itself
 
 
@@ -113,6 +115,7 @@ class ControlChart:
         origin: Shape (strata, d + 1): the total of the filtered controls, and their number.
         level: The log threshold at the simulated run length.
         slope: Its rise with the log run length, which is 1 if the features are normal.
+        drift: None in a file of format 1.
         learnt: `origin` with the stream since the last alarm.
         previous: The last two scaled departures.
         pending: The pooled departures, their size and their number. They count as one batch.
@@ -128,6 +131,7 @@ class ControlChart:
     origin: Array
     level: float
     slope: float
+    drift: Drift | None = None
     learnt: Any = None
     previous: Any = None
     pending: Any = None
@@ -156,14 +160,15 @@ class ControlChart:
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
         origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])
         streams = resampled(held, fitted.scaled(gaps, sizes), aim.steps, stream(aim.seed, 0))
-        ladder.temper = _temper(ladder, list(islice(streams, STREAMS // 4)))
-        tail = _tail(ladder.maxima(islice(streams, STREAMS), 1))
+        level, slope = _tail(ladder.maxima(islice(streams, _bootstrap_streams(held.shape[1])), 1))
         bounds = np.array([np.quantile(sizes, 0.05) / 2, sizes.max()])
-        return cls(ladder, fitted, means, variances, basis, bounds, origin, *tail)
+        drift = Drift.of(fitted.memory, len(gaps))
+        return cls(ladder, fitted, means, variances, basis, bounds, origin, level, slope, drift)
 
     def reset(self) -> None:
         self.ladder.reset()
-        self.learnt, self.previous = self.origin.copy(), np.zeros_like(self.filter.memory)
+        self._unlearn()
+        self.previous = np.zeros_like(self.filter.memory)
         self.pending, self.latest = np.zeros(self.means.shape[1] + 2), np.zeros(2)
 
     def advance(
@@ -178,8 +183,14 @@ class ControlChart:
                 self._step(self.learnt[strata[row]], clock + row + 1, hazard, aim)
             found[row] = self.latest
             if self.latest[0] >= aim.threshold:
-                self.learnt, self.latest = self.origin.copy(), np.array([0.0, clock + row + 1])
+                self._unlearn()
+                self.latest = np.array([0.0, clock + row + 1])
         return found[:, 0], found[:, 1].astype(np.int64)
+
+    def _unlearn(self) -> None:
+        self.learnt = self.origin.copy()
+        if self.drift:
+            self.drift.reset()
 
     def _step(self, learnt: Array, count: int, hazard: float, aim: Aim) -> None:
         """Take in what is pending, which ends a stream of ``count``."""
@@ -189,6 +200,7 @@ class ControlChart:
         result = self.filter.series(gap, size, self.previous)
         residual = (result - learnt[:-1] / learnt[-1]) * np.sqrt(learnt[-1] / (learnt[-1] + 1))
         learnt += np.append(result, 1)
+        residual = self.drift.removed(residual[0])[None] if self.drift else residual
         inflow = aim.threshold * (aim.steps * np.array([hazard])) ** self.slope / np.exp(self.level)
         step = self.ladder.advance(residual, np.ones(1), inflow, start, aim.threshold)
         self.latest, self.pending[:] = np.concatenate(step), 0
@@ -199,15 +211,8 @@ class ControlChart:
             self.ladder.reset()
 
 
-def _temper(ladder: Ladder, streams: list[Array]) -> float:
-    """Brings the learnt mean's highest false evidence down to that of the fixed alternatives.
-
-    It has no allowance, so any autocorrelation that is left would let it set the whole threshold.
-    """
-    highs = []
-    for ladder.temper in (0.0, 1.0):
-        highs.append(np.sort(ladder.maxima(streams, 1))[-len(streams) // 4 :].mean())
-    return float(np.clip((highs[0] + 1) / highs[1], 0, 1))
+def _bootstrap_streams(width: int) -> int:
+    return int(np.clip(STREAMS * WIDE_CHART // width, STREAMS // 5, STREAMS))
 
 
 def _level(maxima: Array) -> float:

@@ -20,6 +20,9 @@ MOST_AUTOCORRELATION = 0.9
 FOLDS = 10
 # Of a log spread. Past this the autocorrelation is strong, and held-out blocks show the error.
 MOST_ERROR = 0.25
+# A mean over some seven batches takes over where the filter's two lags end. The delay is about the
+# time that a change of one standard deviation takes to raise an alarm.
+FADING, DRIFT_DELAY = 0.75, 32
 FARTHEST = 10  # the controls that show how the tail of their distances falls
 
 
@@ -129,6 +132,46 @@ class Filter:
         moved = self.scaled(gaps, np.array([size])) * (1 - self.memory.sum(axis=0))
         moved = self.whitened(moved / self.scales)
         return moved / (np.linalg.norm(moved, axis=1, keepdims=True) + TINY)
+
+
+@dataclass(eq=False)
+class Drift:
+    """The autocorrelation that a `Filter` leaves, learnt from the stream and taken out.
+
+    Few controls understate a slow drift, and any that is left makes the evidence grow without
+    bound. So each residual is regressed on a fading mean of those before it, with one slope for
+    all features. The last `DRIFT_DELAY` batches do not count, or a change would pass for a drift.
+
+    Attributes:
+        prior: The regression's sums of products and of squares, as the controls suggest them.
+        sums: Shape (delay, 2): those with the stream, up to each of the last batches.
+        recent: The fading mean.
+    """
+
+    prior: Array
+    sums: Array
+    recent: Array
+
+    @classmethod
+    def of(cls, memory: Array, count: int) -> Drift:
+        """After ``count`` controls, which gave this `Filter.memory`."""
+        persistence, width = memory.sum(axis=0).mean(), memory.shape[1]
+        # Their own mean hid one part of their drift, in as many as they are independent batches.
+        slope = (1 + persistence) / (1 - persistence) / count
+        prior = np.array([slope, 1]) * count * width * (1 - FADING) / (1 + FADING)
+        return cls(prior, np.tile(prior, (DRIFT_DELAY, 1)), np.zeros(width))
+
+    def reset(self) -> None:
+        """Forget the stream."""
+        self.sums[:], self.recent[:] = self.prior, 0
+
+    def removed(self, residual: Array) -> Array:
+        """From the next residual, of shape (d,)."""
+        recent, (product, square) = self.recent, self.sums[0]
+        latest = self.sums[-1] + (residual @ recent, recent @ recent)
+        self.sums[:-1], self.sums[-1] = self.sums[1:], latest
+        self.recent = FADING * recent + (1 - FADING) * residual
+        return residual - min(max(product / square, 0), MOST_AUTOCORRELATION) * recent
 
 
 def resampled(held: Array, scaled: Array, steps: int, rng: np.random.Generator) -> Iterator[Array]:

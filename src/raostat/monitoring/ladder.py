@@ -43,7 +43,7 @@ class Ladder:
         peaks: The largest term of each sum.
         starts: The batch at which that term began.
         recent: Each rung's fading total of the batches, and last, of their sizes.
-        temper: The power to which the ratio of that learnt mean is raised.
+        temper: The power of that learnt mean's ratio. Only files of format 1 have less than 1.
     """
 
     centre: Array

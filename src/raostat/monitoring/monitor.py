@@ -16,7 +16,7 @@ from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.monitoring.batches import Rounding, of_controls, of_null, totals
 from raostat.monitoring.charts import Aim, ControlChart, NullChart
-from raostat.monitoring.innovations import Filter
+from raostat.monitoring.innovations import Drift, Filter
 from raostat.monitoring.ladder import Ladder
 from raostat.monitoring.records import Scores
 from raostat.monitoring.results import Status, Window
@@ -29,10 +29,10 @@ from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.saved import restored_space
 
-KIND, VERSION = "monitor", 1
+KIND, VERSION = "monitor", 2
 DEFAULT_RUN_LENGTH = 1000
 LEAST_CONTROLS, LEAST_IN_STRATUM = 10, 3
-PARTS = {own.__name__: own for own in (NullChart, ControlChart, Filter, Ladder, Rounding, Window)}
+PARTS = NullChart, ControlChart, Filter, Drift, Ladder, Rounding, Window  # that a file may hold
 
 
 class Monitor:
@@ -220,8 +220,9 @@ def _unpacked(value: Any, arrays: dict[str, Array]) -> Any:
     match value:
         case {"array": key}:
             return arrays[key]
-        case {"part": name, "fields": own}:
-            return PARTS[name](**{key: _unpacked(own[key], arrays) for key in own})
+        case {"part": name, "fields": saved}:
+            part = {own.__name__: own for own in PARTS}[name]
+            return part(**{key: _unpacked(value, arrays) for key, value in saved.items()})
     return value
 
 
