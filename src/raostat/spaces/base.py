@@ -105,7 +105,7 @@ class SampleSpace(ABC):
 
     def contents(self, samples: Samples) -> str:
         """What the samples were taken to be, such as "counts in 4 categories"."""
-        return "measurements" if self.ordered else samples.description
+        return samples.description
 
     def check_null(self, null: Any, size: int) -> None:  # noqa: B027
         """Refuse a null that `distributions` would rescale but a test would not."""

@@ -14,13 +14,14 @@ from raostat.data.labels import Labels
 from raostat.data.measurements import Measurements, as_measurements, unnamed
 from raostat.data.tables import Table
 from raostat.laws.base import Split
+from raostat.runtime.archives import require
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
-from raostat.runtime.limits import check_shape
+from raostat.runtime.limits import MAX_VARIABLES, check_shape
 from raostat.spaces.base import Alternatives, Null, SampleSpace
 from raostat.spaces.categories import Categories
-from raostat.spaces.cells.edges import Edges, check_variables, normal_cdf, normal_score
+from raostat.spaces.cells.edges import Edges, normal_cdf, normal_score
 from raostat.spaces.cells.masses import cell_masses, cell_of
 from raostat.spaces.cells.merging import merged
 from raostat.spaces.cells.placing import WILD, null_cells
@@ -53,15 +54,12 @@ class Cells(SampleSpace):
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> Cells:
-        """The cells of a saved manifold."""
+        """The inverse of `header`."""
         cuts = tuple(np.array(own, dtype=float) for own in header["edges"])
-        check_variables(len(cuts), "the manifold")
-        for own in cuts:
-            if own.ndim != 1 or not len(own) or not (np.diff(own, append=np.inf) > 0).all():
-                raise InputError("The edges of the manifold's cells do not increase.")
         names = tuple(map(str, header.get("names", ())))
-        if len(names) not in (0, len(cuts)):
-            raise InputError("The manifold does not have one name for each variable.")
+        require(1 <= len(cuts) <= MAX_VARIABLES and len(names) in (0, len(cuts)))
+        for own in cuts:
+            require(own.ndim == 1 and len(own) and (np.diff(own, append=np.inf) > 0).all())
         tails = header["tails"] and np.array(header["tails"], bool).reshape(len(cuts), 2)
         return cls(cuts, tails, names)
 
@@ -152,6 +150,9 @@ class Cells(SampleSpace):
 
     def merged(self, masses: Array, sizes: Array, *tables: Array) -> list[Array]:
         return merged(self.shape, masses, sizes, *tables)
+
+    def contents(self, samples: Any) -> str:
+        return "measurements"
 
     def margins(self, masses: Array) -> list[Array]:
         """Along each variable, the totals of a row of a table."""

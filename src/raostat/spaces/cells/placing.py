@@ -1,6 +1,7 @@
 """The cell of each observation in a test against a null, allowing for rounding."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -37,21 +38,24 @@ def null_cells(
             (with_direction(own[0], sample, bound, lambda _, x: null.below(x)),)
             for own, sample in zip(grids, raw.samples, strict=True)
         ]
-    rounded = [row for row, own in enumerate(grids) if any(own)]
-    boxes = [Boxes.of(raw.samples[row], grids[row]) for row in rounded]
+    boxes = [Boxes.of(*own) for own in zip(raw.samples, grids, strict=True) if any(own[1])]
     moved = np.repeat([any(own) for own in grids], raw.sizes)
-    # Each value is judged by the point of its box that is nearest the middle of the cells.
-    nearest = values.reshape(len(values), -1).copy()
+    low, high = np.repeat(values.reshape(1, len(values), -1), 2, axis=0)
     if boxes:
-        middle = np.array([cuts[len(cuts) // 2] for cuts in edges])
-        nearest[moved] = np.concatenate([middle.clip(own.low, own.high) for own in boxes])
-    wild = _wild(edges, null, nearest, raw.sizes)
+        low[moved], high[moved] = np.hstack([(own.low, own.high) for own in boxes])
+    # Each value is judged by the point of its box that is nearest the middle of the cells.
+    middle = np.array([cuts[len(cuts) // 2] for cuts in edges])
+    wild = _wild(edges, null, middle.clip(low, high), raw.sizes)
     if len(edges) == 1:
         edges = (_snapped(edges[0], null, [own[0] for own in grids]),)
-        cells = _by_cdf(edges[0], null, values, moved, boxes)
+        cells, (least, most) = edges[0].searchsorted(low[:, 0]), null.bounds()
+        if boxes:
+            levels = np.concatenate([own.levels() for own in boxes])
+            cells[moved] = _cells_at(edges[0], null, low[moved, 0], high[moved, 0], levels)
+        cells[(high[:, 0] < least) | (low[:, 0] > most)] = -1
     else:
         if boxes:
-            values[moved] = np.concatenate([_by_density(null, own) for own in boxes])
+            values[moved] = np.concatenate([own.filled(partial(_logs, null)) for own in boxes])
         cells = cell_of(edges, values)
     return cells, wild, edges, rounding_notes(grids, raw.names)
 
@@ -94,19 +98,6 @@ def _snapped(cuts: Array, null: Distribution, grids: list[Grid | None]) -> Array
     return np.maximum.accumulate(moved)
 
 
-def _by_cdf(
-    cuts: Array, null: Distribution, values: Array, moved: Array, boxes: list[Boxes]
-) -> Array:
-    low, high, cells = values.copy(), values.copy(), cuts.searchsorted(values)
-    if boxes:
-        low[moved] = np.concatenate([own.low[:, 0] for own in boxes])
-        high[moved] = np.concatenate([own.high[:, 0] for own in boxes])
-        levels = np.concatenate([own.levels() for own in boxes])
-        cells[moved] = _cells_at(cuts, null, low[moved], high[moved], levels)
-    least, most = null.bounds()
-    return np.where((high < least) | (low > most), -1, cells)
-
-
 def _cells_at(cuts: Array, null: Distribution, low: Array, high: Array, levels: Array) -> Array:
     """The cells of quantiles of the null, each within its own interval."""
     cells, last = cuts.searchsorted(low), cuts.searchsorted(high)
@@ -119,9 +110,6 @@ def _cells_at(cuts: Array, null: Distribution, low: Array, high: Array, levels: 
     return cells
 
 
-def _by_density(null: Distribution, boxes: Boxes) -> Array:
-    def log_density(points: Array) -> Array:
-        density = null.density(points)
-        return np.zeros(len(points)) if density is None else safe_log(density)
-
-    return boxes.filled(log_density)
+def _logs(null: Distribution, points: Array) -> Array:
+    density = null.density(points)
+    return np.zeros(len(points)) if density is None else safe_log(density)

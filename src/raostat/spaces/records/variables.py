@@ -14,6 +14,7 @@ import numpy as np
 
 from raostat.data.columns import Column
 from raostat.data.labels import Labels
+from raostat.runtime.archives import require
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import listed
 from raostat.spaces.records.matching import SECONDS, Kind, all_labels, pooled, read_as
@@ -90,8 +91,7 @@ class Variable:
         if kind.endswith("labels"):
             edges = edges.astype(np.uint8)
             fits = len(edges) == len(levels) and edges.max(initial=0) < len(counts) <= 256
-        if not (fits and len(reach) + 1 == len(counts) and counts.min() >= 0 < counts.sum()):
-            raise ValueError
+        require(fits and len(reach) + 1 == len(counts) and counts.min() >= 0 < counts.sum())
         return cls(name, kind, edges, tuple(levels), reach, counts)
 
     @property

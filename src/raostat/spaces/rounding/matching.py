@@ -174,11 +174,7 @@ def _round(columns: list[Array], grid: Grid | None, recorded: Array) -> None:
     if grid is None:
         return
     points = distinct_values(recorded)[0]
-    lows, highs = grid.intervals(points)
-    rounded = grid.round(np.concatenate(columns))
-    places = highs[:-1].searchsorted(rounded)
-    seen = (lows[places] <= rounded) & (rounded <= highs[places])
-    rounded[seen] = points[places[seen]]
+    rounded = Uneven(points, *grid.intervals(points)).round(grid.round(np.concatenate(columns)))
     ends = np.cumsum([len(column) for column in columns])
     for column, end in zip(columns, ends, strict=True):
         column[:] = rounded[end - len(column) : end]
