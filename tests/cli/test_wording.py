@@ -10,6 +10,10 @@ from tests.cli.test_commands import folder, results, run  # noqa: F401
 EVEN, UNEVEN, HALVES = [10, 10], [19, 1], [0.5, 0.5]
 
 
+def for_reading(result):
+    return shown_columns(result, result.columns(), 0.05, 2)
+
+
 def test_verdicts_say_what_differs_and_which_error_rate_is_held():
     def said(result, adjust="bh"):
         return verdict(result, 0.05, adjust)
@@ -27,10 +31,10 @@ def test_verdicts_say_what_differs_and_which_error_rate_is_held():
 
 
 def test_tables_for_reading_leave_out_empty_columns_and_the_drivers_of_noise():
-    shown = shown_columns(rs.one_sample_test([[11, 9], UNEVEN], HALVES), 0.05, 2)
+    shown = for_reading(rs.one_sample_test([[11, 9], UNEVEN], HALVES))
     assert "evidence" not in shown
     assert [bool(own) for own in shown["drivers"]] == [True, False]
-    assert "drivers" not in shown_columns(rs.one_sample_test([[11, 9], EVEN], HALVES), 0.05, 2)
+    assert "drivers" not in for_reading(rs.one_sample_test([[11, 9], EVEN], HALVES))
 
 
 def test_a_column_of_measurements_is_not_counted_by_row_number():
@@ -112,20 +116,18 @@ def test_numeric_metadata_is_not_counted_as_a_category(tmp_path, metadata, named
 
 def test_two_samples_give_both_sizes():
     assert "n = 20 and 1,500)" in repr(rs.two_sample_test(EVEN, [700, 800]))
-    assert (
-        shown_columns(rs.two_sample_test([3, 4], [EVEN, UNEVEN]), 0.05, 2)["n"] == ["7 and 20"] * 2
-    )
+    assert for_reading(rs.two_sample_test([3, 4], [EVEN, UNEVEN]))["n"] == ["7 and 20"] * 2
 
 
 def test_tables_end_a_simulated_p_value_at_its_standard_error():
     test = rs.one_sample_test([[17, 3], [13, 7]], HALVES, method=rs.MonteCarlo(776), rng=0)
     assert 0.01 < test.standard_error[1] < 0.1 and 0.001 < test.standard_error[0] < 0.01
-    assert shown_columns(test, 0.05, 2)["pvalue"] == [
+    assert for_reading(test)["pvalue"] == [
         round(test.pvalue[0], 3),
         round(test.pvalue[1], 2),
     ]
     exact = rs.one_sample_test([[17, 3], [13, 7]], HALVES)
-    assert shown_columns(exact, 0.05, 2)["pvalue"] == exact.pvalue.tolist()
+    assert for_reading(exact)["pvalue"] == exact.pvalue.tolist()
     assert cell_text(1e-300) == "<1e-300"
 
 

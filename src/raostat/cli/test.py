@@ -11,7 +11,7 @@ from raostat.cli.inputs import Inputs, read_inputs, read_with_units
 from raostat.cli.output import SHOWN_ROWS, emit_columns, note, say, write_report
 from raostat.cli.running import settings, workers
 from raostat.data.tables import Table
-from raostat.display.tables import as_aligned
+from raostat.display.tables import Columns, as_aligned
 from raostat.display.verdict import rejections, shown_columns, verdict
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import as_text, printable
@@ -44,13 +44,12 @@ def run_test(flags: Flags) -> None:
         result = getattr(rs, TESTS[question])(*data, **keywords, within=inputs.model, **chosen)
         note(*result.notes)
         say(f"Seed: {result.seed}")
-        _show(result, flags, question)
+        _show(result, columns := result.columns(), flags, question)
         if flags["report"]:
-            rival = {role: inputs.given.get(role) for role in ("null", "versus", "controls")}
-            units = keywords.get("units") if question == "controls" else None
-            rival |= {"units": units and (units[2], units[1]), "statistic": chosen["statistic"]}
-            page = _page(result, flags, question, data[0], rival)
-            write_report(flags | {"seed": result.seed}, page)
+            test = {"statistic": chosen["statistic"], **inputs.given, **keywords}
+            write_report(
+                flags | {"seed": result.seed}, _page(result, columns, flags, question, test)
+            )
     if flags["fail_on_reject"] and rejections(result, flags["alpha"], flags["adjust"]):
         sys.exit(1)
 
@@ -84,13 +83,13 @@ def _read(flags: Flags, question: str) -> tuple[Inputs, dict[str, Any]]:
     )
 
 
-def _show(result: Any, flags: Flags, question: str) -> None:
+def _show(result: Any, columns: Columns, flags: Flags, question: str) -> None:
     alpha, adjust = flags["alpha"], flags["adjust"]
-    columns, about = result.columns(), _findings(result, question, alpha, adjust)
+    about = _findings(result, question, alpha, adjust)
     summary = as_text(line for line in result.lines(alpha, adjust) if line[0] != "Note")
     parts = [printable(about["verdict"]), summary]
     if len(result.samples) > 1:
-        shown = shown_columns(result, alpha, SHOWN_ROWS)
+        shown = shown_columns(result, columns, alpha, SHOWN_ROWS)
         names = ["sample", "n", "statistic", "pvalue", f"pvalue_{adjust}"]
         names += [name for name in shown if name.endswith("_shift")]
         names += ["effect_size", *["evidence"] * ("off" in columns["evidence"])]
@@ -135,10 +134,18 @@ def _findings(result: Any, question: str, alpha: float, adjust: str) -> dict[str
     }
 
 
-def _page(result: Any, flags: Flags, question: str, samples: Any, rival: Flags) -> Any:
+def _page(result: Any, columns: Columns, flags: Flags, question: str, test: Flags) -> Any:
+    """``test`` has the inputs and keywords of the test that was run."""
     from raostat.display import pages
 
+    alpha, units = flags["alpha"], test.get("units")
     if question == "groups":
-        return pages.group_page(result, flags["alpha"])
-    pairs = result.shown_pairs(flags["alpha"]) if question == "rows" else []
-    return pages.result_page(result, flags["alpha"], flags["adjust"], samples, rival, pairs)
+        return pages.group_page(result, alpha)
+    same = {name: test.get(name) for name in ("null", "versus", "controls", "statistic")}
+    same["units"] = units and (units[2], units[1])  # the reference's, then the controls'
+    page = pages.result_page(result, columns, alpha, flags["adjust"])
+    if question == "rows":
+        page.tables.update(pages.pair_table(result.shown_pairs(alpha)))
+    if flags["reference"] or flags["manifold"]:
+        return pages.with_reference(page, result, test["samples"], alpha, same)
+    return page

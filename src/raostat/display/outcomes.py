@@ -86,6 +86,7 @@ def screen(
         )
     ax.axhline(alpha, color=BLUE, linestyle="--", linewidth=1, label=f"p = {alpha:g}")
     ax.set(yscale="log", ylim=(1.3, min(heights.min(), alpha) / 2))
+    style.plain_log(ax.yaxis)
     return legend(ax)
 
 

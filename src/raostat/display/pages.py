@@ -13,7 +13,6 @@ from raostat.display.columns import column
 from raostat.display.report import Page, Plot
 from raostat.display.tables import Columns
 from raostat.display.verdict import shown_columns, verdict
-from raostat.learning.manifold import Manifold
 from raostat.procedures.results.result import TestResult
 from raostat.procedures.results.summary import MOST_COLUMNS, ranking
 from raostat.runtime.errors import InputError
@@ -37,34 +36,48 @@ HEADINGS = {
 }
 
 
-def result_page(
-    result: TestResult, alpha: float, adjust: str, samples: Any, test: dict[str, Any], pairs: Any
-) -> Page:
-    """Of a test of ``samples``. ``test`` describes it to `reference_gain`."""
-    count, tables = len(result.samples), _pairs(pairs)
+def result_page(result: TestResult, columns: Columns, alpha: float, adjust: str) -> Page:
+    """Of a test, given its ``columns()``."""
+    count, tables = len(result.samples), dict[str, Columns]()
     if count > 1:
-        shown = shown_columns(result, alpha, TABLE_ROWS)
+        shown = dict(shown_columns(result, columns, alpha, TABLE_ROWS))
         shown["adjusted"] = shown[f"pvalue_{adjust}"]
-        title = (
-            f"The {TABLE_ROWS:,} smallest p-values of {count:,}"
-            if count > TABLE_ROWS
-            else "Samples"
+        title = "Samples" + f": the {TABLE_ROWS:,} smallest p-values" * (count > TABLE_ROWS)
+        tables[title] = {HEADINGS[name]: shown[name] for name in HEADINGS if name in shown}
+    plots = list(_result_plots(result, alpha, adjust))
+    return Page(verdict(result, alpha, adjust), result.lines(alpha, adjust), plots, tables)
+
+
+def with_reference(
+    page: Page, result: Any, samples: Any, alpha: float, test: dict[str, Any]
+) -> Page:
+    """With the map of the result's manifold, and its gain. ``test`` is for `reference_gain`."""
+    manifold, null, region = result.model, test["null"], None
+    caption = "Distributions that are hard to tell apart lie near each other."
+    if null is not None and len(result.samples) == 1:
+        region = rs.confidence_region(samples, within=manifold, level=1 - alpha, rng=result.seed)
+        caption += (
+            " The region is flattened onto the map and widened by the map's own error, so it can"
+            " cover a null that the test rejects."
         )
-        tables[title] = {
-            heading: shown[name] for name, heading in HEADINGS.items() if name in shown
-        }
-    plots, model = list(_result_plots(result, alpha, adjust)), result.model
-    page = Page(verdict(result, alpha, adjust), result.lines(alpha, adjust), plots, tables)
-    if not isinstance(model, Manifold):
-        return page
-    plots += _map_plots(model, samples, test["null"], alpha, result.seed)
+    plots: list[Plot] = [
+        *page.plots,
+        (partial(maps.manifold_map, manifold, null=null, samples=samples, region=region), caption),
+        (
+            partial(maps.stress_by_dimension, manifold),
+            "Lower stress is a more faithful map. These are rough fits to at most 64 rows, "
+            "so they differ a little from the summary's.",
+        ),
+    ]
     # Whole batches of records differ so plainly that any test finds them.
-    size = None if model.space.records else int(np.median(result.size))
+    size = None if manifold.space.records else int(np.median(result.size))
     try:
-        gain = repr(rs.reference_gain(model, **test, n=size, alpha=alpha, rng=result.seed))
+        gain = repr(rs.reference_gain(manifold, **test, n=size, alpha=alpha, rng=result.seed))
     except InputError as error:
         gain = str(error)
-    return page._replace(gain=gain, family=model.summary(), notes=model.map.notes)
+    return page._replace(
+        plots=plots, gain=gain, family=manifold.summary(), notes=manifold.map.notes
+    )
 
 
 def group_page(result: Any, alpha: float) -> Page:
@@ -89,7 +102,7 @@ def group_page(result: Any, alpha: float) -> Page:
     headings = ["Name", "Family-wise p", "Direction", *(f"Mean, {name}" for name in shown)]
     tables = {
         "Groups": _by_column(["Group", "Rows", "Relative spread"], sizes),
-        **_pairs(shown_pairs(result)),
+        **pair_table(shown_pairs(result)),
         title: _by_column(headings, rows),
     }
     return Page(group_verdict(result, alpha), result.lines(alpha), plots, tables)
@@ -130,23 +143,8 @@ def _result_plots(result: TestResult, alpha: float, adjust: str) -> Iterator[Plo
         yield partial(outcomes.drivers, result, row=row), f"The categories that weigh most.{which}"
 
 
-def _map_plots(model: Manifold, samples: Any, null: Any, alpha: float, seed: int) -> Iterator[Plot]:
-    region, caption = None, "Distributions that are hard to tell apart lie near each other."
-    if null is not None and len(samples) == 1:
-        region = rs.confidence_region(samples, within=model, level=1 - alpha, rng=seed)
-        caption += (
-            " The region is flattened onto the map and widened by the map's own error, so it can"
-            " cover a null that the test rejects."
-        )
-    yield partial(maps.manifold_map, model, null=null, samples=samples, region=region), caption
-    yield (
-        partial(maps.stress_by_dimension, model),
-        "Lower stress is a more faithful map. These are rough fits to at most 64 rows, "
-        "so they differ a little from the summary's.",
-    )
-
-
-def _pairs(pairs: Sequence[Any]) -> dict[str, Columns]:
+def pair_table(pairs: Sequence[Any]) -> dict[str, Columns]:
+    """Of comparisons between pairs of groups."""
     headings = ["Group", "Against", "Statistic", "p-value", "Holm's p", "Effect size"]
     return {"Pairs of groups": _by_column(headings, pairs)}
 

@@ -2,12 +2,11 @@
 
 import math
 import re
-from typing import Any
 
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
-from raostat.display.tables import cell_text
+from raostat.display.tables import Columns, cell_text
 from raostat.procedures.results.result import TestResult
 from raostat.procedures.results.summary import ranking, size_texts
 from raostat.runtime.arrays import TINY
@@ -35,11 +34,11 @@ def verdict(result: TestResult, alpha: float, adjust: str) -> str:
     )
 
 
-def shown_columns(result: TestResult, alpha: float, most: int) -> dict[str, list[Any]]:
-    """The most unusual samples for reading: with no description of noise, and no empty column."""
-    every, top = result.columns(), ranking(result)[:most]
+def shown_columns(result: TestResult, every: Columns, alpha: float, most: int) -> Columns:
+    """Of a result's columns, the most unusual rows: with no empty column, nor drivers of noise."""
+    top = ranking(result)[:most].tolist()
     if " and " in (sizes := size_texts(result))[0]:
-        every["n"] = sizes
+        every = {**every, "n": sizes}
     columns = {name: [column[row] for row in top] for name, column in every.items()}
     departs = np.atleast_1d((result.pvalue <= alpha) | result.off_model)[top]
     for name in columns.keys() & {"evidence", "drivers", "departure"}:
