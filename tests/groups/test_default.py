@@ -131,6 +131,20 @@ def test_family_wise_error_beside_a_true_difference():
     assert np.mean(caught) > 0.7
 
 
+@pytest.mark.parametrize("draw", [studies.sparse, studies.dirichlet])
+def test_a_category_that_only_varies_more_is_no_driver(draw):
+    def scenario(rng):
+        table = draw(rng, 1 + SMALL)
+        moved = table[:, 0] * 4 // 5 * SMALL
+        table[:, 0] -= moved
+        table[:, 3] += moved
+        return table, SMALL, {}
+
+    named = [{own.category for own in result.drivers} for result in results(scenario, 50)]
+    assert is_rare([bool(own - {"0", "3"}) for own in named])
+    assert np.mean([bool(own & {"0", "3"}) for own in named]) > 0.6
+
+
 def test_units_that_change_group_are_compared_with_themselves():
     table, groups, design = studies.pairs(np.random.default_rng(0), 0.3)
     paired = rs.group_test(table, groups, **design)

@@ -128,9 +128,13 @@ class Comparison:
         Nor would it for unequal spread, where a feature must differ on its plain scale as well.
         """
         with serial_blas():
-            scores, pvalues = self._largest_scores(self._equalised.features)
-            if self._spread_evidence <= SUSPECT:
-                pvalues = np.maximum(pvalues, self._largest_scores(self._equalised.levels)[1])
+            views, evidence = self._equalised, self._spread_evidence
+            scores, pvalues = self._largest_scores(views.features)
+            if evidence <= SUSPECT:
+                levels, by_mean = views.levels, views.are_shares and evidence <= PLAIN_SPREAD
+                # A rare share's variance goes with its mean, which is the better known.
+                usual = levels.mean(axis=0) if by_mean else levels.var(axis=0)
+                pvalues = np.maximum(pvalues, self._largest_scores(levels, usual)[1])
         return scores, pvalues
 
     def remarks(self) -> Iterator[str]:
@@ -159,9 +163,9 @@ class Comparison:
             # Flattening and standardising shrink noisier rows more, which sets their group apart.
             yield StudentisedF(self._gram(contrasts, self._equalised).compact(), contrasts)
 
-    def _largest_scores(self, features: Array) -> tuple[Array, Array]:
+    def _largest_scores(self, features: Array, usual: Array | None = None) -> tuple[Array, Array]:
         contrasts = self.design.contrasts
-        statistic = LargestScore(self._adjusted(contrasts, features))
+        statistic = LargestScore(self._adjusted(contrasts, features), usual)
         scores = statistic.scores(contrasts.observed[:, None])[0]
         plan, tails = self._plan(statistic, contrasts), Tails.unfilled(scores, scores)
         self._calibration.fill(tails, plan.trial(plan.groups[0]), plan, self.seed)

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -146,9 +147,14 @@ class LargestScore(Separation):
     """The largest of the features' own statistics, which holds their family-wise error.
 
     This is Westfall and Young's max-T. ``features`` are free of the nuisance, shape (n, width).
+
+    A wide group's few large values are mostly not drawn, and its variance then seems small. So
+    with ``usual`` variances for the features, up to a factor for each row that all the features
+    estimate together, none is taken to be less.
     """
 
     features: Array
+    usual: Array | None = None
     name: str = "largest score"
 
     def scores(self, directions: Array) -> Array:
@@ -157,7 +163,12 @@ class LargestScore(Separation):
         for own in directions[1:]:
             explained += np.square(own @ self.features)
         leverages = np.einsum("qbi,qbi->bi", directions, directions)
-        return 1 + explained / (leverages @ self._squares + self._floor)
+        variances = leverages @ self._squares
+        if self.usual is not None:
+            np.maximum(
+                variances, np.outer(leverages @ self._dispersions, self.usual), out=variances
+            )
+        return 1 + explained / (variances + self._floor)
 
     def score(self, directions: Array) -> Array:
         parts = row_blocks(directions.shape[1], self.features.shape[1], DIRECTION_CELLS)
@@ -166,6 +177,11 @@ class LargestScore(Separation):
     @cached_property
     def _squares(self) -> Array:
         return np.square(self.features)
+
+    @cached_property
+    def _dispersions(self) -> Array:
+        usual: Any = self.usual
+        return np.mean(self._squares / np.where(usual > 0, usual, np.inf), axis=1)
 
     @cached_property
     def _floor(self) -> float:
