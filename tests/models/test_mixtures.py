@@ -40,6 +40,30 @@ def test_the_effect_size_is_all_but_the_geodesic():
     assert model.effect_size(*ends) == pytest.approx(model.information_distance(*ends), rel=1e-3)
 
 
+def test_pure_profiles_have_the_unrestricted_geodesic():
+    model, ends = rs.mixture(np.eye(30)), np.random.default_rng(0).dirichlet(np.ones(30), 2)
+    assert rs.information_distance(*ends, within=model) == pytest.approx(
+        rs.information_distance(*ends)
+    )
+    assert rs.geodesic(*ends, within=model) == pytest.approx(rs.geodesic(*ends), abs=1e-5)
+
+
+def test_geodesics_are_those_of_the_same_model_written_out():
+    model, shares = (
+        rs.mixture(PROFILES),
+        lambda t: [t[0], (1 - t[0]) * t[1], (1 - t[0]) * (1 - t[1])],
+    )
+    written = rs.Submodel(lambda t: np.array(shares(t)) @ model.profiles, [(0, 1)] * 2)
+    ends = model.probabilities([[0.9, 0.1], [0.05, 0.2]])
+    for find in (rs.information_distance, rs.geodesic):
+        assert find(*ends, within=model) == pytest.approx(find(*ends, within=written), abs=1e-4)
+
+
+def test_members_of_very_sparse_profiles_are_located():
+    profiles = np.random.default_rng(0).dirichlet(np.full(96, 0.02), 5)
+    assert rs.mixture(profiles).locate(profiles) == pytest.approx(np.eye(5, 4), abs=1e-6)
+
+
 def test_two_pure_profiles_give_the_binomial_likelihood_interval():
     model = rs.mixture(pd.DataFrame(np.eye(2), index=["heads", "tails"]))
     fit = rs.estimate([12, 28], within=model)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, digamma, gammaln, pdtr, xlog1py, xlogy
 
-from raostat.geometry.geodesics import MetricSpace
+from raostat.geometry.metrics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
 from raostat.models.families.named import Values

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from contextlib import suppress
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from raostat.geometry import paths
-from raostat.geometry.geodesics import MetricSpace
+from raostat.geometry.metrics import MetricSpace
 from raostat.geometry.optimise import Derivatives
 from raostat.models.families import fitting, numerical, quadrature
 from raostat.models.families.intervals import REAL, Interval
 from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
 from raostat.models.families.named import Named, Values
+from raostat.models.paths import Charted
 from raostat.runtime.arrays import Array
-from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.runtime.errors import InputError
 
 # The likelihood ratio's mean is (1 + b / n) times its limit's, with b near 1 (Bartlett). At this
 # size that moves a p-value of 0.05 by 0.0003, which is a seventh of the default simulation's error.
@@ -25,7 +25,7 @@ REGULAR_SIZE = 500
 QUICK_PARAMETERS = 6  # up to here a geodesic of a closed-form metric takes milliseconds
 
 
-class Parametric(Named):
+class Parametric(Named, Charted):
     """The hooks take every parameter by keyword, shaped to broadcast against observations.
 
     Attributes:
@@ -160,33 +160,21 @@ class Parametric(Named):
             return 8 * (1 - roots.affinity(self.log_densities(roots.nodes, points), slice(None)))
 
     def hellinger_distance(self, first: Array, second: Array) -> Array:
-        first, second = np.broadcast_arrays(first, second)
-        with np.errstate(divide="ignore"):
-            closed = self._log_affinity(self.unpack(first), self.unpack(second))
-        if closed is None:
-            return numerical.hellinger(self, first, second)
+        if (closed := self._closed(self._log_affinity, first, second)) is None:
+            return numerical.hellinger(self, *np.broadcast_arrays(first, second))
         return np.sqrt(-8 * np.expm1(np.minimum(closed, 0))) + 0.0
 
     def information_distance(self, first: Array, second: Array) -> Array:
-        first, second = np.broadcast_arrays(first, second)
-        with np.errstate(divide="ignore", over="ignore"):
-            closed = self._distance(self.unpack(first), self.unpack(second))
-        if closed is not None:
-            return closed
-        return paths.distances(self._space(first), first, second)
+        closed = self._closed(self._distance, first, second)
+        return super().information_distance(first, second) if closed is None else closed
 
-    def effect_size(self, first: Array, second: Array) -> Array:
-        first, second = np.broadcast_arrays(first, second)
+    def _closed(self, formula: Callable[..., Any], first: Array, second: Array) -> Array | None:
         with np.errstate(all="ignore"):
-            if (closed := self._distance(self.unpack(first), self.unpack(second))) is not None:
-                return closed
-        if first.shape[1] <= QUICK_PARAMETERS and not self.costly:
-            with suppress(ConvergenceError):
-                return self.information_distance(first, second)
-        return paths.short_path_lengths(self, first, second)
+            return formula(*map(self.unpack, np.broadcast_arrays(first, second)))
 
-    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        return paths.points_between(self._space(start), start, end, times)
+    def _is_quick(self, points: Array) -> bool:
+        few = points.shape[1] <= QUICK_PARAMETERS and not self.costly
+        return few or self._closed(self._distance, points[:1], points[:1]) is not None
 
     def _metric(self, free: Array) -> Array:
         """The information in free coordinates."""

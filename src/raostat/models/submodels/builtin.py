@@ -71,8 +71,8 @@ class _ScaledSimplex(Submodel):
     def as_shares(self, points: Array) -> tuple[Array, float]:
         return self._shares(points), self.stretch**2
 
-    def effect_size(self, first: Array, second: Array) -> Array:
-        return self.information_distance(first, second)
+    def _is_quick(self, points: Array) -> bool:
+        return True
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
         return self._points(great_circle(self._shares(start)[0], self._shares(end)[0], times))

@@ -13,7 +13,8 @@ from raostat.runtime.jit import kernel
 MOST_STEPS = 200  # a fit takes under ten
 EM_STEPS = 3  # cheap, and they bring the fitted shares near enough for Newton's method
 RIDGE = 1e-11  # keeps a step defined where the data cannot tell profiles apart
-SETTLED = 1e-14  # the gain still promised, for each observation; the last step squares it
+SETTLED = 1e-10  # the gain still promised, for each observation; the last step squares it
+TRACE = 1e-16  # a share of a sample that is lost beside 1, yet would take many steps to fit
 LEAST_KEPT = 0.1  # of a fitted share in one step: Newton's method only doubles one that is too low
 
 
@@ -55,7 +56,7 @@ def profile_bounds(profiles: Array, samples: Array, fits: Array, reach: float) -
 @kernel()
 def _seen(profiles: Array, sample: Array) -> tuple[Array, Array]:
     """The categories that were seen and that some profile can give, and their shares."""
-    kept = np.flatnonzero((sample > 0) & (np.ones(len(profiles)) @ profiles > 0))
+    kept = np.flatnonzero((sample > TRACE * sample.sum()) & (np.ones(len(profiles)) @ profiles > 0))
     seen, shares = np.empty((len(profiles), len(kept))), sample[kept]
     for own in range(len(profiles)):
         for cell in range(len(kept)):

@@ -1,10 +1,13 @@
 """Mixtures of known profiles, whose fits are concave problems."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from raostat.data.tables import Table, as_table
+from raostat.geometry.geodesics import Space
+from raostat.geometry.optimise import descend
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.submodels.domains import Shares
 from raostat.models.submodels.submodel import Submodel
@@ -15,8 +18,6 @@ from raostat.runtime.parallel import map_threads
 
 MOST_PROFILES = 500  # a fit costs the cube of this
 COSTLY_CELLS = 3000  # of the profiles: from here a fit takes about 50 microseconds
-LINKS = 8  # of the path that an effect size measures; more change its length by under 0.1%
-TESTED_LINKS = 3  # for every draw of a test, each a fit; the length is then within 1%
 
 
 def mixture(profiles: Any) -> Submodel:
@@ -100,22 +101,21 @@ class Mixture(Submodel):
         pulls = samples / np.where(shares > 0, shares, np.inf) @ self.profiles.T
         return pulls[..., :-1] - pulls[..., -1:]
 
-    def effect_size(self, first: Array, second: Array, links: int = LINKS) -> Array:
-        """Along the members nearest to the great circle, which is all but the shortest path."""
-        ends = [self._members(own) for own in np.broadcast_arrays(first, second)]
-        start, end = np.sqrt(ends)
-        inner = [
-            self._members(self.minimum_hellinger((start + time * (end - start)) ** 2))
-            for time in np.arange(1, links) / links
-        ]
-        path = np.array([ends[0], *inner, ends[1]])
-        return arc_length(hellinger(path[1:], path[:-1])).sum(axis=0)
+    def effect_size(self, first: Array, second: Array) -> Array:
+        """Extrapolated from the arc and the best path of two arcs, which takes one fit."""
+        start, end = self._members(first), self._members(second)
+        middle = self._members(self.minimum_hellinger((np.sqrt(start) + np.sqrt(end)) ** 2))
+        whole, *halves = (
+            arc_length(hellinger(*own)) for own in combinations((start, end, middle), 2)
+        )
+        return (4 * sum(halves) - whole) / 3
 
     def tested_distance(self, first: Array, second: Array) -> Array:
         # A geodesic for each draw would take from seconds, with three profiles, to hours.
-        if self.dim == 1:
-            return self.information_distance(first, second)
-        return self.effect_size(first, second, TESTED_LINKS)
+        return (self.information_distance if self.dim == 1 else self.effect_size)(first, second)
+
+    def _space(self, points: Array) -> Space:
+        return self.surface if self.dim == 1 else _RootWeights(self)
 
     def _members(self, points: Array) -> Array:
         weights = self.weights(points.reshape(-1, self.dim))
@@ -128,6 +128,50 @@ class Mixture(Submodel):
         from raostat.models.submodels.mixture_kernels import fit_weights
 
         return _settled(fit_weights(self.profiles, _floats(samples), by_likelihood))
+
+
+class _RootWeights(Space):
+    """The energy of a chain is convex in the weights, and a node's best place is one fit.
+
+    So alternate nodes take turns, by successive over-relaxation. Newton's method would take
+    differences in the square of the number of profiles.
+    """
+
+    # From a member that all but lacks some categories, a path turns sharply on every scale.
+    tolerance, path_links = 1e-4, 32
+
+    def __init__(self, model: Mixture) -> None:
+        self.model, self.width = model, model.width
+
+    def places(self, points: Array) -> Array:
+        return np.sqrt(self.model.weights(points))
+
+    def points(self, places: Array) -> Array:
+        return normalised(places**2)[..., :-1]
+
+    def _members(self, places: Array) -> Array:
+        return normalised(places**2) @ self.model.profiles
+
+    def lengths(self, chains: Array) -> Array:
+        members = self._members(chains)
+        return arc_length(hellinger(members[:, 1:], members[:, :-1]))
+
+    def relaxed(self, chains: Array) -> Array:
+        def energy(own: Array, _: Array) -> Array:
+            return (self.lengths(own) ** 2).sum(axis=1)
+
+        def sweep(own: Array, _: Array, damping: Array) -> tuple[Array, Array]:
+            # The best boost for a short chain. A long one has only local errors left.
+            moved, best = own.copy(), 2 / (1 + np.sin(np.pi / min(own.shape[1] - 1, 8)))
+            boost = np.where(damping > 0, 1, best)[:, None, None]
+            for first in (1, 2):
+                roots, nodes = np.sqrt(self._members(moved)), moved[:, first:-1:2]
+                between = (roots[:, first - 1 : -2 : 2] + roots[:, first + 1 :: 2]) ** 2
+                fits = self.places(self.model.minimum_hellinger(between.reshape(-1, self.width)))
+                nodes[:] = np.maximum(nodes + boost * (fits.reshape(nodes.shape) - nodes), 0)
+            return moved - own, (hellinger(self._members(moved), self._members(own)) ** 2).sum(1)
+
+        return descend(energy, sweep, chains, tolerance=1e-7, floor=1e-16)[0]
 
 
 def _floats(samples: Array) -> Array:

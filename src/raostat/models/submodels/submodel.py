@@ -7,12 +7,13 @@ import numpy as np
 
 from raostat.data.labels import as_labels
 from raostat.geometry.differences import slopes
-from raostat.geometry.paths import short_path_lengths
+from raostat.geometry.geodesics import Space
 from raostat.geometry.sphere import hellinger
-from raostat.models.base import CountModel, Regular
+from raostat.models.base import CountModel
+from raostat.models.paths import Charted
 from raostat.models.submodels.batching import one_by_one, quickest_way
 from raostat.models.submodels.domains import Box
-from raostat.models.submodels.surface import Surface
+from raostat.models.submodels.surface import Curve, Surface
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
@@ -23,10 +24,10 @@ from raostat.spaces.categories import Categories
 # A member typed to three decimals lies within this Hellinger distance of its model.
 MEMBERSHIP = 0.004
 MOST_PARAMETERS = 30  # differences cost the square of this
-QUICK_PARAMETERS = 3  # up to here a geodesic takes milliseconds
+QUICK_DIMENSIONS = 3  # up to here a geodesic takes milliseconds
 
 
-class Submodel(CountModel, Regular):
+class Submodel(CountModel, Charted):
     """The distributions ``psi(tau)``, for parameters ``tau`` within bounds.
 
     Estimates are global optima, which may lie on the bounds. Of equally good ones, the estimate
@@ -91,7 +92,7 @@ class Submodel(CountModel, Regular):
 
     @cached_property
     def surface(self) -> Surface:
-        return Surface(self._members, self.domain, self.width)
+        return (Curve if self.dim == 1 else Surface)(self._members, self.domain, self.width)
 
     def probabilities(self, points: Any) -> Array:
         """``psi`` of parameters of shape (..., d), as shape (..., k)."""
@@ -147,19 +148,11 @@ class Submodel(CountModel, Regular):
     def minimum_hellinger(self, samples: Array) -> Array:
         return self._fit(samples, by_likelihood=False)
 
-    def information_distance(self, first: Array, second: Array) -> Array:
-        # Many samples share an estimate, which the solver finds to about this many digits.
-        pairs = np.hstack(np.broadcast_arrays(self.to_free(first), self.to_free(second)))
-        _, kept, back = np.unique(pairs.round(7), axis=0, return_index=True, return_inverse=True)
-        return self.surface.distances(*np.hsplit(pairs[kept], 2))[back.ravel()]
+    def _space(self, points: Array) -> Space:
+        return self.surface
 
-    def effect_size(self, first: Array, second: Array) -> Array:
-        if self.dim <= QUICK_PARAMETERS:
-            return self.information_distance(first, second)
-        return short_path_lengths(self, *np.broadcast_arrays(first, second))
-
-    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        return self.from_free(self.surface.path(self.to_free(start), self.to_free(end), times))
+    def _is_quick(self, points: Array) -> bool:
+        return self.dim <= QUICK_DIMENSIONS
 
     def _members(self, points: Array) -> Array:
         flat = points.reshape(-1, self.dim)
@@ -168,7 +161,7 @@ class Submodel(CountModel, Regular):
 
     def _fit(self, samples: Array, by_likelihood: bool) -> Array:
         distinct, back = np.unique(normalised(samples), axis=0, return_inverse=True)
-        return self.from_free(self.surface.fit(distinct, by_likelihood))[back.ravel()]
+        return self.surface.fit(distinct, by_likelihood)[back.ravel()]
 
     def _checked(self, points: Any) -> Array:
         given = np.atleast_1d(np.asarray(points, dtype=float))

@@ -6,46 +6,52 @@ from itertools import pairwise
 
 import numpy as np
 
-from raostat.geometry.geodesics import RootSpace, geodesic_lengths, geodesic_points, straight
+from raostat.geometry.geodesics import straight
 from raostat.geometry.optimise import minimise
+from raostat.geometry.springs import RootSpace
 from raostat.models.submodels.domains import Box
 from raostat.runtime.arrays import Array, row_blocks, safe_log
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import ConvergenceError
 
+GRID_POINTS = 1100  # 33 by 33 in a plane; scoring them costs a sample about one Newton step
 MOST_STARTS = 4  # peaks of the grid that are refined; more rarely come near the best
-CURVE_LINKS = (
-    2**13
-)  # with Richardson's correction, a smooth curve's length is then exact to rounding
+CURVE_LINKS = 2**13  # with Richardson's correction, a smooth curve's length is exact to rounding
 # A path this much longer than the direct arc may have a rival on another side of the surface.
 BENT = 1.1
 BENT_LINKS = 16  # four for each leg of a path along the grid
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class Surface(RootSpace):
     """Works in the free coordinates of ``domain``."""
 
     probabilities: Callable[[Array], Array]
     domain: Box
     width: int
 
-    def members(self, free: Array) -> Array:
-        return self.probabilities(self.domain.parameters(free))
+    def places(self, points: Array) -> Array:
+        return self.domain.free(points)
 
-    def roots(self, free: Array) -> Array:
-        return np.sqrt(self.members(free))
+    def points(self, places: Array) -> Array:
+        return self.domain.parameters(places)
 
-    @cached_property
-    def space(self) -> RootSpace:
-        return RootSpace(self.members, self.domain.inside, self.width)
+    def inside(self, places: Array, margin: Array | float) -> Array:
+        # On the first sheet of the folds.
+        return self.places(self.points(places)).clip(margin, np.pi / 2 - margin)
+
+    def members(self, places: Array) -> Array:
+        return self.probabilities(self.points(places))
+
+    def roots(self, places: Array) -> Array:
+        return np.sqrt(self.members(places))
 
     @cached_property
     def grid(self) -> tuple[Array, Array, Array]:
         """Points that cover the surface, their roots, and each one's nearest in coordinates."""
         from scipy.spatial import KDTree
 
-        free = self.domain.grid()
+        free = _unit_grid(len(self.domain.bounds)) * np.pi / 2
         count = min(3 ** free.shape[1] + 4 * (free.shape[1] > 1), 30)
         return free, self.roots(free), KDTree(free).query(free, count)[1]
 
@@ -64,7 +70,7 @@ class Surface:
         least = np.full(len(shares), np.inf)
         np.minimum.at(least, owners, losses)
         order = np.lexsort((peaks, losses > least[owners] + 1e-12, owners))
-        return points[order[np.searchsorted(owners[order], np.arange(len(shares)))]]
+        return self.points(points[order[np.searchsorted(owners[order], np.arange(len(shares)))]])
 
     def _peaks(self, weights: Array, features: Array) -> tuple[Array, Array]:
         """Samples, and grid points that are better for them than all their neighbors."""
@@ -84,33 +90,26 @@ class Surface:
             peaks.append(points[order[rank < MOST_STARTS]])
         return np.concatenate(owners), np.concatenate(peaks)
 
-    def distances(self, starts: Array, ends: Array) -> Array:
-        """Lengths of the shortest paths that stay within the domain."""
-        if starts.shape[1] == 1:
-            return np.abs(self._along(starts) - self._along(ends))
-        found = np.empty(len(starts))
-        bent = self._length(straight(starts, ends, 8)) > BENT * self._length(
-            straight(starts, ends, 1)
-        )
-        found[~bent] = geodesic_lengths(self.space, straight(starts[~bent], ends[~bent], 2))
-        if bent.any():
-            found[bent] = geodesic_lengths(self.space, self._first_guess(starts[bent], ends[bent]))
-        return found
+    def distances(self, first: Array, second: Array) -> Array:
+        # Many samples share an estimate, which the solver finds to about this many digits.
+        pairs = np.hstack(np.broadcast_arrays(first, second))
+        places = np.hstack([self.places(own) for own in np.hsplit(pairs, 2)]).round(7)
+        _, kept, back = np.unique(places, axis=0, return_index=True, return_inverse=True)
+        return super().distances(*np.hsplit(pairs[kept], 2))[back.ravel()]
 
-    def path(self, start: Array, end: Array, times: Array) -> Array:
-        """Points at even speed along one shortest path."""
-        if start.shape[1] > 1:
-            return geodesic_points(self.space, self._first_guess(start, end)[0], times)
-        nodes, lengths = self._ruler
-        wanted = self._along(start) * (1 - times) + self._along(end) * times
-        return np.interp(wanted, lengths, nodes)[:, None]
+    def links(self, starts: Array, ends: Array) -> Array:
+        along, direct = (self._length(straight(starts, ends, links)) for links in (8, 1))
+        return np.where(along > BENT * direct, BENT_LINKS, 2)
 
     def _length(self, chains: Array) -> Array:
         blocks = row_blocks(len(chains), chains.shape[1] * self.width)
-        return np.concatenate([self.space.lengths(chains[block]).sum(axis=1) for block in blocks])
+        return np.concatenate([self.lengths(chains[block]).sum(axis=1) for block in blocks])
 
-    def _first_guess(self, starts: Array, ends: Array) -> Array:
-        """The shorter of the straight chain and the one that follows the grid's shortest path."""
+    def guess(self, starts: Array, ends: Array, links: int) -> Array:
+        """If bent, the shorter of the straight chain and one along the grid's shortest path."""
+        direct = straight(starts, ends, links)
+        if links < BENT_LINKS:
+            return direct
         free = self.grid[0]
         paths, corners = self._grid_paths, np.empty((len(starts), 5), np.intp)
         for part in row_blocks(len(starts), len(free)):
@@ -122,7 +121,6 @@ class Surface:
         stops = [starts, *free[corners.T[1:-1]], ends]
         legs = [straight(a, b, BENT_LINKS // 4)[:, :-1] for a, b in pairwise(stops)]
         guided = np.concatenate([*legs, ends[:, None]], axis=1)
-        direct = straight(starts, ends, BENT_LINKS)
         shorter = self._length(guided) < self._length(direct)
         return np.where(shorter[:, None, None], guided, direct)
 
@@ -136,13 +134,25 @@ class Surface:
         starts = np.arange(len(near) + 1) * near.shape[1]
         return dijkstra(csr_array((lengths.ravel(), near.ravel(), starts)), directed=False)
 
+
+class Curve(Surface):
+    """A surface of one dimension, where one ruler measures every path."""
+
+    def distances(self, first: Array, second: Array) -> Array:
+        return np.abs(self._along(first) - self._along(second))
+
+    def path(self, start: Array, end: Array, times: Array) -> Array:
+        nodes, lengths = self._ruler
+        wanted = self._along(start) * (1 - times) + self._along(end) * times
+        return self.points(np.interp(wanted, lengths, nodes)[:, None])
+
     @cached_property
     def _ruler(self) -> tuple[Array, Array]:
         """Marks along a curve, and the arc length up to each."""
         ends = self.domain.free(self.domain.bounds.T)
         chain = straight(ends[:1], ends[1:], 2 * CURVE_LINKS)
-        fine = self.space.lengths(chain).reshape(-1, 2).sum(axis=1)
-        correction = (fine - self.space.lengths(chain[:, ::2])[0]) / 3
+        fine = self.lengths(chain).reshape(-1, 2).sum(axis=1)
+        correction = (fine - self.lengths(chain[:, ::2])[0]) / 3
         if correction.sum() > 1e-4 * fine.sum():
             raise ConvergenceError(
                 "psi bends too sharply to measure its length: narrow the bounds."
@@ -150,6 +160,17 @@ class Surface:
         return chain[0, ::2, 0], np.append(0, np.cumsum(fine + correction))
 
     def _along(self, points: Array) -> Array:
-        nodes, lengths = self._ruler
-        below = (np.searchsorted(nodes, points[:, 0], "right") - 1).clip(0)
-        return lengths[below] + self._length(np.stack([nodes[below, None], points], axis=1))
+        (nodes, lengths), places = self._ruler, self.places(points)
+        below = (np.searchsorted(nodes, places[:, 0], "right") - 1).clip(0)
+        return lengths[below] + self._length(np.stack([nodes[below, None], places], axis=1))
+
+
+def _unit_grid(dim: int) -> Array:
+    """Points inside the unit cube, from its centre outwards."""
+    side = 257 if dim == 1 else int(GRID_POINTS ** (1 / dim) - 1) | 1
+    if side < 5:
+        spread = np.random.default_rng(0).uniform(0.01, 0.99, (2 * GRID_POINTS, dim))
+        points = np.vstack([np.full(dim, 0.5), spread])
+    else:
+        points = (np.indices((side,) * dim).reshape(dim, -1).T + 0.5) / side
+    return points[np.argsort(((points - 0.5) ** 2).sum(axis=1), kind="stable")]
