@@ -88,7 +88,7 @@ def connected_graph(points: Any, rule: Nearest | Radius) -> tuple[Links, tuple[s
         starts, ends = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], size)
         indptr = starts.searchsorted(np.arange(size + 1))
         piece = _pieces(indptr, ends)
-        pieces = pieces or np.count_nonzero(piece == np.arange(size))
+        pieces = pieces or int(np.sum(piece == np.arange(size)))
         if not piece.any():
             break
         bridges = _bridges(points, piece)
