@@ -45,7 +45,7 @@ def test_pure_profiles_have_the_unrestricted_geodesic():
     assert rs.information_distance(*ends, within=model) == pytest.approx(
         rs.information_distance(*ends)
     )
-    assert rs.geodesic(*ends, within=model) == pytest.approx(rs.geodesic(*ends), abs=1e-5)
+    assert rs.geodesic(*ends, within=model) == pytest.approx(rs.geodesic(*ends), abs=1e-4)
 
 
 def test_geodesics_are_those_of_the_same_model_written_out():

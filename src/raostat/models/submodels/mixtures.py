@@ -138,7 +138,7 @@ class _RootWeights(Space):
     """
 
     # From a member that all but lacks some categories, a path turns sharply on every scale.
-    tolerance, path_links = 1e-4, 32
+    tolerance, path_links = 1e-4, 128
 
     def __init__(self, model: Mixture) -> None:
         self.model, self.width = model, model.width
