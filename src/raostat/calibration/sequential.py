@@ -30,13 +30,13 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_DRAWS, fraction, whole_number
 
-FIRST_STAGE_DRAWS, LEAST_DRAWS = 300_000, 399  # over all groups, and for each
+FIRST_STAGE_DRAWS, FEWEST_DRAWS = 300_000, 399  # over all groups, and for each
 IMPORTANCE_CELLS = 2**20  # each costs about ten plain ones, so wide samples get fewer draws
 GROWTH = 4  # of the draws, from one stage to the next
 # For the chosen adjustment, and then for the others: the hits at which a sample stops, and how many
 # times lower than a discovery's p-value the floor must go. 20 hits is an error under a quarter.
-ENOUGH_HITS, MARGIN = 20, 10
-FEW_HITS, LEAST_MARGIN = 5, 3
+ENOUGH_HITS, HEADROOM = 20, 10
+FEW_HITS, LEAST_HEADROOM = 5, 3
 # For those others, plain simulation may do this many times the work so far, or this many cells.
 MOST_GROWTH, MOST_CELLS = 4, 3e8
 PLAINLY_LARGE = 0.1  # a p-value that `FEWER_DRAWS` know to a tenth of itself
@@ -121,8 +121,8 @@ class Sequential(Calibration):
     def _aim(self, unsettled: Array, draws: int) -> "_Aim":
         """The chosen adjustment's until the draws reach it, and then the strictest one's."""
         tests, rank = len(unsettled), unsettled.sum() - 1
-        chosen = MARGIN * multipliers(self.adjust, tests)[rank] / self.alpha
-        strictest = max(multipliers("by", tests)[rank], tests) * LEAST_MARGIN / self.alpha
+        chosen = HEADROOM * multipliers(self.adjust, tests)[rank] / self.alpha
+        strictest = max(multipliers("by", tests)[rank], tests) * LEAST_HEADROOM / self.alpha
         if draws < (chosen := min(chosen, self.max_resamples)):
             return _Aim(chosen, ENOUGH_HITS, 1 / strictest, False)
         most = min(strictest, self.max_resamples)
@@ -130,7 +130,7 @@ class Sequential(Calibration):
 
     def _first_stage(self, plan: Plan) -> MonteCarlo:
         budget = FIRST_STAGE_DRAWS if plan.hypothesis.effort == 1 else FIRST_STAGE_DRAWS // GROWTH
-        share = max(budget // len(plan.groups), LEAST_DRAWS)
+        share = max(budget // len(plan.groups), FEWEST_DRAWS)
         return MonteCarlo(min(share, DEFAULT_DRAWS, self.max_resamples))
 
 
@@ -174,8 +174,8 @@ def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array, Array]) -> _Findings
     # Draws from the alternatives are sure to serve only a statistic that is like their ratio.
     alike = trial.scorer.is_likelihood_ratio or trial.scorer.term
     if isinstance(trial.law, Multinomial) and (alike or stage.aim.is_late):
-        draws = max(stage.first_draws // GROWTH, LEAST_DRAWS)
-        draws = min(draws, max(IMPORTANCE_CELLS // trial.law.width, LEAST_DRAWS // GROWTH))
+        draws = max(stage.first_draws // GROWTH, FEWEST_DRAWS)
+        draws = min(draws, max(IMPORTANCE_CELLS // trial.law.width, FEWEST_DRAWS // GROWTH))
         found = importance_sampled(trial, values, plan.hypothesis.batch(rows), draws, stage.seed)
         return _Findings(*found, np.full(size, draws), np.full(size, -1))
     bounds = tail_bounds(trial, values)
@@ -194,7 +194,7 @@ class Automatic(Sequential):
     """What ``method=None`` means: exact if quick, chi-squared if harmless, else simulated."""
 
     def calibrate(self, plan: Plan, seed: int) -> Tails:
-        enough = LEAST_MARGIN * len(plan.hypothesis.samples) / self.alpha <= FEWER_DRAWS
+        enough = LEAST_HEADROOM * len(plan.hypothesis.samples) / self.alpha <= FEWER_DRAWS
         if enough and self.max_resamples > FEWER_DRAWS and plan.is_costly:
             return replace(self, max_resamples=FEWER_DRAWS).calibrate(plan, seed)
         return super().calibrate(plan, seed)

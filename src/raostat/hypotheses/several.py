@@ -25,7 +25,7 @@ from raostat.spaces.rounding.imputation import in_order
 from raostat.statistics.base import Pooled
 from raostat.statistics.several import confounding
 
-COSTLY_CELLS = 5_000  # past which the default draws could take several seconds
+COSTLY_TABLE = 5_000  # past which the default draws could take several seconds
 
 
 @dataclass(eq=False)
@@ -126,7 +126,7 @@ class _OfCounts(Several):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.cells = len(self.groups.levels) * self.table.width
-        self.costly = self.cells > COSTLY_CELLS
+        self.costly = self.cells > COSTLY_TABLE
         note = "The counts behind drivers and effect sizes are adjusted for the strata."
         self.notes = (note,) * self.stratified
 

@@ -11,7 +11,7 @@ from raostat.models.nesting import Nesting
 from raostat.models.submodels.submodel import Submodel
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError, InputError
-from raostat.statistics.fit.score_ratio import REACH, least_norm
+from raostat.statistics.fit.score_ratio import LEEWAY, least_norm
 
 STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
 
@@ -71,7 +71,7 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     likelihoods = problem.null.log_likelihood(copies, points)
     if not counted:
         # A search that ends against the limit of its reach was on its way to infinity.
-        floors = problem.null.log_likelihood(copies, starts) - 0.9 * REACH * batch.shape[1]
+        floors = problem.null.log_likelihood(copies, starts) - 0.9 * LEEWAY * batch.shape[1]
         norms[~(likelihoods > floors)] = np.inf
     if np.isinf(norms.min()):
         raise ConvergenceError("The expected distance only falls towards the edge of the family.")

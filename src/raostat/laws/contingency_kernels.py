@@ -10,9 +10,9 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
 SHUFFLES_PER_CELL = 14  # that take as long as one hypergeometric draw
-LANES = 128  # tables drawn side by side, so that no step waits for the one before
-# The width of Stadlober's (1989) hat is SLOPE * sqrt(variance + 1/2) + MARGIN.
-SLOPE, MARGIN = 2 * math.sqrt(2 / math.e), 3 - 2 * math.sqrt(3 / math.e)
+ABREAST = 128  # tables drawn side by side, so that no step waits for the one before
+# The width of Stadlober's (1989) hat is HAT_SLOPE * sqrt(variance + 1/2) + HAT_MARGIN.
+HAT_SLOPE, HAT_MARGIN = 2 * math.sqrt(2 / math.e), 3 - 2 * math.sqrt(3 / math.e)
 
 
 @kernel()
@@ -25,8 +25,8 @@ def add_tables(
         if sizes[:-1].sum() <= SHUFFLES_PER_CELL * (len(sizes) - 1) * (len(pool) - 1):
             state = _by_shuffles(state, sizes, pool, places, out)
         else:
-            for start in range(0, len(out), LANES):
-                state = _by_cells(state, sizes, pool, logs, places, out[start : start + LANES])
+            for start in range(0, len(out), ABREAST):
+                state = _by_cells(state, sizes, pool, logs, places, out[start : start + ABREAST])
     # The last group has what the others leave.
     last, left = places[-1].min(), np.empty(pools.shape[1], np.int64)
     pool = pools.sum(axis=0)[places[0].argsort()]
@@ -80,7 +80,7 @@ def _by_cells(
                 unit = 1 / max(whole, 2.0)
                 variance = n * good * (whole - good) * (whole - n) * unit**2 / max(whole - 1, 1.0)
                 centres[lane] = n * good / max(whole, 1.0) + 0.5
-                widths[lane] = SLOPE * math.sqrt(variance + 0.5) + MARGIN
+                widths[lane] = HAT_SLOPE * math.sqrt(variance + 0.5) + HAT_MARGIN
                 peaks[lane] = (n + 1) * (good + 1) / (whole + 2)
             for lane in range(waiting):
                 peaks[lane] = _rarity(logs, int(peaks[lane]), wanted[lane], own[lane], later[lane])

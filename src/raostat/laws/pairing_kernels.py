@@ -7,9 +7,9 @@ import numpy as np
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
-REMEMBERED = 2**14  # samples, since a screen of few people repeats the same counts
-TIED = 1 + 1e-9  # probabilities that are equal differ by less than this factor, after rounding
-NEGLIGIBLE = 1e-17  # of a sum
+CACHE_SLOTS = 2**14  # samples, since a screen of few people repeats the same counts
+TIE_RATIO = 1 + 1e-9  # probabilities that are equal differ by less than this factor, after rounding
+LAST_TERM = 1e-17  # of a sum
 
 
 @kernel()
@@ -36,10 +36,10 @@ def log_probabilities(batch: Array, alleles: Array) -> Array:
 @kernel()
 def two_allele_tails(batch: Array, logs: Array, tails: Array) -> None:
     """Each row's log probability given its own alleles, and the sum of those no greater."""
-    seen, alleles = np.full(REMEMBERED, -1), np.empty(2, np.int64)
+    seen, alleles = np.full(CACHE_SLOTS, -1), np.empty(2, np.int64)
     for row in range(len(batch)):
         first, mixed, second = batch[row, 0], batch[row, 1], batch[row, 2]
-        slot = (first * 7919 + mixed * 131 + second) & (REMEMBERED - 1)
+        slot = (first * 7919 + mixed * 131 + second) & (CACHE_SLOTS - 1)
         old = seen[slot]
         if old >= 0 and (batch[old, 0], batch[old, 1], batch[old, 2]) == (first, mixed, second):
             logs[row], tails[row] = logs[old], tails[old]
@@ -58,14 +58,14 @@ def _tail(first: float, mixed: float, second: float) -> float:
     tail = total = 1.0
     for step in (-1.0, 1.0):
         term, one, both, other = 1.0, first, mixed, second
-        while term > NEGLIGIBLE * tail:
+        while term > LAST_TERM * tail:
             if step > 0:
                 term *= 4 * one * other / ((both + 1) * (both + 2))
             else:
                 term *= both * (both - 1) / (4 * (one + 1) * (other + 1))
             one, both, other = one - step, both + 2 * step, other - step
             total += term
-            tail += term if term <= TIED else 0.0
+            tail += term if term <= TIE_RATIO else 0.0
             if total == np.inf:
                 return 0.0
     return tail / total

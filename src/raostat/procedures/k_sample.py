@@ -35,7 +35,7 @@ from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.several import AmongGroups
 
-MOST_PAIRED_GROUPS = 30  # past these 435 tests, a few seconds, pairs are compared only on request
+MOST_PAIRED_SAMPLES = 30  # past these 435 tests, a few seconds, pairs are compared only on request
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,7 +71,7 @@ class KSampleResult(TestResult):
 
     def shown_pairs(self, alpha: float) -> list[Pair]:
         """By p-value, if the groups differ and their pairs are few enough to run unasked."""
-        shown = self.pvalue <= alpha and 2 < len(self.study.groups.levels) <= MOST_PAIRED_GROUPS
+        shown = self.pvalue <= alpha and 2 < len(self.study.groups.levels) <= MOST_PAIRED_SAMPLES
         return sorted(self.pairwise if shown else (), key=lambda pair: pair.pvalue)
 
     @property

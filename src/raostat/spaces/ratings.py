@@ -10,10 +10,10 @@ from raostat.runtime.arrays import Array
 from raostat.spaces.base import Alternatives
 from raostat.spaces.categories import Categories
 
-STRENGTH = 8  # size * squared distance of a tilt
+SHIFT_STRENGTH = 8  # size * squared distance of a tilt
 # The weights of a shift and of polarisation, each in the ranks and in the levels' numbers. More
 # on polarisation would cost over 0.02 of Mann-Whitney's power against shifts.
-WEIGHTS = np.array([0.7, 0.03, 0.2, 0.045])
+TILT_WEIGHTS = np.array([0.7, 0.03, 0.2, 0.045])
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Ratings(Categories):
     axes = 1
 
     def scores(self, centre: Array) -> Array:
-        return (_polynomials(centre) * np.sqrt(WEIGHTS)[:, None]).T
+        return (_polynomials(centre) * np.sqrt(TILT_WEIGHTS)[:, None]).T
 
     def alternatives(self, centre: Array, size: float) -> Alternatives:
         # Exponential near the centre, but polynomial far out, so that no rare level takes all.
-        tilts = 2 * np.arcsinh(_polynomials(centre) * np.sqrt(min(STRENGTH / size, 2)) / 2)
-        return Alternatives(np.vstack([tilts, -tilts]), np.tile(WEIGHTS / 2, 2))
+        tilts = 2 * np.arcsinh(_polynomials(centre) * np.sqrt(min(SHIFT_STRENGTH / size, 2)) / 2)
+        return Alternatives(np.vstack([tilts, -tilts]), np.tile(TILT_WEIGHTS / 2, 2))
 
     def _check_order(self, *tables: Table) -> None:
         # Nobody lists a null in the order in which counting happened to leave the levels.
@@ -48,7 +48,7 @@ def midranks(masses: Array) -> Array:
 
 
 def _polynomials(masses: Array) -> Array:
-    """Shape (4, k): in the order of `WEIGHTS`."""
+    """Shape (4, k): in the order of `TILT_WEIGHTS`."""
     found = []
     for line in (midranks(masses), standardised(np.arange(len(masses)), masses)):
         found += [line, standardised(line**2 - (masses @ line**3) * line, masses)]

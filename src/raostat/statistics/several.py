@@ -10,7 +10,7 @@ from raostat.laws.counts import Hypergeometric
 from raostat.models.base import Model
 from raostat.runtime.arrays import Array
 from raostat.spaces.base import SampleSpace
-from raostat.spaces.ratings import STRENGTH, midranks
+from raostat.spaces.ratings import SHIFT_STRENGTH, midranks
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
@@ -77,7 +77,7 @@ class AmongGroups(Statistic):
             return Scorer(apart)
         # Or all shift, by normal random effects, whose likelihood ratio rises with Kruskal-Wallis.
         ranks, freedom = midranks(law.pool / law.total), len(law.sizes) - 1
-        variance, sizes = STRENGTH / np.sqrt(freedom), np.maximum(law.sizes, 1)
+        variance, sizes = SHIFT_STRENGTH / np.sqrt(freedom), np.maximum(law.sizes, 1)
 
         def evaluate(batch: Array) -> Array:
             squares = (batch.reshape(-1, len(ranks)) @ ranks).reshape(len(batch), -1) ** 2

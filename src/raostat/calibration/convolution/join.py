@@ -17,7 +17,7 @@ from raostat.runtime.jit import kernel
 Side = tuple[int, Array, Array, Array, Array]  # low, starts, values, weights, above
 
 # Sums this close differ by rounding. Pooling them keeps the lists short under a uniform null.
-SAME = 1 + 1e-13
+SAME_SUM = 1 + 1e-13
 
 # Kernels that only other kernels call compile sooner without wrappers.
 _inner = kernel(inline="always")
@@ -119,7 +119,7 @@ def _extended(
             values, weights = _copied(values, size, 2 * needed), _copied(weights, size, 2 * needed)
         latest = -1.0
         for entry in range(merged, merged + held):
-            if keys[entry] > latest * SAME:
+            if keys[entry] > latest * SAME_SUM:
                 latest = values[size] = keys[entry]
                 weights[size] = loads[entry]
                 size += 1

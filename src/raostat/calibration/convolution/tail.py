@@ -17,16 +17,17 @@ from raostat.statistics.base import Term
 
 # Counts rarer than exp(-depth) are left out. At a margin of this much beyond the smallest tail,
 # they are under 1e-11 of it.
-MARGIN = 28
-DEEPEST = 745.0  # where probabilities underflow
+SPARE_DEPTH = 28
+UNDERFLOW = 745.0  # where probabilities underflow
 
 # Rough seconds for one tabulated term, pair of a subtotal and a count, list entry and look-up.
-CELL, PAIR, ENTRY, LOOK_UP = 4e-8, 1.5e-9, 3.5e-8, 6e-9
-NEGLIGIBLE_SECONDS = 5e-3
+CELL, PAIR, LISTING, LOOK_UP = 4e-8, 1.5e-9, 3.5e-8, 6e-9
+NEGLIGIBLE_SECONDS = 5e-3  # not worth searching for a better split
 MOST_ENTRIES = 2e7  # about 1 GiB
-MOST_CATEGORIES = 5_000
-SAMPLED_COUNTS = 48
-TILTS = np.array([1e-3, 0.5, 1, 2, 3, 4.5, 7, 12, 24, 48])[:, None]
+MOST_JOINED = 5_000  # categories: past this, even the estimate of the time is slow
+SAMPLED_COUNTS = 48  # of each category, enough for that estimate
+# Exponential tilts among which a saddle point is sought.
+SADDLES = np.array([1e-3, 0.5, 1, 2, 3, 4.5, 7, 12, 24, 48])[:, None]
 
 
 class _Route(NamedTuple):
@@ -52,7 +53,11 @@ def sum_tail(term: Term, probabilities: Array, total: int, floors: Array) -> Arr
     width = len(probabilities)
     if not finite.all() and np.isinf(term(np.zeros(width), np.arange(width))).any():
         tails[~finite] = _tails(
-            lambda *cell: 1.0 * np.isinf(term(*cell)), probabilities, total, np.ones(1), DEEPEST
+            lambda *cell: 1.0 * np.isinf(term(*cell)),
+            probabilities,
+            total,
+            np.ones(1),
+            UNDERFLOW,
         )
     return tails
 
@@ -66,13 +71,13 @@ def sum_tail_seconds(term: Term, probabilities: Array, total: int, floors: Array
 
 def _first_depth(floors: Array) -> float:
     """Enough for a statistic that is near chi-squared."""
-    return min(MARGIN + 3 + max(float(floors[-1]), 0) / 2, DEEPEST)
+    return min(SPARE_DEPTH + 3 + max(float(floors[-1]), 0) / 2, UNDERFLOW)
 
 
 def _finite_tails(term: Term, probabilities: Array, total: int, floors: Array) -> Array:
     depth = _first_depth(floors)
     tails = _tails(term, probabilities, total, floors, depth)
-    needed = min(MARGIN - math.log(max(tails[-1], 5e-324)), DEEPEST)
+    needed = min(SPARE_DEPTH - math.log(max(tails[-1], 5e-324)), UNDERFLOW)
     return tails if needed <= depth else _tails(term, probabilities, total, floors, needed)
 
 
@@ -89,12 +94,12 @@ def _tails(term: Term, probabilities: Array, total: int, floors: Array, depth: f
 def _route(term: Term, probabilities: Array, total: int, floors: Array, depth: float) -> _Route:
     """The cheapest split. The more floors there are, the more goes to the side they share."""
     width = len(probabilities)
-    if width > MOST_CATEGORIES:
+    if width > MOST_JOINED:
         return _Route(width // 2, np.inf)
     if width <= 16:
         entries = math.comb(total + width // 2, width // 2)
         visits = len(floors) * math.comb(total + (width + 1) // 2, (width + 1) // 2)
-        if (unpruned := 2 * ENTRY * entries + LOOK_UP * visits) < NEGLIGIBLE_SECONDS:
+        if (unpruned := 2 * LISTING * entries + LOOK_UP * visits) < NEGLIGIBLE_SECONDS:
             return _Route(width // 2, unpruned)
 
     order = probabilities.argsort(kind="stable")
@@ -119,7 +124,7 @@ def _route(term: Term, probabilities: Array, total: int, floors: Array, depth: f
         searched, walked = np.minimum(searched, most), np.minimum(walked, most)
         look_ups = np.minimum(look_ups, len(floors) * most * runs / 3)
         merged = np.minimum(merged, width * most * runs / 6)
-    seconds = ENTRY * merged + LOOK_UP * look_ups
+    seconds = LISTING * merged + LOOK_UP * look_ups
     seconds[searched + walked > MOST_ENTRIES] = np.inf
     split = max(int(seconds.argmin()), min(1, width - 1))
     pairs = min(total + 1, math.hypot(*spans[:, 0])) * spans[2:].sum()
@@ -131,14 +136,14 @@ def _vectors_under(cap: float, terms: Array, strides: Array, total: int) -> tupl
 
     For each split: over the categories before it, after it but for the last, and after it.
     """
-    sums = np.log(np.exp(-TILTS[:, None] / cap * terms).sum(axis=-1) * strides.T)
+    sums = np.log(np.exp(-SADDLES[:, None] / cap * terms).sum(axis=-1) * strides.T)
     through = sums.cumsum(axis=1)
     before = through - sums
     splits = np.arange(len(terms))
     unpruned = np.append(0, np.log1p(total / (splits + 1)).cumsum())
 
     def vectors(logs: Array, widths: Array) -> Array:
-        pruned = (logs + TILTS - np.log1p(2 * np.pi * TILTS) / 2).min(axis=0)
+        pruned = (logs + SADDLES - np.log1p(2 * np.pi * SADDLES) / 2).min(axis=0)
         return np.exp(np.minimum(pruned, unpruned[widths]).clip(0, 300))
 
     return (

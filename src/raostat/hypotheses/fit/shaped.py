@@ -20,7 +20,7 @@ from raostat.runtime.errors import InputError
 
 LINEAR_SIZE = 1000  # from which the fit's effect on the residuals is taken as linear
 QUANTILE_DRAWS = 2**14  # they place a member's quantiles to 1%, which is enough for slopes
-EDGE = 1e-15  # a distribution function resolves no less than this, near 1
+LEAST_LEVEL = 1e-15  # a distribution function resolves no less than this, near 1
 DESCRIBED = 0.1  # the largest p-value at which words would describe more than chance
 TAIL = 2.3  # the normal score at which a tail is described: one value in a hundred
 
@@ -118,14 +118,14 @@ class Shaped(Unshaped):
         steps = np.diag(self.nesting.errors(drawn[None, :LINEAR_SIZE], member[None])[0])
         moved = family.from_free(family.to_free(member[None]) + np.vstack([steps, -steps]) / 4)
         levels = family.cdf(np.tile(x, (len(moved), 1)), moved)
-        return np.subtract(*np.split(ndtri(levels.clip(EDGE, 1 - EDGE)), 2)).T
+        return np.subtract(*np.split(ndtri(levels.clip(LEAST_LEVEL, 1 - LEAST_LEVEL)), 2)).T
 
 
 def _residuals(family: Family, ranks: Ranks, samples: Array) -> Array:
     ordered = np.sort(samples, axis=1)
     fits, x = family.maximum_likelihood(ordered), ordered[:, ranks.places]
     if not family.discrete:
-        return family.cdf(x, fits).clip(EDGE, 1 - EDGE)
+        return family.cdf(x, fits).clip(LEAST_LEVEL, 1 - LEAST_LEVEL)
     places, changes = np.arange(ranks.size), np.diff(ordered) != 0
     starts, later = (
         np.maximum.accumulate(places * np.pad(own, ((0, 0), (1, 0))), axis=1)
@@ -151,7 +151,7 @@ def _of_tallies(
 def _in_steps(family: Family, fits: Array, x: Array, shares: Array) -> Array:
     """Equal counts lie evenly spaced up their step of the distribution function."""
     levels = family.cdf(x, fits) - (1 - shares) * np.exp(family.log_densities(x, fits))
-    return levels.clip(EDGE, 1 - EDGE)
+    return levels.clip(LEAST_LEVEL, 1 - LEAST_LEVEL)
 
 
 def _unitless(family: Any, points: Array) -> Array:

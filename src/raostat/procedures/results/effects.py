@@ -15,7 +15,7 @@ from raostat.models.base import Model, Points
 from raostat.runtime.arrays import TINY, Array
 from raostat.spaces.base import SampleSpace
 
-LEVEL, SCORE = 0.95, 1.96
+CONFIDENCE, SCORE = 0.95, 1.96
 STRETCH = 0.1  # the relative error of lengths on a learnt map
 # Estimates of the root of a Poisson mean from counts of 0, 1 and 2; beyond, sqrt(x + 1/4) serves.
 # None is unbiased. The first never errs upwards, and the second never downwards, by over 0.01.

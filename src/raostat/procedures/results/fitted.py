@@ -16,8 +16,8 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import shown
 
 # Shares of a sample at which it is cut into ranges, besides next to its extremes.
-CUTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
-MOST_SHOWN = 8  # parameters in a line of text
+CUT_AT = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
+MOST_IN_LINE = 8  # parameters in a line of text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class FitResult(TestResult):
             labels = [label for label, _ in lines]
             if self.pvalue <= alpha and self.departure:
                 lines.insert(labels.index("p-value") + 1, ("Departure", self.departure))
-            lines.insert(labels.index("Null") + 1, ("Fit", self._fit_text(self.fit, MOST_SHOWN)))
+            lines.insert(labels.index("Null") + 1, ("Fit", self._fit_text(self.fit, MOST_IN_LINE)))
         return lines
 
     def _fit_text(self, fit: Any, most: int | None = None) -> str:
@@ -85,7 +85,7 @@ class Ranges(Explanation):
 
 def _ranges(family: Any, ordered: Array, fit: Array) -> tuple[Driver, ...]:
     size = len(ordered)
-    places = np.unique(np.r_[1, np.rint(CUTS * size), size - 1].clip(1, size - 1)).astype(int)
+    places = np.unique(np.r_[1, np.rint(CUT_AT * size), size - 1].clip(1, size - 1)).astype(int)
     edges = (ordered[places - 1] + ordered[places]) / 2
     edges = np.unique(np.floor(edges) if family.discrete else edges)
     seen = np.diff(ordered.searchsorted(edges, side="right"), prepend=0, append=size)[None]

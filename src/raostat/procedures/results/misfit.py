@@ -18,11 +18,11 @@ from raostat.runtime.arrays import TINY, Array
 from raostat.spaces.observations import Member
 from raostat.statistics.divergences import power_divergence
 
-DEGREE = 4  # of Neyman's smooth test: location, spread, skewness and tails
+NEYMAN_DEGREE = 4  # of Neyman's smooth test: location, spread, skewness and tails
 # Real measurements are never exactly of a family: a smaller distance than this is no news.
-NEGLIGIBLE = 0.1
+USUAL_MISFIT = 0.1
 REFITS = 2  # of rounded values: each takes away most of what rounding added to the spread
-DRAWS_EACH = 16  # from a fit, for each observation, where they stand in for its distribution
+RANKING_DRAWS = 16  # from a fit, for each observation, where they stand in for its distribution
 
 
 class Misfit(NamedTuple):
@@ -70,10 +70,10 @@ def _deviance_moments() -> tuple[tuple[Array, Array], ...]:
 def misfit_of_observations(family: Family, samples: Array, fits: Array) -> Misfit:
     """By Neyman's smooth test of each variable's ranks under the fit, which makes it cautious."""
     levels = _levels(family, *_unrounded(family, samples, fits))
-    means = np.polynomial.legendre.legvander(2 * levels - 1, DEGREE).mean(axis=1)[..., 1:]
-    size, freedom = samples.shape[1], np.full(len(samples), DEGREE)
-    squares = np.nan_to_num(size * means**2 @ (2 * np.arange(1, DEGREE + 1) + 1)).max(axis=1)
-    allowed = np.full(len(samples), size * NEGLIGIBLE**2)
+    means = np.polynomial.legendre.legvander(2 * levels - 1, NEYMAN_DEGREE).mean(axis=1)[..., 1:]
+    size, freedom = samples.shape[1], np.full(len(samples), NEYMAN_DEGREE)
+    squares = np.nan_to_num(size * means**2 @ (2 * np.arange(1, NEYMAN_DEGREE + 1) + 1)).max(axis=1)
+    allowed = np.full(len(samples), size * USUAL_MISFIT**2)
     score = normal_score(squares, freedom, allowed)
     # Bonferroni's bound over the variables, near the tail that matters.
     score -= NormalDist().inv_cdf(1 - 1e-3 / levels.shape[2]) - NormalDist().inv_cdf(1 - 1e-3)
@@ -109,7 +109,7 @@ def _levels(family: Family, samples: Array, fits: Array) -> Array:
             return below + spread * (above - below)
     levels = np.empty(values.shape)
     for row, fit in enumerate(fits):
-        drawn = family.draw(fit, (DRAWS_EACH * min(size, 1000),), np.random.default_rng(0))
+        drawn = family.draw(fit, (RANKING_DRAWS * min(size, 1000),), np.random.default_rng(0))
         for axis, own in enumerate(np.sort(drawn, axis=0).T):
             below, above = (own.searchsorted(values[row, :, axis], s) for s in ("left", "right"))
             levels[row, :, axis] = (below + spread[:, 0] * (above - below)) / len(own)

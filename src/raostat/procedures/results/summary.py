@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
-from raostat.procedures.results.effects import LEVEL
+from raostat.procedures.results.effects import CONFIDENCE
 from raostat.runtime.arrays import Array
 
 MOST_COLUMNS = 12
@@ -41,7 +41,7 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     ]
     if not np.isnan(result.effect_size):
         low, high = result.effect_interval
-        interval = f"{LEVEL:.0%} interval {low:.3g} to {high:.3g}"
+        interval = f"{CONFIDENCE:.0%} interval {low:.3g} to {high:.3g}"
         lines.append(
             ("Effect size", f"{result.effect_size:.3g} (information distance; {interval})")
         )

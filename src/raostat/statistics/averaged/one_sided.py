@@ -12,12 +12,12 @@ from raostat.laws.counts import CountLaw
 from raostat.models.base import Model
 from raostat.runtime.arrays import Array
 from raostat.spaces.base import Alternatives
-from raostat.spaces.ratings import STRENGTH, midranks
+from raostat.spaces.ratings import SHIFT_STRENGTH, midranks
 from raostat.statistics.averaged.ratio import Mixture
 from raostat.statistics.base import Baseline, Scorer, Statistic
 
 WIDEST_TAIL = 0.1
-TAIL_SHARE = 0.25  # costs about 0.02 of power against a shift of every value
+TAIL_WEIGHT = 0.25  # costs about 0.02 of power against a shift of every value
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class OneSided(Statistic):
     def bind(self, model: Model, law: CountLaw, baseline: Baseline) -> Scorer:
         size, expected = law.effective_size, law.total * law.centre
         ranks = (self.sign * midranks(law.centre)).clip(-100, 100)
-        found = Alternatives(ranks[None] * np.sqrt(min(STRENGTH / size, 2)), np.ones(1))
+        found = Alternatives(ranks[None] * np.sqrt(min(SHIFT_STRENGTH / size, 2)), np.ones(1))
         if model.space.ordered:
             found = self._tails(law.centre, size).followed_by(found)
         mixture = Mixture(law.log_ratios(found.tilts), found.weights)
@@ -53,5 +53,5 @@ class OneSided(Statistic):
         # Two more observations and three standard deviations; and a gross excess.
         heights = np.log1p((2 + 3 * np.sqrt(size * shares)) / (size * shares + 1e-3))
         heights[::2] *= 2.5
-        weights = np.full(len(shares), TAIL_SHARE / max(len(shares), 1))
+        weights = np.full(len(shares), TAIL_WEIGHT / max(len(shares), 1))
         return Alternatives(heights * (beyond <= shares), weights)

@@ -26,7 +26,7 @@ from raostat.statistics.fit.refitted import Refitted
 
 # S can vanish at infinity. A search keeps within this much log likelihood per observation of the
 # restricted estimate, which is far enough for a normal mean that is wrong by 20 deviations.
-REACH = 3.0
+LEEWAY = 3.0
 
 
 class ScoreRatio(Score):
@@ -68,7 +68,7 @@ def least_norm(nesting: Nesting, batch: Array, starts: Array | None = None) -> t
     if largest and abs(np.log(largest)) > LARGEST_LOG / 2:
         raise InputError(f"The information in values of size {largest:.0e} overflows: rescale.")
     starts = null.maximum_likelihood(batch) if starts is None else starts
-    floors = null.log_likelihood(batch, starts) - REACH * size
+    floors = null.log_likelihood(batch, starts) - LEEWAY * size
 
     def loss(free: Array, rows: Any) -> Array:
         points = null.from_free(free)

@@ -15,7 +15,7 @@ from raostat.statistics.base import Scorer, Statistic
 from raostat.statistics.fit.refitted import Refitted
 
 PILOT_DRAWS = 4000  # with half as many, their noise costs up to 0.01 of power
-DEGREE, DECAY = 6, 0.4  # of the smooth departures, and of their prior variance with each degree
+ORDER, DECAY = 6, 0.4  # of the smooth departures, and of their prior variance with each degree
 TAPER = 3  # normal scores are taken as they are to about here, and count for less beyond
 KNOTS = np.array([-2.2, -1.2, 0, 1.2, 2.2])  # normal scores at which the pilot's quantiles are kept
 SHRINKAGE = 0.8  # departures have a prior deviation of 2, where tests begin to show them
@@ -109,7 +109,7 @@ def _smooth_departures(ranks: Ranks) -> Array:
     """Weights on normal scores, shape (ranks, degrees), that would be uncorrelated with no fit."""
     from scipy.special import ndtr
 
-    degree = min(DEGREE, len(ranks.places) - 1)
+    degree = min(ORDER, len(ranks.places) - 1)
     basis = np.polynomial.legendre.legvander(2 * ndtr(ranks.expected / TAPER) - 1, degree)
     basis *= ranks.weights[:, None]
     whitening = np.linalg.inv(np.linalg.cholesky(basis.T @ ranks.covariance @ basis))
