@@ -11,6 +11,7 @@ from raostat.runtime.parallel import map_threads
 # Squared distances closer than this are tied, and the earlier row wins. Otherwise rounding, which
 # varies with a sample's place in its batch, would choose.
 TIE = 1e-14
+RUN = 32  # points that are ruled out at once, across vector lanes
 
 
 def squared_norms(points: Any) -> Array:
@@ -48,12 +49,17 @@ def _select(inner: Array, norms: Array, found: Array, gaps: Array) -> None:
         worst = -np.inf if row else np.inf
         for point in found[max(row - 1, 0)]:
             worst = max(worst, norms[point] - 2 * inner[row, point] + 100 * TIE)
-        for point in range(len(norms)):
-            gap = norms[point] - 2 * inner[row, point]
-            if gap < worst:
-                slot = last
-                while slot > 0 and gap < gaps[row, slot - 1] - TIE:
-                    gaps[row, slot], found[row, slot] = gaps[row, slot - 1], found[row, slot - 1]
-                    slot -= 1
-                gaps[row, slot], found[row, slot] = gap, point
-                worst = min(worst, gaps[row, last] - TIE)
+        for start in range(0, len(norms), RUN):
+            own, sizes, near = inner[row, start : start + RUN], norms[start : start + RUN], 0
+            for at in range(len(own)):
+                near += sizes[at] - 2 * own[at] < worst
+            for at in range(len(own) if near else 0):
+                gap = sizes[at] - 2 * own[at]
+                if gap < worst:
+                    slot = last
+                    while slot > 0 and gap < gaps[row, slot - 1] - TIE:
+                        gaps[row, slot] = gaps[row, slot - 1]
+                        found[row, slot] = found[row, slot - 1]
+                        slot -= 1
+                    gaps[row, slot], found[row, slot] = gap, start + at
+                    worst = min(worst, gaps[row, last] - TIE)
