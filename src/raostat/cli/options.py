@@ -9,19 +9,6 @@ from click import option
 
 Command = Callable[..., Any]
 
-STATISTICS = (
-    "auto",
-    "averaged-likelihood",
-    "information",
-    "hellinger",
-    "wald",
-    "likelihood-ratio",
-    "hellinger-deviance",
-    "pearson",
-    "probability",
-    "score",
-    "score-ratio",
-)
 SUBMODELS = ("ordered", "hardy-weinberg", "spherical", "mixture")
 FAMILIES = (
     "normal",
@@ -129,10 +116,10 @@ report = option("--report", metavar="FILE.html", help="Also write a page to send
 inference = together(
     option(
         "--statistic",
-        type=click.Choice(STATISTICS),
         default="auto",
         metavar="NAME",
-        help=f"{', '.join(STATISTICS)}.",
+        help="auto, averaged-likelihood, information, hellinger, wald, likelihood-ratio, "
+        "hellinger-deviance, pearson, probability, score or score-ratio.",
     ),
     option("--cressie-read", type=float, metavar="POWER", help="Or this power divergence."),
     option("--no-guard", is_flag=True, help="Ignore departures that leave the learnt family."),

@@ -4,6 +4,7 @@ Nothing proves that a column of whole numbers is a category, so these are signs 
 column with any of them is refused until the user says which it is.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,10 +44,12 @@ def suspects(names: Sequence[str], values: Array, has_row_names: bool) -> dict[i
     years = whole & ((head >= 1900) & (head <= 2100)).all(axis=0)
     lone_year = years.sum() == 1 and (rows > 4 or (rows > 1 and np.median(head) < 1000))
     few_fractions = rows > 2 and (~whole).sum() < (whole & (head > 1).any(axis=0)).sum()
-    named = np.zeros(width, bool)
+    named, prefixes = np.zeros(width, bool), Counter(name.partition("_")[0] for name in names)
     for own in np.flatnonzero(_near_an_end(width)).tolist():
-        unlike = words.METADATA.match(names[own]) or words.SHARE.match(names[own])
-        named[own] = bool(unlike) or is_identifier(names[own], head[:, own])
+        # Past the first, one that shares its prefix with very many, as w_no does, is one of them.
+        if not own or prefixes[names[own].partition("_")[0]] < 2 * NEAR_AN_END:
+            unlike = words.METADATA.match(names[own]) or words.SHARE.match(names[own])
+            named[own] = bool(unlike) or is_identifier(names[own], head[:, own])
     numbered = whole[0] and not has_row_names and _numbers_rows(head, monotone)
     runs = rows > 2 * LEAST_ROWS and np.isin(steps[:, 0], (0, 1)).all() and steps[:, 0].sum() > 1
     signs = {
