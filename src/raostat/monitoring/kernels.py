@@ -90,47 +90,78 @@ def best_window(
         for split in range(low + 2, high - 1, 1 if whole else max(half // 3, 1)):
             start, stop = max(split - half, low), min(split + half, high)
             start, stop = (low, high) if whole else (start, stop)
-            left, right = 1 / (totals[split] - totals[start]), 1 / (totals[stop] - totals[split])
             gain = 0.0
             for at in range(sums.shape[1]):
-                middle = sums[split, at]
-                gain += ((middle - sums[start, at]) * left - (sums[stop, at] - middle) * right) ** 2
-            if gain > (best[0] + penalty) * (left + right):
-                best = gain / (left + right) - penalty, start, split, stop
+                gain += _cusum(sums, totals, start, split, stop, at) ** 2
+            variance = _cusum_variance(totals, start, split, stop)
+            if gain > (best[0] + penalty) * variance:
+                best = gain / variance - penalty, start, split, stop
         half -= max(half // 3, 1)
     return best
 
 
 @kernel()
-def lagged_products(rows: Array, mean: Array, roots: Array, found: Array) -> None:
-    """Add up the products, at lags 0 to 2, of each column of ``roots * (rows - mean)``."""
-    last, before = np.zeros(len(mean)), np.zeros(len(mean))
-    for row in range(len(rows)):
-        for at in range(len(mean)):
-            own = roots[row] * (rows[row, at] - mean[at])
-            found[0, at] += own * own
-            found[1, at] += own * last[at]
-            found[2, at] += own * before[at]
-            before[at], last[at] = last[at], own
+def cusum_profile(sums: Array, totals: Array, spread: Array, low: int, high: int) -> Array:
+    """The squared CUSUM of each split from ``low + 2`` to ``high - 2``, in units of ``spread``."""
+    gains, precision = np.empty(high - low - 3), 1 / spread**2
+    for split in range(low + 2, high - 1):
+        gain = 0.0
+        for at in range(sums.shape[1]):
+            gain += precision[at] * _cusum(sums, totals, low, split, high, at) ** 2
+        gains[split - low - 2] = gain / _cusum_variance(totals, low, split, high)
+    return gains
 
 
 @kernel()
-def shuffled(rows: Array, orders: Array) -> Array:
-    """For the rows in each order, shape (orders, 5, d): their `lagged_products`;
-    each column's squared CUSUM in the `best_window`; and that window's length."""
-    (count, dim), found = rows.shape, np.zeros((len(orders), 5, rows.shape[1]))
-    sums, totals = np.zeros((count + 1, dim)), np.arange(count + 1.0)
-    mixed = np.empty_like(rows)
-    for draw, order in enumerate(orders):
-        for place, row in enumerate(order):
-            for at in range(dim):
-                mixed[place, at] = rows[row, at]
-                sums[place + 1, at] = sums[place, at] + rows[row, at]
-        lagged_products(mixed, sums[0], np.ones(count), found[draw])
-        _, start, split, stop = best_window(sums, totals, 0, count, np.inf)
-        left, right = 1 / (split - start), 1 / (stop - split)
-        for at in range(dim):
-            middle = sums[split, at]
-            gap = (middle - sums[start, at]) * left - (sums[stop, at] - middle) * right
-            found[draw, 3, at], found[draw, 4, at] = gap**2 / (left + right), stop - start
+def segment_moments(
+    rows: Array, roots: Array, sums: Array, totals: Array, low: int, high: int
+) -> Array:
+    """Shape (3, d): the products, at lags 0 to 2, of the weighted residuals of ``low:high``."""
+    found, rows, roots = np.empty((3, rows.shape[1])), rows[low:high], roots[low:high]
+    for at in range(rows.shape[1]):
+        mean = (sums[high, at] - sums[low, at]) / (totals[high] - totals[low])
+        square = one = two = last = before = 0.0
+        for row in range(len(rows)):
+            own = roots[row] * (rows[row, at] - mean)
+            square, one, two = square + own * own, one + own * last, two + own * before
+            before, last = last, own
+        found[0, at], found[1, at], found[2, at] = square, one, two
     return found
+
+
+@kernel()
+def shuffled(rows: Array, orders: Array) -> tuple[Array, Array, Array]:
+    """For the rows in each order: their `segment_moments`; each column's squared CUSUM in the
+    `best_window`; and that window's length."""
+    (draws, count), dim = orders.shape, rows.shape[1]
+    moments, cusums, spans = np.empty((draws, 3, dim)), np.empty((draws, dim)), np.empty(draws)
+    mixed, sums, totals = np.empty((count, dim)), np.zeros((count + 1, dim)), np.arange(count + 1.0)
+    for draw in range(draws):
+        for place in range(count):
+            for at in range(dim):
+                mixed[place, at] = rows[orders[draw, place], at]
+                sums[place + 1, at] = sums[place, at] + mixed[place, at]
+        own = segment_moments(mixed, np.ones(count), sums, totals, 0, count)
+        _, start, split, stop = best_window(sums, totals, 0, count, np.inf)
+        variance, spans[draw] = _cusum_variance(totals, start, split, stop), stop - start
+        for at in range(dim):
+            cusums[draw, at] = _cusum(sums, totals, start, split, stop, at) ** 2 / variance
+            for lag in range(3):
+                moments[draw, lag, at] = own[lag, at]
+    return moments, cusums, spans
+
+
+@kernel(inline="always")
+def _cusum(sums: Array, totals: Array, start: int, split: int, stop: int, at: int) -> float:
+    """The difference between a column's means on the two sides, times both of their weights."""
+    # Unsigned, or every index would be tested for counting from the end.
+    first, middle, last = np.uint64(start), np.uint64(split), np.uint64(stop)
+    left, right = totals[middle] - totals[first], totals[last] - totals[middle]
+    here = sums[middle, at]
+    return (here - sums[first, at]) * right - (sums[last, at] - here) * left
+
+
+@kernel(inline="always")
+def _cusum_variance(totals: Array, start: int, split: int, stop: int) -> float:
+    left, right = totals[split] - totals[start], totals[stop] - totals[split]
+    return left * right * (left + right)

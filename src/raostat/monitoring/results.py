@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 REMEMBERED, REMEMBERED_CELLS = 256, 2**17  # the batches that drivers and plots look back over
+SHOWN_CHANGES = 8  # in a verdict
 LEAST_SCORE = 2  # of a driver after the first
 
 
@@ -191,10 +192,10 @@ class Changes(Timeline):
         intervals: Shape (changes, 2): the first and last position of a 95% interval.
         drivers: For each change, up to five features, with their mean after (``observed``) and
             before (``expected``): a category's share, or a moment of measurements.
-        samples: The rows' names, or their numbers.
         features: The features' names.
         levels: Shape (rows, features). An empty row repeats the one before it.
         alpha: The level.
+        method: Where the p-values come from.
         seed: Pass it as ``rng`` to repeat the run.
         notes: What was assumed or set aside.
     """
@@ -203,13 +204,18 @@ class Changes(Timeline):
     pvalues: Array
     intervals: Array
     drivers: list[tuple[Driver, ...]]
-    samples: Labels
+    rows: Labels | None
     features: Labels
     levels: Array
     alpha: float
-    shuffles: int
+    method: str
     seed: int
     notes: tuple[str, ...]
+
+    @cached_property
+    def samples(self) -> Labels:
+        """The rows' names, or their numbers."""
+        return self.rows or tuple(map(str, range(len(self.levels))))
 
     def columns(self) -> dict[str, list[Any]]:
         places = np.column_stack([self.positions, self.intervals]).T
@@ -227,23 +233,21 @@ class Changes(Timeline):
             return (
                 f"There is not enough evidence, {level}, of any change. That does not rule one out."
             )
-        shown = ", ".join(self.samples[row] for row in self.positions[:8]) + " and later" * (
-            count > 8
-        )
+        shown = ", ".join(self.samples[row] for row in self.positions[:SHOWN_CHANGES])
+        shown += " and later" * (count > SHOWN_CHANGES)
         return f"There is evidence, {level}, of {count:,} change{'s' * (count > 1)}: at {shown}."
 
     def lines(self) -> list[tuple[str, str]]:
-        law = "a Gumbel law fitted to " * (self.shuffles < 5 / self.alpha - 1)
         return [
             ("Series", f"{len(self.samples):,} rows, from {self.samples[0]} to {self.samples[-1]}"),
-            ("p-values", f"from {law}{self.shuffles:,} shuffles, seed {self.seed}"),
+            ("p-values", f"from {self.method}, seed {self.seed}"),
         ]
 
 
 def leading(labels: Labels, seen: Array, expected: Array, scores: Array) -> tuple[Driver, ...]:
     """The features with the largest standard scores."""
     top = np.argsort(-np.abs(scores), kind="stable")[:MOST_DRIVERS]
-    least = np.clip(abs(scores[top[0]]), TINY, LEAST_SCORE)
+    least = min(max(abs(scores[top[0]]), TINY), LEAST_SCORE)
     return tuple(
         Driver(labels[at], seen[at].item(), expected[at].item(), scores[at].item())
         for at in top
