@@ -29,6 +29,7 @@ from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import edges_of_samples
 from raostat.spaces.cells.grid import Cells
 from raostat.spaces.cells.masses import cell_of
+from raostat.spaces.records.scoring import Scoring
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.averaged.rings import ring_members
 
@@ -98,7 +99,9 @@ def of_controls(model: Any, controls: Any) -> Controls:
     space, basis = model.space, np.empty((0, 0))
     if space.records:
         records = controls if isinstance(controls, Records) else Records(controls)
-        space, notes = Scores.of(model, records)
+        known = space.scoring  # a manifold's
+        scoring, notes = (known, ()) if known else Scoring.learnt({"the records": records})
+        space = Scores(Scoring.of(scoring.variables))
         table = space.samples(records, "the controls").noting(*notes)
         return Controls(space, table, basis, space.variances, space.shifts(model, _size(table)))
     options = {"empty_rows": True} if isinstance(space, Categories) else {}

@@ -1,7 +1,5 @@
 """Batches of records as totals of scores that stay fixed while a stream goes on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +12,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.spaces.base import Alternatives
 from raostat.spaces.records.scoring import Scoring
-from raostat.spaces.records.variables import Score, Variable
+from raostat.spaces.records.variables import Score
 
 
 class Totals(Table):
@@ -32,14 +30,6 @@ class Scores:
     scoring: Scoring
     ordered, records = False, True
 
-    @classmethod
-    def of(cls, model: Any, records: Records) -> tuple[Scores, tuple[str, ...]]:
-        """Of the variables of a manifold, or else of these records; and notes."""
-        if model is not None and model.space.scoring:
-            return cls(Scoring.of(model.space.scoring.variables)), ()
-        scoring, notes = Scoring.learnt({"the records": records})
-        return cls(scoring), notes
-
     @property
     def width(self) -> int:
         return len(self.scoring.owners) + 1
@@ -47,14 +37,14 @@ class Scores:
     @cached_property
     def labels(self) -> Labels:
         """Such as "delay location" and "carrier 'VX'"."""
-        return (*(f"{own.name} {_name(own, score)}" for own, score in self._pairs), "records")
+        return (*(f"{own.variable.name} {_name(own)}" for own in self.scoring.scores), "records")
 
     @cached_property
     def variances(self) -> Array:
         """Of one observation's scores. What was never seen is taken to be as rare as once."""
         squares = [
-            (s.values**2 @ v.counts + unit**2) / v.counts.sum()
-            for (v, s), unit in zip(self._pairs, self._units, strict=True)
+            (own.values**2 @ own.variable.counts + own.unit**2) / own.variable.counts.sum()
+            for own in self.scoring.scores
         ]
         return np.append((squares - self.scoring.mean**2) / self._units**2, 1)
 
@@ -82,18 +72,12 @@ class Scores:
         return {"kind": "records", "variables": self.scoring.header()}
 
     @cached_property
-    def _pairs(self) -> list[tuple[Variable, Score]]:
-        return [(score.variable, score) for score in self.scoring.scores]
-
-    @cached_property
     def _units(self) -> Array:
-        return np.array(
-            [s.values.max() if s.aspect in ("label", "missing") else 1 for _, s in self._pairs]
-        )
+        return np.array([own.unit for own in self.scoring.scores])
 
 
-def _name(variable: Variable, score: Score) -> str:
+def _name(score: Score) -> str:
     if score.aspect != "label":
         return score.aspect
-    held = np.array(variable.levels, object)[variable.edges == score.values.argmax()]
+    held = np.array(score.variable.levels, object)[score.variable.edges == score.values.argmax()]
     return repr(held[0]) if len(held) == 1 else "rare labels" if len(held) else "new labels"

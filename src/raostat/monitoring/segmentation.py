@@ -25,8 +25,8 @@ from raostat.runtime.arrays import TINY, Array, row_blocks
 # The longer a series, the nearer its best ratio is to a Gumbel law, which few shuffles can place.
 MOST_SHUFFLES, LEAST_SHUFFLES, SHUFFLES_BY_SQUARED_ROWS = 999, 6, 1e8
 # A long shuffle is searched in pieces, since the best of several Gumbel variables has a known law.
-# The pieces of one shuffle then stand for up to three.
-PIECE_ROWS, MOST_PIECES, SHUFFLES_SAVED = 1_000, 9, 3
+# Three pieces place it as well as a whole shuffle does.
+PIECE_ROWS, MOST_PIECES, PIECES_PER_SHUFFLE = 1_000, 9, 3
 # Of that law: it is 2 for one component, and under this for the most.
 LEAST_GUMBEL_SCALE = 3.0
 SECOND_LAG = 0.015  # times the root of the rows: 0.15 at 100, as from a noisy drift of memory 0.7
@@ -192,7 +192,7 @@ def _null_ratios(residuals: Array, alpha: float, rng: np.random.Generator) -> Ar
     if gumbel and noise.max() < CLIP and noise.min() > -CLIP:
         pieces = int(np.clip(count // PIECE_ROWS, 1, MOST_PIECES))
     length, found = count // pieces, []
-    for part in row_blocks(math.ceil(shuffles / min(pieces, SHUFFLES_SAVED)), count):
+    for part in row_blocks(min(shuffles, math.ceil(shuffles * PIECES_PER_SHUFFLE / pieces)), count):
         orders = rng.permuted(np.tile(np.arange(count), (part.stop - part.start, 1)), axis=1)
         moments, cusums, spans = shuffled(noise, orders[:, : pieces * length].reshape(-1, length))
         # A step takes about as much from the lagged products as from the squares.

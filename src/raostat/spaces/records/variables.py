@@ -45,6 +45,11 @@ class Score(NamedTuple):
     values: Array
     common: bool = True
 
+    @property
+    def unit(self) -> float:
+        """What an indicator gives one row, so that its sums over this are counts; otherwise 1."""
+        return self.values.max() if self.aspect in ("label", "missing") else 1
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
