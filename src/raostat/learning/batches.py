@@ -12,14 +12,14 @@ from raostat.data.tables import Table
 from raostat.learning.alternatives import AVERAGED_ROWS, MOST_GUARD, ring_radius
 from raostat.learning.denoise import noise_edge, spikes_of
 from raostat.learning.denoised import Denoised
-from raostat.learning.manifold import NAME, Manifold
+from raostat.learning.manifold import REFERENCE, Manifold
 from raostat.learning.neighbors import nearest
 from raostat.learning.ordering import evenly
 from raostat.runtime.arrays import TINY, Array, normalised
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.spaces.base import Alternatives
-from raostat.spaces.records.scoring import NULL_VARIANCE, RIDGE, Scoring
+from raostat.spaces.records.scoring import NULL_VARIANCE, SCORE_RIDGE, Scoring
 from raostat.spaces.records.space import Batches, RecordSpace, known_hashes
 
 # More than for counts, as frames break in ways that their past never showed.
@@ -55,13 +55,13 @@ class BatchManifold(Manifold):
         """Learnt from some batches."""
         if len(records) < 2:
             raise InputError("A family takes at least two batches: name them with by= (--rows).")
-        scoring, notes = Scoring.learnt({NAME: records})
+        scoring, notes = Scoring.learnt({REFERENCE: records})
         scoring = scoring.keeping(scoring.common)
-        codes = scoring.codes(records, NAME)
+        codes = scoring.codes(records, REFERENCE)
         variances, axes = np.linalg.eigh(scoring.covariance([codes]))
         if not (kept := variances > NULL_VARIANCE).any():
             raise InputError("No column of the reference varies, so there is nothing to learn.")
-        space = RecordSpace(scoring, axes[:, kept] / np.sqrt(variances[kept] + RIDGE))
+        space = RecordSpace(scoring, axes[:, kept] / np.sqrt(variances[kept] + SCORE_RIDGE))
         means = space.coordinates(codes, records.batches, len(records)) / records.sizes[:, None]
         values = np.column_stack([records.sizes, means])
         manifold = cls(Table(values, records.rows, notes=records.notes + notes), space)
@@ -139,7 +139,7 @@ class BatchManifold(Manifold):
     def _rows(self) -> tuple[Array, Array]:
         """A number for the contents of each row of the reference, and its batch."""
         assert self.records
-        return known_hashes(self.scoring.codes(self.records, NAME)), self.records.batches
+        return known_hashes(self.scoring.codes(self.records, REFERENCE)), self.records.batches
 
     @property
     def marks(self) -> Array:
@@ -148,7 +148,7 @@ class BatchManifold(Manifold):
     @cached_property
     def batches(self) -> Batches:
         """`records` as samples."""
-        return self.space.encode({NAME: self.records})[0]
+        return self.space.encode({REFERENCE: self.records})[0]
 
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         """The steps from the pool to each batch, as they are and cut to what can just be seen."""

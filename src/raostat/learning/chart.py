@@ -14,7 +14,7 @@ LEAST_NEIGHBORS = 8
 CENTRE_ROWS = 24  # or a twentieth of a small table, whose mean would cut across its curve
 MOST_NEIGHBORS = 256
 MOST_DIMENSIONS = 12
-PAIRS = np.tril_indices(MOST_DIMENSIONS)  # of coordinates, the leading ones first
+PRODUCTS = np.tril_indices(MOST_DIMENSIONS)  # of coordinates, the leading ones first
 MOST_DIRECTIONS = 256
 WORKING_AXES = 32  # the neighbors' principal axes in which the fit is made
 # A test loses about as much power as the share of a departure that its chart cannot show.
@@ -179,7 +179,7 @@ def _least_squares(design: Array, target: Array) -> Array:
 def _pairs(coordinates: Array, terms: int) -> Array:
     if coordinates.shape[1] == 1:  # a curve can afford a cubic term too
         return coordinates ** np.arange(2, 2 + terms)
-    first, second = PAIRS
+    first, second = PRODUCTS
     return coordinates[:, first[:terms]] * coordinates[:, second[:terms]]
 
 

@@ -16,7 +16,7 @@ from raostat.learning.ordering import category_ranks, row_order
 from raostat.runtime.arrays import Array, dense, normalised, row_blocks
 from raostat.runtime.parallel import map_threads, serial_blas
 
-MOST_COMPONENTS = 100
+MOST_AXES = 100
 # Cells of the rows from which directions are estimated. More would not move them.
 SAMPLE_CELLS = 2**22
 # With fewer eigenvalues than this, a bulk of noise cannot be told from structure.
@@ -179,21 +179,21 @@ def _principal_axes(rows: Any, without: Array | None = None) -> tuple[Array, Arr
     count, width = rows.shape
     known = np.zeros(width) if without is None else without
     span = None
-    if width > 2 * MOST_COMPONENTS or width > 2 * count:
+    if width > 2 * MOST_AXES or width > 2 * count:
         # Subspace iteration from a fixed start, which never makes sparse rows dense.
-        span = np.random.default_rng(0).standard_normal((width, min(count, MOST_COMPONENTS + 10)))
+        span = np.random.default_rng(0).standard_normal((width, min(count, MOST_AXES + 10)))
         for _ in range(2):
             span = rows.T @ np.linalg.qr(rows @ span)[0]
             span -= np.outer(known, known @ span)
         span = np.linalg.qr(span)[0]
         rows, known = rows @ span, known @ span
     values, vectors = np.linalg.eigh(dense(rows.T @ rows) - np.outer(known, known))
-    values, vectors = values[::-1][:MOST_COMPONENTS], vectors[:, ::-1][:, :MOST_COMPONENTS]
+    values, vectors = values[::-1][:MOST_AXES], vectors[:, ::-1][:, :MOST_AXES]
     return values, np.ascontiguousarray((vectors if span is None else span @ vectors).T)
 
 
 def _spread_rows(count: int, width: int) -> Array:
-    wanted = max(SAMPLE_CELLS // width, 3 * MOST_COMPONENTS)
+    wanted = max(SAMPLE_CELLS // width, 3 * MOST_AXES)
     return np.sort(np.random.default_rng(0).permutation(count)[:wanted])
 
 

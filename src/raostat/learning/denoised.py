@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.learning.ordering import DECIMALS
+from raostat.learning.ordering import ORDER_DECIMALS
 from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.caching import cached_property
 
@@ -75,7 +75,7 @@ class Denoised:
 
     def sorted_by(self, keys: Array) -> Array:
         """The rows by their keys. Ties do not turn on rounding, or on the table's order."""
-        return np.lexsort((self.coordinates[:, :3].sum(axis=1), keys.round(DECIMALS)))
+        return np.lexsort((self.coordinates[:, :3].sum(axis=1), keys.round(ORDER_DECIMALS)))
 
     def roots(self, rows: Array | slice) -> Array:
         """Root densities of some rows, shape (rows, k)."""

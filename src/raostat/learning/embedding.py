@@ -18,10 +18,10 @@ WEIGHTS = {"equal": 0, "sammon": 1, "relative": 2}
 PIVOTS = 64
 MAJORIZATIONS = 2
 MEMORY = 4
-MOST_STEPS = 20_000
+MOST_DESCENTS = 20_000
 # The share of the stress that another step may still promise. Small maps can afford every digit.
-FINE, COARSE, FINE_ROWS = 1e-11, 1e-5, 200
-ROUNDING = 1e-13  # what single precision leaves of the gradient's square
+FINE_STRESS, COARSE_STRESS, FINE_ROWS = 1e-11, 1e-5, 200
+SINGLE_ERROR = 1e-13  # what single precision leaves of the gradient's square
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +96,14 @@ def embed(stress: Stress, start: Array, rough: bool = False) -> tuple[Array, flo
 
     Majorization takes the first steps, and any on which limited-memory BFGS fails to descend.
     """
-    tolerance = COARSE if rough or len(stress.paths) > FINE_ROWS else FINE
+    tolerance = COARSE_STRESS if rough or len(stress.paths) > FINE_ROWS else FINE_STRESS
     floor = 1e-4 * stress.scale  # below this a map is as good as perfect
     if not stress.paths.any():
         return start, 0.0
     axes, (value, gradient) = start, stress(start)
     history: deque[tuple[Array, Array, float]] = deque(maxlen=MEMORY)
     earlier = np.inf
-    for count in range(MOST_STEPS):
+    for count in range(MOST_DESCENTS):
         if count % 100 == 0:
             # Where points coincide the stress has a kink, and its gradient never vanishes.
             if earlier - value <= 1e-6 * (value + floor):
@@ -113,7 +113,7 @@ def embed(stress: Stress, start: Array, rough: bool = False) -> tuple[Array, flo
             step = -gradient / stress.curvature
         else:
             step = _quasi_newton(gradient, stress.curvature, history)
-        if -np.vdot(step, gradient) <= tolerance * (value + floor) + ROUNDING * stress.scale:
+        if -np.vdot(step, gradient) <= tolerance * (value + floor) + SINGLE_ERROR * stress.scale:
             return axes, value
         new_value, new_gradient = stress(axes + step)
         if new_value > value + 1e-6 * (value + floor):  # beyond single-precision rounding
@@ -124,7 +124,7 @@ def embed(stress: Stress, start: Array, rough: bool = False) -> tuple[Array, flo
         if (bend := float(np.vdot(step, change))) > 0:
             history.append((step, change, bend))
         axes, value, gradient = axes + step, new_value, new_gradient
-    raise ConvergenceError(f"The embedding had not settled after {MOST_STEPS:,} steps.")
+    raise ConvergenceError(f"The embedding had not settled after {MOST_DESCENTS:,} steps.")
 
 
 def _quasi_newton(

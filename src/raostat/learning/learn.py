@@ -8,7 +8,7 @@ from raostat.data.records import as_records, says_records
 from raostat.data.tables import as_table
 from raostat.learning.batches import BatchManifold
 from raostat.learning.graph import Nearest, Radius
-from raostat.learning.manifold import NAME, Manifold
+from raostat.learning.manifold import REFERENCE, Manifold
 from raostat.learning.measured import MeasuredManifold
 from raostat.learning.placement import Placement
 from raostat.learning.recipe import Recipe, checked_pairs
@@ -52,7 +52,7 @@ def learn_manifold(
     """
     manifold: Manifold
     if says_records(reference):
-        manifold = BatchManifold.of(as_records({NAME: reference})[NAME])
+        manifold = BatchManifold.of(as_records({REFERENCE: reference})[REFERENCE])
     elif is_measured_reference(reference):
         manifold = MeasuredManifold.of(reference)
     else:

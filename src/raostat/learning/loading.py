@@ -22,7 +22,7 @@ from raostat.runtime.arrays import Array
 from raostat.spaces.records.space import RecordSpace
 from raostat.spaces.saved import restored_space
 
-RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
+MAP_RULES = {rule.__name__: rule for rule in (Nearest, Radius, Centroid, Projection)}
 
 
 def load_manifold(path: str | os.PathLike[str]) -> Manifold:
@@ -104,4 +104,4 @@ def _map(header: dict[str, Any], arrays: dict[str, Array], rows: Any) -> Map:
 
 
 def _rule(named: list[Any] | None) -> Any:
-    return named and RULES[named[0]](named[1])
+    return named and MAP_RULES[named[0]](named[1])

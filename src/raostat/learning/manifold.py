@@ -32,7 +32,7 @@ from raostat.runtime.lines import as_html, as_text
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.base import Alternatives, SampleSpace
 
-NAME = "the reference"
+REFERENCE = "the reference"
 
 
 @dataclass(frozen=True, eq=False)

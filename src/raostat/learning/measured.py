@@ -10,7 +10,7 @@ from raostat.data.distributions import as_distributions
 from raostat.data.kinds import entries, holds_distributions
 from raostat.data.measurements import Measurements
 from raostat.learning.denoised import Denoised
-from raostat.learning.manifold import NAME, Manifold
+from raostat.learning.manifold import REFERENCE, Manifold
 from raostat.learning.tilting import smoothed
 from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.caching import cached_property
@@ -31,14 +31,14 @@ class MeasuredManifold(Manifold):
     def of(cls, reference: Any) -> MeasuredManifold:
         """Of some distributions or raw samples."""
         if holds_distributions(reference):
-            members = as_distributions(reference, NAME)[0]
+            members = as_distributions(reference, REFERENCE)[0]
             cells = Cells(edges_of_distributions(members, reference=True))
-            table = cells.distributions(**{NAME: reference})[0]
+            table = cells.distributions(**{REFERENCE: reference})[0]
         else:
             raw = reference if isinstance(reference, Measurements) else _by_shape(reference)
-            check_variables(raw.variables, NAME)
+            check_variables(raw.variables, REFERENCE)
             cells = Cells(edges_of_samples(raw.samples, reference=True), names=raw.names)
-            table = cells.samples(raw, NAME)
+            table = cells.samples(raw, REFERENCE)
         return cls(table, cells.knowing(table))
 
     @cached_property
@@ -57,6 +57,6 @@ def _by_shape(reference: Any) -> Measurements:
         reference[0] if hasattr(reference, "ndim") else next(iter(entries(reference)))
     )
     variables = first.shape[1] if first.ndim == 2 else 1
-    check_variables(variables, NAME)
+    check_variables(variables, REFERENCE)
     note = "The reference was read as raw samples of measurements, as its shape is not a table's."
-    return Measurements(reference, variables, name=NAME, notes=(note,))
+    return Measurements(reference, variables, name=REFERENCE, notes=(note,))

@@ -10,7 +10,7 @@ from raostat.runtime.parallel import map_threads
 
 # Squared distances closer than this are tied, and the earlier row wins. Otherwise rounding, which
 # varies with a sample's place in its batch, would choose.
-TIE = 1e-14
+TIED_GAP = 1e-14
 RUN = 32  # points that are ruled out at once, across vector lanes
 
 
@@ -48,7 +48,7 @@ def _select(inner: Array, norms: Array, found: Array, gaps: Array) -> None:
         # The last query's neighbors bound this one's, which spares most of the insertions.
         worst = -np.inf if row else np.inf
         for point in found[max(row - 1, 0)]:
-            worst = max(worst, norms[point] - 2 * inner[row, point] + 100 * TIE)
+            worst = max(worst, norms[point] - 2 * inner[row, point] + 100 * TIED_GAP)
         for start in range(0, len(norms), RUN):
             own, sizes, near = inner[row, start : start + RUN], norms[start : start + RUN], 0
             for at in range(len(own)):
@@ -57,9 +57,9 @@ def _select(inner: Array, norms: Array, found: Array, gaps: Array) -> None:
                 gap = sizes[at] - 2 * own[at]
                 if gap < worst:
                     slot = last
-                    while slot > 0 and gap < gaps[row, slot - 1] - TIE:
+                    while slot > 0 and gap < gaps[row, slot - 1] - TIED_GAP:
                         gaps[row, slot] = gaps[row, slot - 1]
                         found[row, slot] = found[row, slot - 1]
                         slot -= 1
                     gaps[row, slot], found[row, slot] = gap, start + at
-                    worst = min(worst, gaps[row, last] - TIE)
+                    worst = min(worst, gaps[row, last] - TIED_GAP)

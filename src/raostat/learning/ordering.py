@@ -9,7 +9,7 @@ import numpy as np
 from raostat.data.tables import Table
 from raostat.runtime.arrays import Array
 
-DECIMALS = 11  # sums that agree so far differ only by the order in which they were added
+ORDER_DECIMALS = 11  # sums that agree so far differ only by the order in which they were added
 
 
 def category_ranks(table: Table) -> Array:
@@ -17,13 +17,13 @@ def category_ranks(table: Table) -> Array:
     weights = 1 / table.sizes / len(table)
     means = weights @ table.values
     holders = (weights * np.sqrt(table.values @ np.sqrt(means) / table.sizes)) @ table.values
-    keys = holders.round(DECIMALS), means.round(DECIMALS)
+    keys = holders.round(ORDER_DECIMALS), means.round(ORDER_DECIMALS)
     return np.lexsort((table.columns, *keys) if table.columns else keys).argsort()
 
 
 def fingerprints(table: Table, ranks: Array) -> Array:
     """A number for each row, shared by rows with the same proportions."""
-    return (table.values @ random_weights(ranks) / table.sizes).round(DECIMALS)
+    return (table.values @ random_weights(ranks) / table.sizes).round(ORDER_DECIMALS)
 
 
 def row_order(table: Table, ranks: Array) -> Array:

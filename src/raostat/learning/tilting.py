@@ -19,8 +19,8 @@ from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.parallel import serial_blas
 from raostat.spaces.cells.grid import Cells
 
-DEGREES = {1: (9, 18), 2: (5,), 3: (3,)}  # to try in turn, by the number of variables
-TAILS = 1.7  # the spacing at which cells lose least of a normal's information
+FITTED_DEGREES = {1: (9, 18), 2: (5,), 3: (3,)}  # to try in turn, by the number of variables
+TAIL_SPACING = 1.7  # the spacing at which cells lose least of a normal's information
 ROUNDS = 12
 # With more rows than this, the table's leading directions are clear without smoothing.
 MOST_SMOOTHED_ROWS = 4000
@@ -33,7 +33,7 @@ def smoothed(table: Table, cells: Cells) -> Denoised:
     if table.values.dtype.kind != "i" or not 2 < len(table) <= MOST_SMOOTHED_ROWS:
         return denoise(table)
     with serial_blas():
-        for degree in DEGREES[cells.variables]:
+        for degree in FITTED_DEGREES[cells.variables]:
             fit = _Fit.start(table.values, cells, degree)
             if not len(fit.tilts):
                 break
@@ -60,7 +60,7 @@ class _Fit:
     @classmethod
     def start(cls, counts: Array, cells: Cells, degree: int) -> "_Fit":
         pool = normalised(_totals(counts))
-        tilts, degrees = cells.contrasts(pool, degree, TAILS)
+        tilts, degrees = cells.contrasts(pool, degree, TAIL_SPACING)
         prior = np.diag(0.3 / degrees**2)
         return cls(counts, pool, tilts, np.zeros((len(counts), len(tilts))), prior, prior)
 

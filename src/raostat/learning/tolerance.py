@@ -11,10 +11,10 @@ from raostat.runtime.arrays import normalised
 from raostat.runtime.parallel import serial_blas
 
 HELD_OUT = 16  # each costs a chart; they run from the middle of the table to its edge
-MARGIN = 1.5  # on the largest of their gaps
+GAP_MARGIN = 1.5  # on the largest of their gaps
 SPARSE_ROWS = 32  # in a larger table the second largest counts, so that one stray row does not
 # Noise moves the family most at its edges, where a regression has about five times its mean error.
-EDGE = 5
+EDGE_FACTOR = 5
 
 
 def tolerance_of(denoised: Denoised) -> Tolerance:
@@ -34,13 +34,14 @@ def tolerance_of(denoised: Denoised) -> Tolerance:
             gaps.append(2 * (np.sqrt(shares) - np.sqrt(nearest_members(rest, shares)))[0])
     rank = 1 if len(coordinates) <= SPARSE_ROWS else 2
     overall, single = (
-        MARGIN * np.sort(np.linalg.norm(gaps, norm, axis=1))[-rank] for norm in (2, np.inf)
+        GAP_MARGIN * np.sort(np.linalg.norm(gaps, norm, axis=1))[-rank] for norm in (2, np.inf)
     )
     # A direction is missed while its variance is under this (Baik, Ben Arous & Péché 2005).
     unseen = np.median(denoised.variances) * np.sqrt(width / len(coordinates))
     shared = denoised.error + denoised.dropped + unseen
     # The square of a random unit vector's largest entry. It seldom comes with the worst edge too.
-    largest = min(2 * np.log(2 * width) / width * EDGE / 2, EDGE)
+    largest = min(2 * np.log(2 * width) / width * EDGE_FACTOR / 2, EDGE_FACTOR)
     return Tolerance(
-        float(np.sqrt(overall**2 + EDGE * shared)), float(np.sqrt(single**2 + largest * shared))
+        float(np.sqrt(overall**2 + EDGE_FACTOR * shared)),
+        float(np.sqrt(single**2 + largest * shared)),
     )

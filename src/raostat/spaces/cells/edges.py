@@ -15,7 +15,7 @@ from raostat.spaces.rounding.inference import distinct_values
 # By the number of variables: cuts along each, the most after refining, and the outermost score.
 CUTS = {1: 35, 2: 15, 3: 7}
 MOST_CUTS = {1: 511, 2: 31, 3: 11}
-REACH = {1: 3.5, 2: 2.6, 3: 1.8}
+OUTER_SCORE = {1: 3.5, 2: 2.6, 3: 1.8}
 # More cuts mark off the extreme tails. A null of one variable has them at these scores; several
 # variables, whose cells stop short, at a score that a pool can show, or 10 values in.
 FAR_SCORES, FAR_SHARE, FAR_COUNT = (4.8, 6.5), 5e-4, 10
@@ -27,7 +27,7 @@ MOST_DETACHED = 50  # values in one cell; a larger group may have a shape to com
 # More distributions or observations than these would not move the edges.
 MOST_DISTRIBUTIONS = 48
 MOST_OBSERVATIONS = 2**20
-DRAWS = 2**14
+EDGE_DRAWS = 2**14
 
 Edges = tuple[Array, ...]
 normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
@@ -81,7 +81,7 @@ def edges_of_distributions(members: Sequence[Distribution], reference: bool = Fa
     rng = np.random.default_rng(0)
     members = [members[index] for index in rng.permutation(len(members))[:MOST_DISTRIBUTIONS]]
     if variables > 1:
-        draws = max(DRAWS // len(members), 1024)
+        draws = max(EDGE_DRAWS // len(members), 1024)
         return edges_of_samples([member.draw(draws, rng) for member in members], None, reference)
     # Each is stood in for by the middles of slices of its own normal scores.
     levels = normal_cdf(np.linspace(-4, 4, 161))
@@ -113,7 +113,7 @@ def _cut(distinct: Array, masses: Array, variables: int, fineness: float, refere
     gaps = np.arange(len(distinct) - 1)
     count = min(round(CUTS[variables] * fineness), MOST_CUTS[variables])
     if len(gaps) > count:
-        reach = REACH[variables] + np.log(count / CUTS[variables]) / 3
+        reach = OUTER_SCORE[variables] + np.log(count / CUTS[variables]) / 3
         if masses.dtype.kind == "i":
             reach = min(reach, -float(normal_score(1.5 / masses.sum())))
         levels = normal_cdf(np.linspace(-reach, reach, count))

@@ -10,9 +10,9 @@ from raostat.runtime.errors import InputError
 from raostat.spaces.cells.edges import Edges
 
 # An error this large in a test's chi-squared scale moves a level of 0.05 by under 0.002.
-TOLERANCE = 0.01
+MASS_ERROR = 0.01
 MOST_NODES = 2**21
-LEAST_DRAWS, MOST_DRAWS = 2**16, 2**27
+LEAST_MASS_DRAWS, MOST_MASS_DRAWS = 2**16, 2**27
 
 
 def cell_of(edges: Edges, points: Array) -> Array:
@@ -36,7 +36,7 @@ def cell_masses(edges: Edges, distribution: Distribution, size: int) -> Array:
         if coarser is not None:
             # Lost mass that is spread evenly is put back by normalising.
             gap = 4 * ((np.sqrt(masses) - np.sqrt(coarser)) ** 2).sum()
-            if size * (gap + (masses.sum() - 1) ** 2) < TOLERANCE:
+            if size * (gap + (masses.sum() - 1) ** 2) < MASS_ERROR:
                 return normalised(masses + TINY)
         coarser, nodes = masses, nodes + max(1, nodes // 2)
     return _simulated(edges, distribution, size)
@@ -85,8 +85,8 @@ def _gauss(nodes: int) -> tuple[Array, Array]:
 
 def _simulated(edges: Edges, distribution: Distribution, size: int) -> Array:
     """For a density with jumps, or none. The draws add ``size / draws`` to a test's variance."""
-    draws = max(LEAST_DRAWS, round(2 * size / TOLERANCE))
-    if draws > MOST_DRAWS:
+    draws = max(LEAST_MASS_DRAWS, round(2 * size / MASS_ERROR))
+    if draws > MOST_MASS_DRAWS:
         raise InputError(
             f"The density of {distribution.name} is missing or too rough to integrate as finely "
             f"as a sample of {size:,} needs. Use two_sample_test with draws from it."

@@ -12,7 +12,7 @@ from raostat.spaces.cells.edges import Edges
 from raostat.spaces.cells.masses import cell_of
 from raostat.spaces.rounding.grids import Grid, Uneven
 from raostat.spaces.rounding.imputation import Boxes, grids_of, rounding_notes
-from raostat.spaces.rounding.inference import SLACK, with_direction
+from raostat.spaces.rounding.inference import OFF_GRID, with_direction
 
 # A symmetric null puts a median exactly on its middle edge; noise must not decide its side.
 HALF = 0.5 - 5e-5
@@ -94,7 +94,7 @@ def _snapped(cuts: Array, null: Distribution, grids: list[Grid | None]) -> Array
     start, middle, stop = null.below(np.concatenate([low, cuts, high])).reshape(3, -1)
     moved = np.where(middle - start < HALF * (stop - start), low, high)
     # Neighboring intervals must share an end to the last digit.
-    moved[1:][np.diff(moved) < SLACK * (high - low)[1:]] = -np.inf
+    moved[1:][np.diff(moved) < OFF_GRID * (high - low)[1:]] = -np.inf
     return np.maximum.accumulate(moved)
 
 

@@ -16,7 +16,7 @@ from raostat.spaces.base import Alternatives
 from raostat.spaces.cells.edges import MOST_TAIL
 
 # By the number of variables: the highest polynomial, and the tilts of each of two kinds.
-DEGREE = {1: 4, 2: 3, 3: 2}
+TILT_DEGREE = {1: 4, 2: 3, 3: 2}
 TILTS = {1: 24, 2: 48, 3: 64}
 STRENGTH = 8  # size * squared distance of a tilt
 ROUGH_SHARE = 0.05  # left for spikes and gaps
@@ -68,7 +68,7 @@ def extreme_tails(cells: Any, centre: Array, size: float) -> tuple[Array, Array]
 def _directions(cells: Any, masses_bytes: bytes) -> Array:
     """Functions of unit variance: of the ranks for the middle, of normal scores for the tails."""
     masses, found = np.frombuffer(masses_bytes), []
-    for tails, degree in ((1, DEGREE[cells.variables]), (5, 2)):
+    for tails, degree in ((1, TILT_DEGREE[cells.variables]), (5, 2)):
         contrasts, degrees = cells.contrasts(masses, degree, tails)
         found.append(_even_directions(tuple(degrees), TILTS[cells.variables] // 2) @ contrasts)
     return np.vstack([*found, *(-half for half in found)])

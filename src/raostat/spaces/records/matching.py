@@ -33,10 +33,10 @@ LOCAL_DATE = re.compile(  # these stay labels
 # Numbers are dates if so named, and all like 202001, or 20200131, or Unix time in some unit.
 STAMP_NAME = re.compile(r"(?i:.*(date|time|stamp|day|month|period|ed)|(.*[_ .])?(at|on|d[st]|ts))")
 STAMPS = ((190001, 210013), (19000101, 21001232), *((9e8 * 1e3**k, 3e9 * 1e3**k) for k in range(4)))
-SERIAL = re.compile(r"(?i:(.*[_ .])?(no|nr|num|number|seq|serial))")  # if they seldom repeat
+SERIAL_NAME = re.compile(r"(?i:(.*[_ .])?(no|nr|num|number|seq|serial))")  # if they seldom repeat
 FRACTION = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?$")
 UNIQUE = "identifiers or free text"
-IDENTIFIER = re.compile(r"(?i:(.*[_ .])?(id|uuid|key)|index|row(names)?|unnamed: 0)|.*[a-z]I[dD]")
+ID_NAME = re.compile(r"(?i:(.*[_ .])?(id|uuid|key)|index|row(names)?|unnamed: 0)|.*[a-z]I[dD]")
 FEW_LABELS = 20  # so few are categories, even if none repeats
 # A sample of n dates spans (n - 1) / (n + 1) of the other samples' dates if they are alike.
 LEAST_OVERLAP = 0.1
@@ -127,7 +127,7 @@ def _reason(name: str, kind: Kind, inputs: list[Records]) -> str | None:
         return UNIQUE
     written = all(own.levels and all(map(LOCAL_DATE.match, own.levels)) for own in columns)
     dated = kind == "times" or written or DATE_NAME.fullmatch(name) or _stamped(name, columns)
-    named, serial = IDENTIFIER.fullmatch(name), SERIAL.fullmatch(name)
+    named, serial = ID_NAME.fullmatch(name), SERIAL_NAME.fullmatch(name)
     if not (named or serial or dated or kind == "labels"):
         return None
     parts = list(pooled([read_as(own, kind) for own in columns]))

@@ -10,7 +10,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.spaces.records.scoring import NULL_VARIANCE, Scoring
 
-LANDMARKS, COMPONENTS = 128, 48
+KERNEL_ROWS, COMPONENTS = 128, 48
 # Two typical rows have a kernel of exp(-NARROWNESS). A wider one repeats the linear scores.
 NARROWNESS = 4
 MOST_ROWS = 50_000  # in the pool of a call. Beyond, they would double its time.
@@ -48,7 +48,7 @@ class Neighborhoods:
         from raostat.spaces.records.kernels import row_hashes
 
         codes = np.hstack(self.parts)
-        chosen = np.unique(row_hashes(codes, self.salts), return_index=True)[1][:LANDMARKS]
+        chosen = np.unique(row_hashes(codes, self.salts), return_index=True)[1][:KERNEL_ROWS]
         scores = np.vstack([rows for _, rows in self.linear.rows(codes[:, chosen])])
         # As in the variance of mid-ranks, a score that is mostly one value counts for less.
         ties = (

@@ -21,7 +21,9 @@ LINEAR = ("location", "label", "missing")  # the aspects among which relations a
 SMOOTH_SCORES = 400
 JOINT_LABELS = 1_000  # of all columns, in joint directions, which take cubic time
 NULL_VARIANCE = 1e-6  # what rounding leaves along an exact relation
-RIDGE = 0.02  # added to variances near 1, so that a relation that is all but exact counts finitely
+SCORE_RIDGE = (
+    0.02  # added to variances near 1, so that a relation that is all but exact counts finitely
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +209,7 @@ class Features:
         """From linear scores to their scaled residuals, and to their fits by other variables."""
         owners, rows = self.linear.owners, self.rows
         identity = np.eye(len(owners))
-        precision = np.linalg.inv(self.covariance + (RIDGE + len(owners) / rows) * identity)
+        precision = np.linalg.inv(self.covariance + (SCORE_RIDGE + len(owners) / rows) * identity)
         prediction = np.zeros_like(precision)
         for own in np.unique(owners)[:, None] == owners:
             fits = -np.linalg.solve(precision[np.ix_(own, own)], precision[own] * ~own)

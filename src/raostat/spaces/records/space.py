@@ -17,7 +17,7 @@ from raostat.runtime.errors import InputError
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import SampleSpace
 from raostat.spaces.records.neighborhoods import Neighborhoods
-from raostat.spaces.records.scoring import RIDGE, Features, Scoring
+from raostat.spaces.records.scoring import SCORE_RIDGE, Features, Scoring
 
 # Large samples are permuted in blocks of rows, of which the smaller has this many or up to twice
 # as many: enough that the blocks' own variance is as good as known.
@@ -25,7 +25,7 @@ LEAST_BLOCKS = 128
 MOST_BLOCKS = 4096  # of the larger sample. More would add under 6% to the information.
 # Each aspect's share of its column's weight, up to a factor. Labels share theirs.
 ASPECTS = {"location": 1, "label": 1, "missing": 0.5, "spread": 0.4, "relation": 0.15, "shape": 0.1}
-TAIL_WEIGHT = 0.15
+TAIL_ASPECT = 0.15
 SCALE_WEIGHT = 0.03  # of all columns' spreading together, against 1 for all else
 FEW_COLUMNS = 12  # among so many, one is as likely to move alone as with others
 
@@ -156,7 +156,7 @@ class Batches:
     def spread(self) -> Spread:
         """How the guard spreads its prior over the features."""
         owners, aspects = self.features.owners, self.features.aspects
-        weights = np.array([ASPECTS.get(own, TAIL_WEIGHT) for own in aspects]) * (owners >= 0)
+        weights = np.array([ASPECTS.get(own, TAIL_ASPECT) for own in aspects]) * (owners >= 0)
         labels = aspects == "label"
         weights[labels] /= np.bincount(owners[labels])[owners[labels]]
         # The more columns, the likelier that many move; and one that breaks outweighs any prior.
@@ -169,7 +169,7 @@ class Batches:
         crowding, shapes = variances.sum() / rows, np.zeros((2, len(owners)))
         shapes[:, aspects == "component"] = (
             variances,
-            variances / (variances + 5 * RIDGE + crowding),
+            variances / (variances + 5 * SCORE_RIDGE + crowding),
         )
         chances = (1 - alone) * normalised(np.array([1 + 10 * crowding, 1]))
         return Spread.of(weights, chances, shapes, rows)
@@ -220,7 +220,7 @@ class RecordSpace(SampleSpace):
     @cached_property
     def freedom(self) -> float:
         """The total variance of the whitened scores, each of which the ridge leaves under 1."""
-        return float((1 - RIDGE * (self.whitening**2).sum(axis=0)).sum())
+        return float((1 - SCORE_RIDGE * (self.whitening**2).sum(axis=0)).sum())
 
     def header(self) -> dict[str, Any]:
         assert self.scoring
@@ -253,7 +253,10 @@ class RecordSpace(SampleSpace):
         """
         assert self.mixture
         (axes, centres), width = self.mixture, self.whitening.shape[1]
-        between, whole = centres.var(axis=0), 1 - RIDGE * ((self.whitening @ axes.T) ** 2).sum(0)
+        between, whole = (
+            centres.var(axis=0),
+            1 - SCORE_RIDGE * ((self.whitening @ axes.T) ** 2).sum(0),
+        )
         lacking = whole - (pool[:, 1 : 1 + width] @ axes.T).var(axis=0)
         pool[:, 1 + width] *= np.clip(1 - lacking @ between / (between @ between + 1e-12), 0, 1)
         return np.split(pool, [first])

@@ -21,7 +21,7 @@ from raostat.spaces.records.matching import SECONDS, Kind, all_labels, pooled, r
 
 RANKS = np.array([0.001, 0.003, 0.01, 0.02, *np.arange(1, 25) / 25, 0.98, 0.99, 0.997, 0.999])
 # The tails begin at these ranks. Each step beyond doubles the squared distance from the centre.
-TAILS, TAIL_STEPS = (0.02, 0.98), 20
+TAIL_RANKS, TAIL_STEPS = (0.02, 0.98), 20
 # Of the way between two values, and of a tail's step. Recorded values never fall on such an edge,
 # so rounding in a change of unit moves none across it.
 SKEW = 0.5 - 1e-3 / np.pi
@@ -182,7 +182,7 @@ def _edges(values: Array) -> tuple[Array, Array]:
     cuts = np.union1d(starts, ends[ends - starts > 1])
     cuts = cuts[(cuts > 0) & (cuts < len(values))]
     inner = (1 - SKEW) * values[cuts - 1] + SKEW * values[cuts]
-    low, high = ranked(np.array(TAILS))
+    low, high = ranked(np.array(TAIL_RANKS))
     with np.errstate(over="ignore"):
         half = (high / 2 - low / 2) or (values[-1] / 2 - values[0] / 2) or abs(high) / 100 or 1
         steps = half * (np.exp2(SKEW * np.arange(1, TAIL_STEPS + 1)) - 1)

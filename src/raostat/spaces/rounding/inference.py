@@ -24,14 +24,14 @@ from raostat.spaces.rounding.grids import (
 # The coarsest step that a sample need not show, in spreads: 3.6 standard deviations of a normal.
 COARSEST = 1.4
 LEAST_CHANCE = 0.01  # of so few different values, under a grid that is assumed
-PENALTY = 3.0  # log odds of 20 to 1: against another kind of grid, or each free point of one
+GRID_PENALTY = 3.0  # log odds of 20 to 1: against another kind of grid, or each free point of one
 UNSEEN_PENALTY = 1.5  # against figures, for each 1 of a scale of 1 to 10; 0.7 left a size of 0.1
 MOST_FIGURES = 4  # finer rounding moves no value far enough to matter
 # Steps to try between the two nearest values; likewise.
 DIVISIONS = np.arange(1, 65)[:, None]
 # In steps: how far a second rounding, as of inches to millimetres, may move a value off its grid.
-SLACK = 0.1
-NEGLIGIBLE = 1e-4  # of the interquartile range: gaps below it can come from arithmetic alone
+OFF_GRID = 0.1
+ARITHMETIC_GAP = 1e-4  # of the interquartile range: gaps below it can come from arithmetic alone
 LEAST_TIED = 5  # repeated values; fewer, unevenly spaced, are heaps and not a grid
 # Of a distribution, in its first step. Past this, half a step is a departure in its own right.
 MOST_LEANING = 0.25
@@ -75,7 +75,7 @@ def with_direction(
     if not isinstance(grid, Steps) or not np.isfinite(bound):
         return grid
     places = (values - bound) / grid.step
-    if min(abs(places.min()), abs(places.min() - 1)) > SLACK:
+    if min(abs(places.min()), abs(places.min() - 1)) > OFF_GRID:
         return grid
     grids = [replace(grid, lean=lean) for lean in (0, 0.5 if places.min() < 0.5 else -0.5)]
     ends = bound + grid.step * np.array([0.5, 1])
@@ -85,7 +85,7 @@ def with_direction(
     expected = len(values) * np.column_stack([shares, 1 - shares])
     usual, leaning = (safe_log(seen) - safe_log(expected)) @ seen
     # A heap that rounding down cannot explain either is a departure.
-    shown = leaning < min(usual - LEAN_PENALTY, 2 * PENALTY) and other[1] <= MOST_LEANING
+    shown = leaning < min(usual - LEAN_PENALTY, 2 * GRID_PENALTY) and other[1] <= MOST_LEANING
     return grids[1] if shown else grid
 
 
@@ -93,7 +93,7 @@ def distinct_values(values: Array) -> tuple[Array, Array]:
     """The sorted values and their counts. ``0.1 + 0.2`` and ``0.3`` count as one, the greater."""
     ordered, count = np.sort(values), len(values)
     gaps = ordered[1:] - ordered[:-1]
-    apart = gaps > NEGLIGIBLE * (ordered[3 * count // 4] - ordered[count // 4])
+    apart = gaps > ARITHMETIC_GAP * (ordered[3 * count // 4] - ordered[count // 4])
     if apart.all():
         return ordered, np.ones(count, int)
     # Noise stands well clear of the real gaps; the small gaps of a large sample do not.
@@ -124,7 +124,7 @@ def _unshown(points: Array, size: int, spread: float) -> Grid | None:
     # To one figure, 90 and 100 stand for 85 to 150.
     if step and (figures := _figures(points)):
         low, high = figures.intervals(points)
-        if (high - low).sum() > (2 + SLACK) * step:
+        if (high - low).sum() > (2 + OFF_GRID) * step:
             grid, width = figures, (high - low).sum()
     # The most that the intervals hold of a normal.
     share = 2 * NormalDist().cdf(NormalDist().inv_cdf(0.9) * width / spread) - 1
@@ -143,14 +143,16 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
         # On a scale of 1 to 10, figures would have left half the 1s as 0.5 to 0.9. The stand-in
         # makes too little of that, as its own tail rewards the wide interval of the 10s.
         unseen = (
-            counts[0] * UNSEEN_PENALTY if steps and abs(points[0] / steps.step - 1) < SLACK else 0
+            counts[0] * UNSEEN_PENALTY
+            if steps and abs(points[0] / steps.step - 1) < OFF_GRID
+            else 0
         )
         if figures := _figures(points):
             yield figures, unseen + 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
         beside = np.diff(points[max(counts.argmax() - 1, 0) :][:3]).min()
         if repeats > 1 and (converted := _figures(points, float(beside))):
-            yield converted, unseen + PENALTY
+            yield converted, unseen + GRID_PENALTY
     # Even steps leave nothing to explain if none is skipped, or if the sample is merely sparse.
     adjacent = np.count_nonzero(np.diff(points) < 1.5 * steps.step) if steps else 0
     if repeats == 1 or adjacent >= (len(points) - 1 if repeats >= 3 else 2):
@@ -159,9 +161,9 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
         before = scale.undo(points)
         if np.isfinite(before).all() and np.allclose(scale.apply(before), points, atol=0):
             for grid in filter(None, (_steps(before, chance**2), _figures(before))):
-                yield Transformed(grid, scale), PENALTY
+                yield Transformed(grid, scale), GRID_PENALTY
     if np.count_nonzero(counts > 1) >= LEAST_TIED and repeats > 1.1:
-        yield _uneven(points, counts), PENALTY * len(points)
+        yield _uneven(points, counts), GRID_PENALTY * len(points)
 
 
 def _steps(points: Array, chance: float) -> Steps | None:
@@ -170,11 +172,11 @@ def _steps(points: Array, chance: float) -> Steps | None:
     least = np.sort(gaps)[:8]
     ratios = DIVISIONS * (least / least[0])
     wholes = np.rint(ratios)
-    near = (np.abs(ratios - wholes) <= 2 * SLACK).all(axis=1)
+    near = (np.abs(ratios - wholes) <= 2 * OFF_GRID).all(axis=1)
     middle = points[3 * len(points) // 4] - points[len(points) // 4]
     for row in np.flatnonzero(near):
         step = least.sum() / wholes[row].sum()
-        if step < NEGLIGIBLE * middle / 10:
+        if step < ARITHMETIC_GAP * middle / 10:
             return None
         # Short gaps settle the step first, so that the steps in long ones are counted rightly.
         short = gaps[gaps < 4.5 * least[0]]
@@ -183,7 +185,7 @@ def _steps(points: Array, chance: float) -> Steps | None:
         step = (points[-1] - points[0]) / places[-1]
         misses = (points[1:] - points[0]) / step - places
         miss = np.abs(misses).max()
-        if miss <= SLACK and (row + 1) * (2 * miss) ** (len(points) - 2) < chance:
+        if miss <= OFF_GRID and (row + 1) * (2 * miss) ** (len(points) - 2) < chance:
             return Steps(float(step), float(points[0] + step * misses.sum() / len(points)))
     return None
 
@@ -205,7 +207,9 @@ def _figures(points: Array, unit: float = 1.0) -> Figures | None:
     if abs(float(f"{first:.{MOST_FIGURES}g}") - first) > STORAGE_ERROR * abs(first):
         return None  # as nearly every exact sample is, at once
     # Values that share a large offset are all near one round number, but not rounded to it.
-    allowed = np.minimum(STORAGE_ERROR * np.abs(points), SLACK * (points[1:] - points[:-1]).min())
+    allowed = np.minimum(
+        STORAGE_ERROR * np.abs(points), OFF_GRID * (points[1:] - points[:-1]).min()
+    )
     grids = (Figures(digits, unit) for digits in range(1, MOST_FIGURES + 1))
     return next((own for own in grids if (abs(own.round(points) - points) <= allowed).all()), None)
 

@@ -15,7 +15,7 @@ from raostat.runtime.arrays import Array
 from raostat.spaces.rounding.grids import Grid, Uneven
 from raostat.spaces.rounding.imputation import even_sequences, in_order
 from raostat.spaces.rounding.inference import (
-    SLACK,
+    OFF_GRID,
     distinct_values,
     log_likelihood,
     recording_grid,
@@ -93,7 +93,7 @@ def _tied_and_sparse(columns: list[Array], step: float) -> Iterator[Array]:
     """The samples that could be on a coarser grid than one of this step."""
     for column in columns:
         gaps = np.diff(np.sort(column))
-        if not gaps.all() and not ((gaps > SLACK * step) & (gaps < 1.5 * step)).any():
+        if not gaps.all() and not ((gaps > OFF_GRID * step) & (gaps < 1.5 * step)).any():
             yield column
 
 
@@ -135,7 +135,7 @@ def _width(grid: Grid | None, values: Array) -> float:
 
 def _holds(grid: Grid, values: Array) -> bool:
     low, high = grid.intervals(values)
-    return bool((np.abs(grid.round(values) - values) <= SLACK * (high - low)).all())
+    return bool((np.abs(grid.round(values) - values) <= OFF_GRID * (high - low)).all())
 
 
 def _apart(values: Array, own: Grid | None, other: Grid | None) -> bool:

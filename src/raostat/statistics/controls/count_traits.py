@@ -6,7 +6,7 @@ import numpy as np
 
 from raostat.runtime.arrays import Array, normalised
 from raostat.spaces.base import SampleSpace
-from raostat.spaces.cells.tilts import DEGREE, TAIL_SHARE, extreme_tails, prior_variances
+from raostat.spaces.cells.tilts import TAIL_SHARE, TILT_DEGREE, extreme_tails, prior_variances
 from raostat.statistics.controls.cohort import CONTROL, LEAST_VARIANCE, Cohort, Traits
 
 # Single cells hold little, and densities mostly differ smoothly. There are so few smooth directions
@@ -89,7 +89,7 @@ def _smooth_scores(space: Any, centre: Array, total: int) -> tuple[list[Array], 
     if not space.ordered:
         scores = space.scores(centre)
         return [] if scores is None else [scores], np.empty((len(centre), 0))
-    found = (space.contrasts(centre, DEGREE[space.variables], tails) for tails in (1, 5))
+    found = (space.contrasts(centre, TILT_DEGREE[space.variables], tails) for tails in (1, 5))
     damped = [contrasts.T * np.sqrt(prior_variances(degrees)) for contrasts, degrees in found]
     return damped, extreme_tails(space, centre, total)[0].T
 
