@@ -127,11 +127,11 @@ def test_a_lone_sample_off_the_cases_direction_is_found():
     rng, found = np.random.default_rng(13), []
     manifold, skewed = rs.learn_manifold(rows(rng, 60, 0.3)), np.repeat([1.0, -1.0], WIDTH // 2)
     for _ in range(30):
-        logs = rng.normal(0, 0.1, (100, WIDTH)) + 0.2 * rng.exponential(size=(100, 1)) * skewed
+        logs = rng.normal(0, 0.1, (100, WIDTH)) + 0.3 * rng.exponential(size=(100, 1)) * skewed
         logs[0] += np.resize([0.25, 0.25, -0.25, -0.25], WIDTH)
         sample, *controls = counts(rng, logs)
         found.append(rs.control_test(sample, controls, within=manifold, rng=0).pvalue <= 0.05)
-    assert np.mean(found) > 0.7
+    assert np.mean(found) > 0.85
 
 
 def test_units_hold_the_level():

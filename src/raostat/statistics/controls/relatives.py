@@ -36,14 +36,9 @@ class Relatives:
         for role in (CONTROL, TESTED):
             own = pairs & (roles == role) & (roles[:, None] == role)
             self.lags[role] = _memory(similar[own], lags[own], int((roles == role).sum()) // 5)
-        across = ((roles[:, None] == CONTROL) != (roles == CONTROL))[pairs]
-        replicated = _are_replicated(
-            similar[pairs],
-            across,
-            len(fitted),
-            (roles == KNOWN).any(),
-            self.lags[CONTROL] >= SERIAL_LAG,
-        )
+        sides = ((roles[:, None] == CONTROL) * 1 + (roles == CONTROL))[pairs]
+        known, serial = (roles == KNOWN).any(), self.lags[CONTROL] >= SERIAL_LAG
+        replicated = _are_replicated(similar[pairs], sides, len(fitted), known, serial)
         self.neighbors = min(NEIGHBORS, len(fitted) // 10) * replicated
 
     def held(self, rows: Array, kernel: Array) -> Array:
@@ -95,25 +90,33 @@ def _memory(similar: Array, lags: Array, most: int) -> int:
     return lag
 
 
-def _are_replicated(similar: Array, across: Array, rows: int, known: bool, serial: bool) -> bool:
+def _are_replicated(similar: Array, sides: Array, rows: int, known: bool, serial: bool) -> bool:
     """Whether the closest pairs keep to their own side, far more than pairs a little less close.
 
-    Where cases truly differ, pairs of both kinds do; and where nothing does, neither.
+    Where cases truly differ, pairs of both kinds do; and where nothing does, neither. ``sides`` is
+    the number of controls in each pair.
     """
     if len(similar) < 5 * rows:
         return False
+    across = sides == 1
     least = np.quantile(similar, max(1 - 8 * rows / len(similar), 0), method="lower")
     order = np.flatnonzero(similar >= least - TIE)
     order = order[np.argsort(-similar[order].round(9), kind="stable")[: 8 * rows]]
     closest, usual = order[: rows // 2], across[order[4 * rows :]].mean()
-    # Chance alone gives as many strong negative correlations as positive ones.
-    stand_out = (similar < -similar[closest[-1]]).sum() < len(closest) / 2
     if serial and usual < 0.8 * across.mean():
         return False
-    if stand_out and across[closest].mean() <= 0.4 * usual:
-        return True
+    if across[closest].mean() <= 0.4 * usual:
+        # Tight controls beside broad cases are all alike, which is not to be replicated.
+        excess = similar - (np.bincount(sides, similar) / np.bincount(sides).clip(1))[sides]
+        if _stand_out(similar, len(closest)) and _stand_out(excess, len(closest)):
+            return True
     # Noisy replicates do not stand out, but then they must be all that parts the sides.
     # Without known cases to say that the sides do differ, less evidence of that will do.
     chance, share, needed = (usual, 0.9, SIGNIFICANT) if known else (across.mean(), 0.8, 2)
     shortfall = (chance - across[order[:rows]].mean()) * np.sqrt(rows)
     return bool(usual > share * across.mean() and shortfall > needed * np.sqrt(chance - chance**2))
+
+
+def _stand_out(similar: Array, count: int) -> bool:
+    """Of the greatest few. Chance alone gives as many strong negative correlations as positive."""
+    return bool((similar < -np.partition(similar, -count)[-count]).sum() < count / 2)

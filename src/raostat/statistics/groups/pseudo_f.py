@@ -165,9 +165,10 @@ class LargestScore(Separation):
         leverages = np.einsum("qbi,qbi->bi", directions, directions)
         variances = leverages @ self._squares
         if self.usual is not None:
-            np.maximum(
-                variances, np.outer(leverages @ self._dispersions, self.usual), out=variances
-            )
+            # What the labels explain is no part of the rows' dispersion.
+            shifts = explained @ self._weights * squared_lengths(leverages) / len(directions)
+            dispersions = leverages @ self._dispersions - shifts
+            np.maximum(variances, np.outer(dispersions, self.usual), out=variances)
         return 1 + explained / (variances + self._floor)
 
     def score(self, directions: Array) -> Array:
@@ -179,9 +180,13 @@ class LargestScore(Separation):
         return np.square(self.features)
 
     @cached_property
-    def _dispersions(self) -> Array:
+    def _weights(self) -> Array:
         usual: Any = self.usual
-        return np.mean(self._squares / np.where(usual > 0, usual, np.inf), axis=1)
+        return 1 / np.where(usual > 0, usual, np.inf) / len(usual)
+
+    @cached_property
+    def _dispersions(self) -> Array:
+        return self._squares @ self._weights
 
     @cached_property
     def _floor(self) -> float:
