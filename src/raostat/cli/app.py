@@ -1,6 +1,5 @@
 """The group of subcommands, and how failures reach the user."""
 
-import logging
 import re
 import sys
 import traceback
@@ -32,11 +31,6 @@ WORDING = {
 }
 
 
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
-
-
 def _failure(error: BaseException) -> tuple[int, str]:
     """The exit status, and one line."""
     match error:
@@ -60,11 +54,7 @@ def _failure(error: BaseException) -> tuple[int, str]:
 
 @contextmanager
 def _reported() -> Iterator[None]:
-    """Notices and failures, on standard error."""
-    logger, notices = logging.getLogger("raostat"), _Notices()
-    level = logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(notices)
+    """Failures, on standard error."""
     try:
         yield
     except (click.ClickException, click.exceptions.Exit):
@@ -78,9 +68,6 @@ def _reported() -> Iterator[None]:
             with suppress(OSError):
                 sys.stdout.close()
         raise click.exceptions.Exit(status) from None
-    finally:
-        logger.removeHandler(notices)
-        logger.setLevel(level)
 
 
 class _App(click.Group):

@@ -12,7 +12,7 @@ from raostat.data.labels import as_labels, positions
 from raostat.runtime.errors import InputError, listed
 
 
-def run_classify(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Train on one file, and show the class of each row of the other."""
     known, new = _read(flags, "training"), _read(flags, "new")
     label = _column(known, flags["label"])

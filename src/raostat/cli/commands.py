@@ -1,7 +1,7 @@
 """The subcommands' flags and help. Each one's work is loaded only when it runs."""
 
 from functools import partial
-from typing import Any
+from importlib import import_module
 
 import click
 from click import option
@@ -11,9 +11,11 @@ from raostat.cli.output import check_targets
 
 
 class _Command(click.Command):
-    def invoke(self, ctx: click.Context) -> Any:
+    """Its work is ``run(flags)`` in the module of its name, so its function holds only its help."""
+
+    def invoke(self, ctx: click.Context) -> None:
         check_targets(ctx.params)
-        return super().invoke(ctx)
+        import_module(f"raostat.cli.{self.name}").run(ctx.params)
 
 
 command = partial(click.command, cls=_Command)
@@ -47,7 +49,7 @@ command = partial(click.command, cls=_Command)
 @options.tables
 @options.filters("samples", "null", "versus", "controls", "reference", "metadata")
 @options.recipe
-def test(**flags: Any) -> None:
+def test() -> None:
     """Test each row of SAMPLES, a CSV, TSV, xlsx or Parquet file, or - for standard input.
 
     With nothing to compare with, the rows are compared with each other.
@@ -66,9 +68,6 @@ def test(**flags: Any) -> None:
           --samples-where holiday=1 --controls-where holiday=0
       raostat test heights.csv --value height --rows plot --null 'lognorm(0.5, scale=60)'
     """
-    from raostat.cli.test import run_test
-
-    run_test(flags)
 
 
 @command(short_help="The weights of known profiles in each sample, with intervals.")
@@ -80,7 +79,7 @@ def test(**flags: Any) -> None:
 )
 @options.output
 @options.tables
-def estimate(**flags: Any) -> None:
+def estimate() -> None:
     """Fit each row of SAMPLES as a mixture of profiles, by maximum likelihood.
 
     A sample's misfit is its Hellinger distance from that mixture.
@@ -89,9 +88,6 @@ def estimate(**flags: Any) -> None:
     Example:
       raostat estimate tumours.txt --profiles cosmic.txt --mix SBS1,SBS3,SBS5 -o weights.csv
     """
-    from raostat.cli.estimate import run_estimate
-
-    run_estimate(flags)
 
 
 @command(short_help="Learn a reference table's family, and save it.")
@@ -104,7 +100,7 @@ def estimate(**flags: Any) -> None:
 )
 @options.recipe
 @options.tables
-def learn(**flags: Any) -> None:
+def learn() -> None:
     """Learn the family behind the rows of REFERENCE.
 
     \b
@@ -112,9 +108,6 @@ def learn(**flags: Any) -> None:
       raostat learn past.csv -o past.npz
       raostat learn past.csv --dim 2 --neighbors 10 --centroid 3 --format csv
     """
-    from raostat.cli.learn import run_learn
-
-    run_learn(flags)
 
 
 @command(short_help="Power, sample size, critical and confidence regions.")
@@ -134,7 +127,7 @@ def learn(**flags: Any) -> None:
 @options.tables
 @options.filters("alternatives", "null", "versus", "region", "controls", "reference", "metadata")
 @options.recipe
-def power(**flags: Any) -> None:
+def power() -> None:
     """Plan a study against ALTERNATIVES: a file with one in each row, or values.
 
     \b
@@ -146,9 +139,6 @@ def power(**flags: Any) -> None:
     Does a table help?  raostat power --check-reference --reference past.csv --n 30
     Confidence region:  raostat power --region sample.csv --reference past.csv
     """
-    from raostat.cli.power import run_power
-
-    run_power(flags)
 
 
 @command(short_help="The matrix of distances between a table's rows.")
@@ -164,7 +154,7 @@ def power(**flags: Any) -> None:
 @options.output
 @options.tables
 @options.recipe
-def distance(**flags: Any) -> None:
+def distance() -> None:
     """Distances between the rows of TABLE.
 
     Rows are counts or probabilities; a family's parameters, with --model; or, with --metric
@@ -176,9 +166,6 @@ def distance(**flags: Any) -> None:
       raostat distance fits.csv --model gamma
       raostat distance penguins.csv --metric score --drop species
     """
-    from raostat.cli.distance import run_distance
-
-    run_distance(flags)
 
 
 @command(short_help="Train on one file of individuals, and label another.")
@@ -205,7 +192,7 @@ def distance(**flags: Any) -> None:
 @options.output
 @options.files
 @options.filters("training", "new")
-def classify(**flags: Any) -> None:
+def classify() -> None:
     """Learn the classes of TRAINING, and give each row of NEW its class.
 
     Rows are individuals. Columns may be numbers or text, with missing values; or counts, such as
@@ -217,9 +204,6 @@ def classify(**flags: Any) -> None:
       raostat classify all.csv all.csv --label species \\
           --training-where 'year<2009' --new-where year=2009 --drop year
     """
-    from raostat.cli.classify import run_classify
-
-    run_classify(flags)
 
 
 @command(short_help="Watch a stream of batches, and raise an alarm when it changes.")
@@ -232,7 +216,7 @@ def classify(**flags: Any) -> None:
 @option("--alpha", type=options.PROBABILITY, metavar="LEVEL", help="Or the chance of ever one.")
 @options.together(options.seed, options.models, options.output, options.report, options.tables)
 @options.together(options.filters("samples", "controls", "reference"), options.recipe)
-def monitor(**flags: Any) -> None:
+def monitor() -> None:
     """Take in the batches of NEW, one to a row in time order. Exit with status 1 on an alarm.
 
     A batch that the state has counted is skipped, and runs on one state take turns.
@@ -242,15 +226,12 @@ def monitor(**flags: Any) -> None:
       raostat monitor monday.csv --controls past.csv --state watch.npz
       raostat monitor tuesday.csv --state watch.npz --report watch.html
     """
-    from raostat.cli.monitor import run_monitor
-
-    run_monitor(flags)
 
 
 @command(short_help="Date the changes in a finished series.")
 @click.argument("samples", metavar="SERIES")
 @options.together(options.alpha, options.seed, options.output, options.report, options.tables)
-def changes(**flags: Any) -> None:
+def changes() -> None:
     """Find where SERIES changes. It has one batch to a row, in time order.
 
     \b
@@ -258,6 +239,3 @@ def changes(**flags: Any) -> None:
       raostat changes censuses.csv --report changes.html
       raostat changes sales.csv --rows week --category product --count sold
     """
-    from raostat.cli.monitor import run_changes
-
-    run_changes(flags)

@@ -15,7 +15,7 @@ from raostat.runtime.errors import InputError
 MOST_MATRIX_ROWS = 10_000  # the matrix takes 0.8 GB of memory, and 1.9 GB as text
 
 
-def run_distance(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Write the matrix."""
     names, matrix = _matrix(flags)
     names = list(map(str, range(len(matrix)) if names is None else names))

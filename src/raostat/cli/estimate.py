@@ -8,7 +8,7 @@ from raostat.cli.inputs import read_inputs
 from raostat.cli.output import emit_columns
 
 
-def run_estimate(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Show each sample's weights, with their intervals."""
     given = read_inputs(flags | {"null": "mixture"}, "samples", "null").given
     fit = rs.estimate(given["samples"], within=given["null"], method="likelihood")

@@ -1,14 +1,13 @@
 """Each role's file as counts, measurements or records, with the labels of its rows."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import raostat as rs
 from raostat.cli.flags import Flags
 from raostat.cli.output import note
 from raostat.data.labels import Labels, positions
+from raostat.io.frame import CellError
 from raostat.io.labels import read_metadata
 from raostat.io.options import FileOptions, Options, as_list
 from raostat.runtime.errors import InputError, listed
@@ -24,23 +23,14 @@ def file_options(flags: Flags, role: str, known: type = FileOptions) -> Any:
 
 def read_counts(flags: Flags, roles: list[str], labels: Named, like: Labels | None) -> Flags:
     """The roles' tables, read together."""
-    each = {
-        role: file_options(flags, role, Options) | {"labels": labels.get(role)} for role in roles
-    }
+    each = {role: file_options(flags, role, Options) for role in roles}
+    for role, names in labels.items():
+        each[role]["labels"] = names
     try:
-        tables = rs.read_tables({role: flags[role] for role in roles}, each=each, like=like)
-    except InputError as error:
-        if any(_is_mixed(flags, role) for role in roles):
-            advice = "If each line is an individual with mixed columns, add --records."
-            raise type(error)(f"{error} {advice}") from None
-        raise
-    seen = set()
-    for role, table in tables.items():
-        if table.columns in seen:  # shared categories are listed once
-            first = table.notes[0].replace(f": {table.listing}", f", as the {role}")
-            tables[role] = replace(table, notes=(first, *table.notes[1:]))
-        seen.add(table.columns)
-    return tables
+        return rs.read_tables({role: flags[role] for role in roles}, each=each, like=like)
+    except CellError as error:
+        advice = "If each line is an individual with mixed columns, add --records."
+        raise InputError(f"{error} {advice}") from None
 
 
 def read_values(flags: Flags, role: str) -> rs.Measurements:
@@ -88,13 +78,3 @@ def look_up(flags: Flags, role: str, samples: Any, names: list[str], where: Any)
         note(f"The filters on {source} keep {len(kept):,} of {len(samples):,} rows as the {role}.")
         samples = samples.take(kept)
     return samples, labels
-
-
-def _is_mixed(flags: Flags, role: str) -> bool:
-    """Whether a file that could not be read as counts has both numbers and repeated labels."""
-    with suppress(InputError):
-        options = file_options(flags, role) | {"where": flags["where"]}
-        frame = rs.read_records(flags[role], rows="none", **options).data
-        labels = frame.select_dtypes(exclude="number")
-        return 0 < labels.shape[1] < frame.shape[1] and bool(labels.nunique().min() < len(frame))
-    return False

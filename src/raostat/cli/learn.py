@@ -7,7 +7,7 @@ from raostat.runtime.files import STANDARD_OUTPUT
 from raostat.runtime.lines import as_text
 
 
-def run_learn(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Save the manifold, and show its summary or its map."""
     manifold = read_inputs(flags).model
     note(*manifold.map.notes, *manifold.notes)

@@ -1,4 +1,4 @@
-"""``raostat monitor`` and ``raostat changes``."""
+"""``raostat monitor``."""
 
 import os
 import sys
@@ -8,7 +8,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 import raostat as rs
 from raostat.cli.flags import Flags, at_most_one
@@ -19,11 +18,11 @@ from raostat.display.tables import as_aligned
 from raostat.runtime.errors import InputError, OutputError, listed
 from raostat.runtime.lines import as_text, printable
 
-COINCIDENCE = 1e-5  # two batches that are less likely than this to agree are one, given twice
+CHANCE_OF_REPEAT = 1e-5  # two batches that are less likely than this to agree are one, given twice
 BASELINE = ("null", "controls", "reference", "manifold", "model", "profiles", "run_length", "alpha")
 
 
-def run_monitor(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Update the monitor with the batches that it has not seen."""
     with _locked(flags["state"]):
         watch, inputs = _prepared(flags)
@@ -36,7 +35,7 @@ def run_monitor(flags: Flags) -> None:
             alarm = entries[-1, 2] = bool(np.any(status.alarm))
             watch.ledger = np.vstack([watch.ledger, entries])
             # Shown first, so that a run killed in between repeats its alarm and does not lose it.
-            _show(status, flags, threshold=watch.threshold, alarm=alarm)
+            show_timeline(status, flags, threshold=watch.threshold, alarm=alarm)
             if flags["state"]:
                 watch.save(flags["state"])
         else:
@@ -44,13 +43,6 @@ def run_monitor(flags: Flags) -> None:
             emit_columns(flags, {"batch": []}, said, verdict=said, alarm=alarm)
     if alarm:
         sys.exit(1)
-
-
-def run_changes(flags: Flags) -> None:
-    """Date the changes."""
-    series = read_inputs(flags, "samples").given["samples"]
-    found = rs.change_points(series, alpha=flags["alpha"], rng=flags["seed"])
-    _show(found, flags | {"seed": found.seed}, alpha=found.alpha, seed=found.seed)
 
 
 def _locked(state: str | None) -> AbstractContextManager[Any]:
@@ -62,6 +54,8 @@ def _locked(state: str | None) -> AbstractContextManager[Any]:
         raise InputError(
             f"Cannot keep the state in {state}: it must be a file in a folder that exists."
         )
+    from filelock import FileLock
+
     try:
         return FileLock(f"{os.path.realpath(state)}.lock").acquire()
     except OSError as error:
@@ -132,7 +126,7 @@ def _could_recur(samples: Any) -> bool:
     else:
         counts = np.abs(samples.batch([0])[0])
     terms = 2 * np.pi * counts[counts > 0]
-    return bool(np.log(terms).sum() - np.log1p(terms.sum()) < -2 * np.log(COINCIDENCE))
+    return bool(np.log(terms).sum() - np.log1p(terms.sum()) < -2 * np.log(CHANCE_OF_REPEAT))
 
 
 def _contents(samples: Any, row: int) -> str:
@@ -149,7 +143,8 @@ def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=7).digest())
 
 
-def _show(result: Any, flags: Flags, **about: Any) -> None:
+def show_timeline(result: Any, flags: Flags, **about: Any) -> None:
+    """A monitor's status, or the changes in a series."""
     note(*result.notes)
     shown = columns = result.columns()
     parts, alarms = [printable(result.verdict()), as_text(result.lines())], columns.get("alarm", ())

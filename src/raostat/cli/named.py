@@ -19,7 +19,7 @@ from raostat.spaces.genotypes import count_alleles
 
 LAWS = ("uniform", "benford")  # as nulls; the other names are of models, with unknown parameters
 NULLS = {*LAWS, *SUBMODELS, *FAMILIES} - {"ordered"}
-RULES = {
+RECIPE_RULES = {
     "neighbors": "Nearest",
     "radius": "Radius",
     "centroid": "Centroid",
@@ -76,7 +76,7 @@ def model_named(flags: Flags, given: Flags) -> Any:
     """The manifold of ``--reference``, or what ``--model`` names, or None."""
     if "reference" in given:
         return _learnt(given["reference"], flags)
-    for flag in ("dim", *RULES, "weights"):
+    for flag in ("dim", *RECIPE_RULES, "weights"):
         if flags.get(flag) is not None:
             raise InputError(f"--{flag} shapes the learning of a --reference, and there is none.")
     name = flags.get("model")
@@ -100,7 +100,9 @@ def model_named(flags: Flags, given: Flags) -> Any:
 
 def _learnt(reference: Any, flags: Flags) -> Any:
     names = at_most_one(flags, "neighbors", "radius"), at_most_one(flags, "centroid", "projection")
-    graph, placement = (getattr(rs, RULES[name])(flags[name]) if name else None for name in names)
+    graph, placement = (
+        getattr(rs, RECIPE_RULES[name])(flags[name]) if name else None for name in names
+    )
     weights = flags["weights"] or "equal"
     return rs.learn_manifold(
         reference,

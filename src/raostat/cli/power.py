@@ -17,7 +17,7 @@ Answer = tuple[list[dict[str, Any]], str | None]  # rows, and a sentence to prin
 USUAL_POWER = 0.8
 
 
-def run_power(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Do the one job that the flags ask for."""
     job, chosen = _job(flags), settings(flags)
     if job == "groups":

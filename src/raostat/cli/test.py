@@ -33,7 +33,7 @@ ONLY_FOR = {
 }
 
 
-def run_test(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     """Ask the question that the flags put, and show the answer."""
     question, chosen = _question(flags), settings(flags)
     inputs, keywords = _read(flags, question)

@@ -12,8 +12,8 @@ from raostat.data.tables import Table
 from raostat.runtime.errors import InputError
 from raostat.spaces.categories import Categories
 
-NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
-ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({NUMBER})\s*%?\s*")
+TYPED_NUMBER = r"[-+]?(?:\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
+ENTRY = re.compile(rf"\s*(?:([^=]+?)\s*=\s*)?({TYPED_NUMBER})\s*%?\s*")
 
 
 def typed_values(text: str, role: str, measured: bool) -> Any:

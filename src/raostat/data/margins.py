@@ -56,7 +56,7 @@ def _totals(
 ) -> Array:
     totals, categories = np.zeros(lines.shape[0], bool), set(known)
     for at in (len(totals) - 1, 0) if labels and len(labels) > 1 else ():
-        if labels and words.MARGIN.match(labels[at]) and not totals.any():
+        if labels and words.END_TOTAL.match(labels[at]) and not totals.any():
             totals[at] = _is_margin(lines, at)
     while not totals.all():  # with subtotals gone, the total of the rest may show
         rest = np.flatnonzero(~totals)

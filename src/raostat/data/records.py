@@ -17,8 +17,6 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_COLUMNS, MAX_VARIABLES
 
-NAME = "the records"
-
 
 class Records:
     """A data frame as one sample of individuals, or as many batches of them.
@@ -48,10 +46,10 @@ class Records:
         self.notes: tuple[str, ...] = ()
         if isinstance(data, tuple) and hasattr(data, "notes"):
             data, self.notes = data
-        found = as_columns(data, NAME)
+        found = as_columns(data, "the records")
         if len(found.names) > MAX_COLUMNS:
             raise InputError(
-                f"There are {len(found.names):,} columns in {NAME}; the limit is {MAX_COLUMNS:,}."
+                f"There are {len(found.names):,} columns of records; the limit is {MAX_COLUMNS:,}."
             )
         self.columns = dict(zip(found.names, found, strict=True))
         self.numbered, self.single = isinstance(found.names, Numbered), by is None
@@ -61,7 +59,7 @@ class Records:
         if by is not None and found.length:
             self._divide(by)
         if not found.length or not self.columns:
-            raise InputError(f"There is nothing in {NAME}.")
+            raise InputError("There is nothing in the records.")
         self.sizes = np.bincount(self.batches)
 
     def _divide(self, by: Any) -> None:
@@ -81,7 +79,7 @@ class Records:
         for key, column in keys.items():
             if column.missing.any():
                 raise InputError(
-                    f"Row {column.missing.argmax():,} of {NAME} has no {key!r}, so no batch."
+                    f"Row {column.missing.argmax():,} of the records has no {key!r}, so no batch."
                 )
             parts.append(coded := column.coded())
             joint = self.batches * np.int64(len(coded.levels or ())) + coded.values

@@ -229,7 +229,7 @@ def _not_a_number(cell: Any) -> bool:
 def _without_margins(table: Table, name: str) -> Table:
     """Totals are sought only where a first or last row or column is named as one."""
     sides = table.rows, table.columns
-    if not any(words.MARGIN.match(own[at]) for own in sides if own for at in (0, -1)):
+    if not any(words.END_TOTAL.match(own[at]) for own in sides if own for at in (0, -1)):
         return table
     rows, columns = find_margins(table.values, sides)
     found = [*compress(table.rows or (), rows), *compress(table.columns or (), columns)]

@@ -36,7 +36,7 @@ CATEGORY = _names(
     "category categories class type kind outcome species taxon genotype phenotype allele colou?r "
     "answer response choice party word bin level face event"
 )
-COUNT = _names(
+COUNTED = _names(
     "counts? cnt n freq frequency abundance number observed tally votes quantity qty cases value "
     "reads anzahl"
 )
@@ -51,7 +51,7 @@ TOTAL = _names(
     r"(?:grand|sub|row|column)[- _]?(?:total|sum)s?",
 )
 ANY_TOTAL = _names("", rf"{TOTAL.pattern}|(?:sub-?)?total[ _:(].*|.*[ _](?:sub-?)?total")
-MARGIN = _names("all sum", TOTAL.pattern)  # at an end of a table, as pandas and R name theirs
+END_TOTAL = _names("all sum", TOTAL.pattern)  # at an end of a table, as pandas and R name theirs
 PERHAPS_TOTAL = _names("sum all overall n count size tot somme suma Σ margin combined")
 PROSE = re.compile(r"[#*†(`]|.*:(\s|$)|(\S+\s+){2}\S")
 FOOTNOTE = re.compile(r"(#\s|\*+\s|(sources?|notes?|quelle)\s*:)", re.IGNORECASE)

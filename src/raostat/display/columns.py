@@ -35,16 +35,12 @@ def column(result: TestResult, name: str, *, row: int = 0, ax: Axes | None = Non
             for own in pair
         ]
     else:
-        values = [own.values[np.isfinite(own.values)] for own in pair]
-        # The two weigh alike in the cuts, and what is beyond the baseline's range has its own bars.
-        ranks = np.linspace(0, 1, 65)
-        both = np.sort(
-            [np.quantile(own, ranks, method="lower") for own in values if len(own)], None
-        )
-        below = np.sort(values[0][values[0] < values[1].min(initial=np.inf)])[-1:]
-        cuts = np.unique(
-            [*both[len(both) // 8 :: len(both) // 8][:7], *below, *map(np.max, filter(len, values))]
-        )
+        ours, theirs = (own.values[np.isfinite(own.values)] for own in pair)
+        # Each gives its quartiles, and what is beyond the baseline's range has its own bars.
+        ranks = 0.25, 0.5, 0.75, 1
+        quartiles = [np.quantile(own, ranks, method="lower") for own in (ours, theirs) if len(own)]
+        below = np.sort(ours[ours < theirs.min(initial=np.inf)])[-1:]
+        cuts = np.unique(np.concatenate([*quartiles, below]))
         labels = [f"up to {variable.written(cut)}" for cut in cuts] + ["(missing)"]
         bins = [np.where(own.missing, -1, cuts[:-1].searchsorted(own.values)) for own in pair]
     ours, theirs = (

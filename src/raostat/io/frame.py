@@ -21,6 +21,10 @@ from raostat.runtime.errors import InputError, listed
 Columns = Sequence[int]
 
 
+class CellError(InputError):
+    """A cell or a column is not what the layout needs."""
+
+
 class UnknownColumn(InputError):
     """An option names a column that this file lacks."""
 
@@ -71,7 +75,7 @@ class Frame:
         name = f" ({self.names[column][:60]!r})" if self.names.get(column) else ""
         if row is None:
             row = self.body[0] if self.header is None else self.header
-        raise InputError(f"In {self.grid.name}, {self.grid.place(row, column)}{name} {problem}.")
+        raise CellError(f"In {self.grid.name}, {self.grid.place(row, column)}{name} {problem}.")
 
     def note(self, text: str) -> None:
         """Record something about this file."""

@@ -28,9 +28,9 @@ def is_long(frame: Frame, free: list[int]) -> bool:
     if len(frame.known.intersection(free)) > 1:
         return False
     quantities = _quantities(frame, free)
-    if frame.named(words.COUNT, quantities):
+    if frame.named(words.COUNTED, quantities):
         quantities = [c for c in quantities if not words.SHARE.match(frame.names[c])]
-        if len(quantities) == 2 == len(free) and words.COUNT.match(frame.names[free[1]]):
+        if len(quantities) == 2 == len(free) and words.COUNTED.match(frame.names[free[1]]):
             return True
     if len(quantities) > 1:
         return False
@@ -67,7 +67,7 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     cells = len(np.unique(rows * len(labels) + columns))
     said = options.get("count") or options.get("category") or frame.header is None
     if count is not None and cells < len(rows):
-        if not (said or words.COUNT.match(frame.names[count])):
+        if not (said or words.COUNTED.match(frame.names[count])):
             frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
         frame.note(f"summed {len(rows):,} lines into {cells:,} cells")
     if count is not None and (absent := len(names) * len(labels) - cells):
@@ -143,7 +143,7 @@ def _quantities(frame: Frame, columns: list[int]) -> list[int]:
         column
         for column in frame.numeric(columns)
         if not (column in frame.fixed or words.CATEGORY.match(frame.names[column]))
-        and (words.COUNT.match(frame.names[column]) or not frame.is_identifier(column))
+        and (words.COUNTED.match(frame.names[column]) or not frame.is_identifier(column))
     ]
 
 
@@ -153,7 +153,7 @@ def _count_column(
     if name := options.get("count"):
         return None if name == "none" else frame.select_one(name, "count")
     quantities = _quantities(frame, free)
-    named = frame.named(words.COUNT, free) or frame.named(words.SHARE, quantities)
+    named = frame.named(words.COUNTED, free) or frame.named(words.SHARE, quantities)
     if len(named) == 1:
         return named[0]
     if not quantities:
@@ -212,7 +212,7 @@ def _key_columns(frame: Frame, free: list[int], count: int | None) -> list[int]:
 def _bare_column(frame: Frame, count: int, options: Options) -> Table:
     """A column of values with no labels, as one sample."""
     name = frame.names[count]
-    if name and not (options.get("count") or words.COUNT.match(name) or words.SHARE.match(name)):
+    if name and not (options.get("count") or words.COUNTED.match(name) or words.SHARE.match(name)):
         frame.refuse(None, count, "may hold counts or categories. Set `count` or `category`")
     return Table(frame.counts([count], options.get("blank")).T, single=True)
 

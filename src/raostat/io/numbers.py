@@ -23,13 +23,13 @@ PERCENT, EXPONENT = 64, 128
 _SPAN_BYTES = 2**17  # a word for each byte of a span then fits in the cache
 _LONGEST = 40
 _EXACT_DIGITS = 15
-_MARKERS = b"na n/a n.a. #n/a <na> nan - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
-_SPACE = rb"(?: |\xc2\xa0|\xe2\x80[\xaf\x89])"
+_MISSING_MARKS = b"na n/a n.a. #n/a <na> nan - -- . ? \xe2\x80\x93 \xe2\x80\x94".split()
+_ANY_SPACE = rb"(?: |\xc2\xa0|\xe2\x80[\xaf\x89])"
 _SPELLING = re.compile(
     rb"(?P<sign>[-+]|\xe2\x88\x92)?(?=[.,]?9)"
     rb"(?:9*|9{1,3}(?P<group>[.,']|\xe2\x80\x99|%b)(?:999(?P=group)|99,)*999)"
     rb"(?:(?P<mark>[.,])(?P<fraction>9*))?(?P<exponent>[eE][-+]?9{1,3})?%b?(?P<percent>%%)?"
-    % (_SPACE, _SPACE)
+    % (_ANY_SPACE, _ANY_SPACE)
 )
 _SHAPES = np.full(256, ord("x"), np.uint8)
 for _byte in b".,'+-eE% \xc2\xa0\xe2\x80\xaf\x89\x99\x88\x92":
@@ -86,7 +86,7 @@ def _plain(words: Array, lengths: Array) -> tuple[Array, Array]:
 
 def _read(chars: Array) -> Iterator[tuple[Array, int, Array | int]]:
     """Groups among cells of one length, given as columns of bytes."""
-    if markers := [marker for marker in _MARKERS if len(marker) == len(chars)]:
+    if markers := [marker for marker in _MISSING_MARKS if len(marker) == len(chars)]:
         # A database writes NULL, but "null" names the row of a null hypothesis.
         missing = np.isin(_joined(_LOWER.take(chars)), markers) | (_joined(chars) == b"NULL")
         yield np.flatnonzero(missing), MISSING, 0

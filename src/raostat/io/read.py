@@ -279,9 +279,9 @@ def _interpret(grid: Grid | Table, options: Options, like: Sequence[str]) -> Tab
         table = replace(table, values=narrowed(table.values))
     else:
         table = replace(table, values=table.values.astype(narrowed(table.stored).dtype))
-    labels = f": {table.listing}" if table.columns else ", with no labels"
-    summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {name}"
-    return replace(table, notes=(f"{summary}{labels}.", *table.notes))
+    summary = f"Read {_many(len(table), 'row')} of {table.width:,} categories from {name}."
+    listing = f"The categories are {table.listing}." if table.columns else f"{name} has no labels."
+    return replace(table, notes=(summary, listing, *table.notes))
 
 
 def _table_in(grid: Grid, options: Options, like: Sequence[str]) -> Table:
