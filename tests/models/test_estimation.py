@@ -104,7 +104,7 @@ def test_a_constant_sample_is_named_or_tested(family):
 @pytest.mark.parametrize("family", [F.Normal(), F.Logistic(), F.Gamma(), F.Weibull()], ids=repr)
 def test_the_likelihood_ratio_is_chi_squared_from_the_stated_size(family):
     null = np.array([2.0, 0.7])
-    x = family.draw(null, (2000, int(family.chi_squared_size(null))), np.random.default_rng(5))
+    x = family.draw(null, (2000, int(family.chi_squared_size)), np.random.default_rng(5))
     gains = family.log_likelihood(x, family.maximum_likelihood(x))
     ratios = 2 * (gains - family.log_likelihood(x, null[None]))
     assert stats.kstest(ratios, stats.chi2(2).cdf).pvalue > 0.005

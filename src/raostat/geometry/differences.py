@@ -12,7 +12,7 @@ import numpy as np
 from raostat.runtime.arrays import TINY, Array
 
 Function = Callable[[Array], Array]
-STEP = 1e-4  # in units over which the function changes by about 1
+DIFFERENCE_STEP = 1e-4  # in units over which the function changes by about 1
 
 
 def stencil_size(dim: int) -> int:
@@ -23,7 +23,7 @@ def stencil_size(dim: int) -> int:
 def expansion(function: Function, points: Array, units: Array | float = 1.0) -> tuple[Array, ...]:
     """The value, the gradient (d, ...) and the Hessian (d, d, ...)."""
     offsets, pairs = _stencil(dim := points.shape[-1])
-    steps = _exact(STEP * units, points)
+    steps = _exact(DIFFERENCE_STEP * units, points)
     values = function(points + _leading(offsets, points) * steps)
     up, down = (values[1:] - values[0]).reshape(2, len(values) // 2, *values.shape[1:])
     first, scale = up[:dim] - down[:dim], _per_axis(steps, values)
@@ -42,7 +42,7 @@ def expansion(function: Function, points: Array, units: Array | float = 1.0) -> 
 def slopes(function: Function, points: Array, units: Array | float = 1.0) -> Array:
     """The gradient alone, shape (d, ...), to about twelve digits."""
     dim = points.shape[-1]
-    steps = _exact(10 * STEP * units, points)
+    steps = _exact(10 * DIFFERENCE_STEP * units, points)
     offsets = np.vstack([reach * np.eye(dim) for reach in (1, -1, 2, -2)])
     values = function(points + _leading(offsets, points) * steps)
     up, down, far_up, far_down = np.split(values, 4)

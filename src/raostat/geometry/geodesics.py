@@ -15,19 +15,11 @@ MOST_LINKS = 2**14  # a smooth path settles within a hundred; this is for one wi
 
 
 class Space(ABC):
-    """A model in coordinates of d dimensions. Chains have shape (count, links + 1, d)."""
+    """A model in its d free coordinates. Chains have shape (count, links + 1, d)."""
 
     width: int  # cells that it takes to measure one link
     tolerance = 1e-6  # between successive extrapolations, the later of which is far better
     path_links = 256  # a spline through so many nodes is right to about six digits
-
-    @abstractmethod
-    def places(self, points: Array) -> Array:
-        """The coordinates of a model's points."""
-
-    @abstractmethod
-    def points(self, places: Array) -> Array:
-        """The inverse of `places`."""
 
     @abstractmethod
     def lengths(self, chains: Array) -> Array:
@@ -49,9 +41,8 @@ class Space(ABC):
         """Chains from which to relax."""
         return straight(starts, ends, links)
 
-    def distances(self, first: Array, second: Array) -> Array:
-        """Between points, row by row."""
-        starts, ends = np.broadcast_arrays(self.places(first), self.places(second))
+    def distances(self, starts: Array, ends: Array) -> Array:
+        """Row by row."""
         links, found = self.links(starts, ends), np.empty(len(starts))
         for count in np.unique(links).tolist():
             alike = np.flatnonzero(links == count)
@@ -64,11 +55,10 @@ class Space(ABC):
         """Points at ``times`` from 0 to 1 along one geodesic, at even speed."""
         from scipy.interpolate import CubicSpline
 
-        ends = self.places(start), self.places(end)
-        chains = self.relaxed(self.guess(*ends, int(self.links(*ends)[0])))
+        chains = self.relaxed(self.guess(start, end, int(self.links(start, end)[0])))
         while chains.shape[1] <= self.path_links:
             chains = self.relaxed(self._doubled(chains))
-        return self.points(CubicSpline(np.linspace(0, 1, chains.shape[1]), chains[0])(times))
+        return CubicSpline(np.linspace(0, 1, chains.shape[1]), chains[0])(times)
 
     def _extrapolated(self, chains: Array) -> Array:
         found, active = np.empty(len(chains)), np.arange(len(chains))

@@ -11,7 +11,7 @@ from raostat.geometry.springs import SmoothSpace
 from raostat.runtime.arrays import TINY, Array
 
 MANY_PAIRS = 10  # from here a spline of a costly metric pays for its table
-DEGREE = 7  # of that spline, which with these nodes usually meets the tolerance
+SPLINE_DEGREE = 7  # of that spline, which with these nodes usually meets the tolerance
 NODES = {1: 200, 2: 48, 3: 20}  # along each axis, by the number of axes
 
 
@@ -20,24 +20,16 @@ class MetricSpace(SmoothSpace):
     """``metric`` takes coordinates of shape (..., d) to (..., d, d)."""
 
     metric: Callable[[Array], Array]
-    chart: Callable[[Array], Array]  # from a model's points to these coordinates
-    back: Callable[[Array], Array]
     width: int = 128  # allows for a metric that is a short sum
     logarithmic: bool = False  # then the metric changes over steps of about 1
     costly: bool = False  # then many paths share a spline of the metric
     slack = 1e-4  # the Hessian is exact, so the last step squares this
 
-    def places(self, points: Array) -> Array:
-        return self.chart(points)
-
-    def points(self, places: Array) -> Array:
-        return self.back(places)
-
-    def distances(self, first: Array, second: Array) -> Array:
-        if not self.costly or max(len(first), len(second)) <= MANY_PAIRS:
-            return super().distances(first, second)
-        metric = _tabulated(self.metric, self.places(np.vstack([first, second])))
-        return replace(self, metric=metric, costly=False).distances(first, second)
+    def distances(self, starts: Array, ends: Array) -> Array:
+        if not self.costly or len(starts) <= MANY_PAIRS:
+            return super().distances(starts, ends)
+        metric = _tabulated(self.metric, np.vstack([starts, ends]))
+        return replace(self, metric=metric, costly=False).distances(starts, ends)
 
     def links(self, starts: Array, ends: Array) -> Array:
         """Enough for each to be short: a long one could hide behind its midpoint's metric."""
@@ -84,9 +76,9 @@ def _tabulated(metric: Callable[[Array], Array], points: Array) -> Callable[[Arr
     table = metric(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
     knots: list[Array] = []
     for axis, nodes in enumerate(axes):
-        along = make_interp_spline(nodes, table, DEGREE, axis=axis, check_finite=False)
+        along = make_interp_spline(nodes, table, SPLINE_DEGREE, axis=axis, check_finite=False)
         table, knots = np.moveaxis(along.c, 0, axis), [*knots, along.t]
-    spline = NdBSpline(tuple(knots), table, DEGREE)
+    spline = NdBSpline(tuple(knots), table, SPLINE_DEGREE)
     trials = points[:: max(1, len(points) // 50)]
     exact = metric(trials)
     scales = np.sqrt(np.diagonal(exact, axis1=1, axis2=2))

@@ -17,8 +17,10 @@ Proposal = Callable[[Array, Array, Array], tuple[Array, Array]]
 # (d, d, count) in those units.
 Derivatives = Callable[[Array, Array, Array], tuple[Array, ...]]
 
-MOST_STEPS = 600  # a regular problem takes about ten, and a long curved valley some hundreds
-ROUNDING = 1e-9  # a relative fall that an objective found by differences can show by chance
+MOST_DESCENT_STEPS = (
+    600  # a regular problem takes about ten, and a long curved valley some hundreds
+)
+NOISY_FALL = 1e-9  # a relative fall that an objective found by differences can show by chance
 PATIENCE = 3  # steps in a row that gain nothing: near a regular minimum, fewer would have settled
 LONGEST_STEP = 2.0  # in units over which the objective bends by 1: a quadratic holds no further
 STUCK = 1e9  # so much damping that only rounding could be stopping the descent
@@ -41,7 +43,7 @@ def descend(
     with np.errstate(all="ignore"):
         values = objective(points, np.arange(len(points)))
         active = np.flatnonzero(np.isfinite(values))
-        for _ in range(MOST_STEPS):
+        for _ in range(MOST_DESCENT_STEPS):
             if not len(active):
                 return points, np.where(np.isnan(values), np.inf, values)
             old, held = values[active], damping[active]
@@ -59,11 +61,11 @@ def descend(
             points[active[better]], values[active[better]] = moved[better], new[better]
             damping[active] = np.where(better, held / 8 * (held > 1e-4), 6 * held + 1e-3)
             # A damped step, as at a kink, is short however far there is to go.
-            least = ROUNDING * (np.abs(old) + floor) + np.where(held > 0, noise / 30, noise)
+            least = NOISY_FALL * (np.abs(old) + floor) + np.where(held > 0, noise / 30, noise)
             gained = old - new > least
             idle[active] = np.where(gained, 0, idle[active] + better)
             active = active[~settled & (held < STUCK) & (idle[active] < PATIENCE)]
-    raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_STEPS} steps.")
+    raise ConvergenceError(f"A fit or a geodesic had not settled after {MOST_DESCENT_STEPS} steps.")
 
 
 def minimise(

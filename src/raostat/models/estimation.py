@@ -23,10 +23,10 @@ from raostat.spaces.observations import Member, Observations
 
 METHODS = ("robust", "hellinger", "likelihood")
 # Rounding biases a spread by 0.4 p² √n standard errors, where p is the commonest value's share.
-COARSE = 0.5
+COARSE_ROUNDING = 0.5
 TURNS = 2  # each leaves step² / 12 variances of the bias that it found
 MOST_VECTORS = 3_000  # in the density estimate behind a misfit, which costs the square of this
-MOST_SHOWN = 6  # of a mixture's weights, the largest
+SHOWN_WEIGHTS = 6  # of a mixture's weights, the largest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +83,8 @@ class Estimate:
                 found = f"parameters={self.parameters}, standard_errors={self.standard_errors}"
             else:
                 top = sorted(self.weights.items(), key=lambda own: -np.mean(own[1]))
-                found = ", ".join(f"{n}={np.round(own, 3)}" for n, own in top[:MOST_SHOWN])
-                found += ", ..." * (len(top) > MOST_SHOWN)
+                found = ", ".join(f"{n}={np.round(own, 3)}" for n, own in top[:SHOWN_WEIGHTS])
+                found += ", ..." * (len(top) > SHOWN_WEIGHTS)
             return f"Estimate({found}, misfit={np.round(self.misfit, 4)})"
 
 
@@ -151,7 +151,7 @@ def _without_rounding(family: Any, raw: Measurements) -> Measurements:
     samples = list(raw.samples)
     for row, sample in enumerate(samples):
         ties = [np.unique(own, return_counts=True)[1] for own in sample.reshape(len(sample), -1).T]
-        coarse = max(own.max() for own in ties) ** 2 > COARSE * len(sample) ** 1.5
+        coarse = max(own.max() for own in ties) ** 2 > COARSE_ROUNDING * len(sample) ** 1.5
         fault = raw.variables == 1 and family.fault(sample)
         if not (coarse or fault) or min(map(len, ties)) <= FEW_VALUES:
             continue

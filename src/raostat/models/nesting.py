@@ -9,7 +9,6 @@ import numpy as np
 from raostat.geometry.differences import natural_units
 from raostat.models.base import Model, Points
 from raostat.models.families.family import Family
-from raostat.models.families.multinormal import MultivariateNormal
 from raostat.models.families.tied import Tied, has_ties
 from raostat.models.simplex import Simplex
 from raostat.models.submodels.mixtures import Mixture
@@ -102,8 +101,7 @@ class Nesting:
     @property
     def is_pivotal(self) -> bool:
         """Whether changes of units map the members onto each other, so that any one will do."""
-        null = self.null
-        return isinstance(null, MultivariateNormal) or getattr(null, "equivariant", False)
+        return getattr(self.null, "equivariant", False)
 
     def errors(self, batch: Array, fits: Array) -> Array:
         """Standard errors of each free coordinate with the others held, in the shape of fits."""

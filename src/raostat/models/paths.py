@@ -26,10 +26,13 @@ class Charted(Regular):
         """Whether the distance between such points takes only milliseconds."""
 
     def information_distance(self, first: Array, second: Array) -> Array:
-        return self._space(first).distances(first, second)
+        ends = np.broadcast_arrays(self.to_free(first), self.to_free(second))
+        return self._space(first).distances(*ends)
 
     def geodesic(self, start: Array, end: Array, times: Array) -> Array:
-        return self._space(start).path(start, end, times)
+        return self.from_free(
+            self._space(start).path(self.to_free(start), self.to_free(end), times)
+        )
 
     def effect_size(self, first: Array, second: Array) -> Array:
         """The distance if it is quick, or else along a line in free coordinates.

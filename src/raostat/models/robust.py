@@ -13,7 +13,7 @@ import numpy as np
 
 from raostat.models.families.family import Family
 from raostat.models.families.fitting import bulk
-from raostat.models.families.intervals import EDGE
+from raostat.models.families.intervals import EDGE_MARGIN
 from raostat.models.families.kernel_density import beyond_reach
 from raostat.models.families.product import Product
 from raostat.models.submodels.submodel import Submodel
@@ -24,10 +24,10 @@ FALSE_ALARMS = 0.002  # the chance that a clean sample loses anything
 THIN, FEW = 5, 3  # so few cells of under this count move Beran's estimate by a fifth of an error
 MOST_ROUNDS = 20  # of setting aside and refitting, which takes two or three
 FILLS = 5  # in each round; each shrinks a wild cell's effect by its share of the information
-DRAWS = 2_000  # from a member, to find how unlikely its observations get
+MEMBER_DRAWS = 2_000  # from a member, to find how unlikely its observations get
 # Gaps between the two estimates, in standard errors. A bias of the first still covers 0.945, and
 # clean samples seldom reach the second.
-HARMLESS, PLAIN = 0.2, 2.0
+HARMLESS_GAP, PLAIN_GAP = 0.2, 2.0
 
 
 def robust_estimate(model: Any, samples: Array) -> Array:
@@ -50,8 +50,8 @@ def robust_estimate(model: Any, samples: Array) -> Array:
     with np.errstate(all="ignore"):
         gaps = np.sqrt(sizes) * model.hellinger_distance(others, points)
     # A search only nears an edge, as for counts that are all 0, where the other is exact.
-    harmless = (gaps < HARMLESS) & (gaps > 2 * np.sqrt(sizes * EDGE))
-    return np.where((harmless | (sound & (gaps > PLAIN)))[:, None], points, others)
+    harmless = (gaps < HARMLESS_GAP) & (gaps > 2 * np.sqrt(sizes * EDGE_MARGIN))
+    return np.where((harmless | (sound & (gaps > PLAIN_GAP)))[:, None], points, others)
 
 
 def _rough(family: Family, samples: Array) -> Array:
@@ -67,7 +67,7 @@ def _is_sound(family: Any, sample: Array, point: Array) -> bool:
     copies = np.unique(sample, return_counts=True)[1]
     if family.discrete:
         return (copies < THIN).sum() <= min(FEW, len(copies) // 2, len(copies) - 2)
-    drawn = family.draw(point, (DRAWS,), np.random.default_rng(0))
+    drawn = family.draw(point, (MEMBER_DRAWS,), np.random.default_rng(0))
     return 2 * copies.max() <= len(sample) and not beyond_reach(drawn, family.values)
 
 
@@ -107,10 +107,13 @@ def _without_wild_values(family: Family, sample: Array, point: Array) -> Array:
     if family.discrete and sample.ndim == 1:
         # From an edge, as where nearly all counts are 0, even a 2 would be wild.
         gaps = np.abs(sample - np.median(sample))
-        if np.ptp(family.draw(point, (DRAWS,), np.random.default_rng(0))) == 0 and gaps.any():
+        if (
+            np.ptp(family.draw(point, (MEMBER_DRAWS,), np.random.default_rng(0))) == 0
+            and gaps.any()
+        ):
             point = family.maximum_likelihood(sample[gaps <= gaps[gaps > 0].min()][None])[0]
     for _ in range(MOST_ROUNDS):
-        drawn = family.draw(point, (DRAWS,), np.random.default_rng(0))
+        drawn = family.draw(point, (MEMBER_DRAWS,), np.random.default_rng(0))
         with np.errstate(all="ignore"):
             own, seen = (family.log_densities(x[None], point[None])[0] for x in (drawn, sample))
         # A log density's lower tail is close to exponential, so it can be extrapolated.

@@ -23,9 +23,9 @@ from raostat.spaces.rounding.matching import recorded_alike
 
 # Rounding moves a test's noncentrality by a small part of n p², where p is the greatest probability
 # of a recorded value. Below this the sample is left alone, and has the textbook statistic.
-HARMLESS = 0.25
+HARMLESS_ROUNDING = 0.25
 DRAWS_EACH = 32  # or more for each observation, so that they add under 3% to its variance
-DRAWS = (2**12, 2**23)  # the least and the most
+DRAW_LIMITS = (2**12, 2**23)  # the least and the most
 
 
 class Sampled(Protocol):
@@ -148,7 +148,7 @@ class Member:
         for drawn, recorded, low, high in columns:
             share = (drawn.searchsorted(high) - drawn.searchsorted(low)).max() / len(drawn)
             shown = len(distinct_values(recorded)[0])
-            if shown < len(sample) and (shown <= 2 or len(sample) * share**2 > HARMLESS):
+            if shown < len(sample) and (shown <= 2 or len(sample) * share**2 > HARMLESS_ROUNDING):
                 return True
         return False
 
@@ -168,7 +168,7 @@ class Member:
 
     def _draws(self, size: int) -> Array:
         """Sorted along each variable, and enough to stand in for the null beside a sample."""
-        count = int(np.clip(DRAWS_EACH << size.bit_length(), *DRAWS))
+        count = int(np.clip(DRAWS_EACH << size.bit_length(), *DRAW_LIMITS))
         if count not in self.drawn:
             rng = np.random.default_rng(0)
             self.drawn[count] = np.sort(self.family.draw(self.vector, (count,), rng), axis=0)

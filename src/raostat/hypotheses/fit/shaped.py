@@ -10,7 +10,6 @@ from raostat.hypotheses.fit.composite import Composite, read_observations
 from raostat.laws.bootstrap import LinearResiduals, Ranks, Residuals, TalliedResiduals
 from raostat.laws.counts import Multinomial
 from raostat.models.families.family import Family
-from raostat.models.families.irregular import Irregular
 from raostat.models.families.unrounding import unrounded
 from raostat.models.nesting import Nesting
 from raostat.models.simplex import Simplex
@@ -95,7 +94,7 @@ class Shaped(Unshaped):
     def _law(self, member: Array, ranks: Ranks) -> Residuals:
         family, size = self.nesting.null, ranks.size
         parts = ranks, family.space.law(member, size), partial(_residuals, family, ranks)
-        if size < LINEAR_SIZE or isinstance(family, Irregular):
+        if size < LINEAR_SIZE or not family.regular:
             return Residuals(*parts)
         drawn = family.draw(member, (QUANTILE_DRAWS,), np.random.default_rng(0))
         if not family.discrete:

@@ -7,7 +7,7 @@ from scipy.special import betainc, betaln, digamma, gammaln, pdtr, xlog1py, xlog
 
 from raostat.geometry.metrics import MetricSpace
 from raostat.geometry.sphere import arc_length, hellinger
-from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
+from raostat.models.families.intervals import COUNT, EDGE_MARGIN, POSITIVE, UNIT, Interval
 from raostat.models.families.named import Values
 from raostat.models.families.parametric import Parametric
 from raostat.runtime.arrays import Array, completed
@@ -32,6 +32,20 @@ def _dispersion_information(k: Any, failure: Any) -> Array:
     )
 
 
+def _unfolded(points: Array) -> Array:
+    """A negative binomial's log mean and ``-log p``. Paths would snag on the fold of `to_free`."""
+    return np.log(np.column_stack([points[:, 0] * (1 / points[:, 1] - 1), 1 / points[:, 1]]))
+
+
+def _unfolded_metric(at: Array) -> Array:
+    # By way of the information in k and p, the small direction would be lost to rounding.
+    k, failure = np.exp(at[..., 0]) / np.expm1(at[..., 1]), -np.expm1(-at[..., 1])
+    slopes = np.stack([k, -k / failure], axis=-1)[..., None]
+    matrix = slopes * slopes.mT * _dispersion_information(k, failure)[..., None, None]
+    matrix[..., 0, 0] += k * failure
+    return matrix
+
+
 class Poisson(Parametric):
     """Probabilities ``mean^x exp(-mean) / x!``.
 
@@ -43,6 +57,7 @@ class Poisson(Parametric):
 
     domains = {"mean": POSITIVE}
     values = COUNT
+    solved = True
 
     def __init__(self, mean: float | None = None) -> None:
         super().__init__(mean=mean)
@@ -58,9 +73,6 @@ class Poisson(Parametric):
 
     def _draw(self, rng: np.random.Generator, size: Any, mean: Any) -> Array:
         return rng.poisson(mean, size)
-
-    def _solved(self) -> bool:
-        return True
 
     def _starts(self, samples: Array) -> list[Values]:
         return [{"mean": samples.mean(axis=1)}]
@@ -86,6 +98,7 @@ class Binomial(Parametric):
 
     domains = {"p": UNIT}
     constants = {"trials": TRIALS}
+    solved = True
 
     def __init__(self, trials: int, p: float | None = None) -> None:
         super().__init__(trials=trials, p=p)
@@ -103,9 +116,6 @@ class Binomial(Parametric):
 
     def _draw(self, rng: np.random.Generator, size: Any, p: Any, trials: float) -> Array:
         return rng.binomial(int(trials), p, size)
-
-    def _solved(self) -> bool:
-        return True
 
     def _starts(self, samples: Array) -> list[Values]:
         return [{"p": samples.mean(axis=1) / self.fixed["trials"]}]
@@ -157,7 +167,7 @@ class NegativeBinomial(Parametric):
         if self.fixed:
             return super().to_free(points)
         # On the fold itself a search has no slope to follow, so it starts just beside it.
-        odds = (1 / points[..., 1] - 1).clip(LEAST_ODDS * (1 + EDGE))
+        odds = (1 / points[..., 1] - 1).clip(LEAST_ODDS * (1 + EDGE_MARGIN))
         return np.stack([np.log(points[..., 0] * odds), np.arcsinh((odds - LEAST_ODDS) ** 0.5)], -1)
 
     def from_free(self, free: Array) -> Array:
@@ -166,31 +176,26 @@ class NegativeBinomial(Parametric):
         odds = LEAST_ODDS + np.sinh(free[..., 1]) ** 2
         return np.stack([np.exp(free[..., 0]) / odds, 1 / (1 + odds)], axis=-1)
 
-    def _space(self, points: Array) -> MetricSpace:
+    def information_distance(self, first: Array, second: Array) -> Array:
         if self.fixed:
-            return super()._space(points)
+            return super().information_distance(first, second)
+        return MetricSpace(_unfolded_metric).distances(
+            *np.broadcast_arrays(_unfolded(first), _unfolded(second))
+        )
 
-        # Paths would snag on the fold, so they run in the log mean and -log p. By way of the
-        # information in k and p, the small direction would be lost to rounding.
-        def metric(at: Array) -> Array:
-            k, failure = members(at)[..., 0], -np.expm1(-at[..., 1])
-            slopes = np.stack([k, -k / failure], axis=-1)[..., None]
-            matrix = slopes * slopes.mT * _dispersion_information(k, failure)[..., None, None]
-            matrix[..., 0, 0] += k * failure
-            return matrix
-
-        def places(points: Array) -> Array:
-            return np.log(np.stack([points[:, 0] * (1 / points[:, 1] - 1), 1 / points[:, 1]], -1))
-
-        def members(at: Array) -> Array:
-            return np.stack([np.exp(at[..., 0]) / np.expm1(at[..., 1]), np.exp(-at[..., 1])], -1)
-
-        return MetricSpace(metric, places, members)
+    def geodesic(self, start: Array, end: Array, times: Array) -> Array:
+        if self.fixed:
+            return super().geodesic(start, end, times)
+        mean, odds = np.exp(
+            MetricSpace(_unfolded_metric).path(_unfolded(start), _unfolded(end), times)
+        ).T - [[0], [1]]
+        return np.column_stack([mean / odds, 1 / (1 + odds)])
 
     def _draw(self, rng: np.random.Generator, size: Any, k: Any, p: Any) -> Array:
         return rng.negative_binomial(k, p, size)
 
-    def _solved(self) -> bool:
+    @property
+    def solved(self) -> bool:  # type: ignore[override]
         return "k" in self.fixed
 
     def _starts(self, samples: Array) -> list[Values]:

@@ -77,7 +77,7 @@ class Custom(Parametric):
 
     def check_spread(self, sample: Array) -> None:
         super().check_spread(sample)
-        if fitting.heavily_tied(self, sample[None])[0]:
+        if len(fitting.heavily_tied(self, sample[None])):
             self.maximum_likelihood(sample[None])
 
     def _guesses(self, samples: Array) -> list[list[Array]]:

@@ -38,9 +38,11 @@ class Family(Regular):
     tie_tolerance = 1e-7
     takes_vectors = False
     discrete = False
-    # Whether the law of ``cdf(x, maximum_likelihood(x))`` is the same at every member, as it is
+    # Whether the law of a sample's residuals from its fit is the same at every member, as it is
     # where the free parameters are a location and a scale, of x or of its logarithm.
     equivariant = False
+    regular = True  # whether the support stays put, so that a fit is smooth in the sample
+    chi_squared_size = np.inf  # from which the likelihood ratio's limit is nearer than a simulation
 
     def log_density(self, x: Any, at: Point) -> Array:
         """Of each observation, shape (n,)."""
@@ -127,14 +129,6 @@ class Family(Regular):
     def draw(self, vector: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Observations of one member."""
 
-    @abstractmethod
-    def to_free(self, points: Array) -> Array:
-        """Coordinates with no constraints. A point on an edge is moved just inside."""
-
-    @abstractmethod
-    def from_free(self, free: Array) -> Array:
-        """The inverse of `to_free`."""
-
     def free_scales(self, points: Array) -> tuple[Array | float, Array | float]:
         """For each free coordinate: a guess at a change that matters, and the most to try."""
         return 1.0, np.inf
@@ -149,10 +143,6 @@ class Family(Regular):
     def standardised(self, vector: Array) -> tuple[Family, Array]:
         """The family in units where this member's spread is 1, and each parameter's unit."""
         return self, np.ones(len(vector))
-
-    def chi_squared_size(self, null: Array) -> float:
-        """The size from which the likelihood ratio's limit is nearer than a simulation."""
-        return np.inf
 
     def whitened_scores(self, x: Array, vector: Array) -> Array:
         """Scores of observations, shape (n, parameters), with the identity as their covariance."""
@@ -172,7 +162,7 @@ class Family(Regular):
         return euclidean(self.whitened_scores(x, vector), self.whitened_scores(y, vector))
 
     def is_at_limit(self, law: Law, null: Array) -> bool:
-        return law.sizes[0] >= self.chi_squared_size(null)
+        return law.sizes[0] >= self.chi_squared_size
 
     def locate(self, distributions: Array) -> Array:
         return distributions

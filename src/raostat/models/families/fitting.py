@@ -1,5 +1,8 @@
 """Batched searches for the estimates that have no closed form."""
 
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 
 from raostat.geometry.differences import natural_units
@@ -11,9 +14,9 @@ from raostat.runtime.errors import ConvergenceError, InputError
 MOST_SOLVED_PARAMETERS = 27  # a normal of six variables; differences cost the square of this
 SCORING_STEPS = 25  # a regular fit takes under ten, and the others go to the damped search
 SCORING_REACH = 0.5  # of one step, in information distance: the metric changes over about 1
-TIED = 0.1  # the share of equal values that can make a density with free tails collapse
+HEAVY_TIES = 0.1  # the share of equal values that can make a density with free tails collapse
 SPIKE = 1e3  # a density times the gap to the next value, which is under 1 for a sound fit
-NEGLIGIBLE = 0.01  # of log likelihood, gained on a ridge that climbs to a limit of the family
+RIDGE_GAIN = 0.01  # of log likelihood, gained on a ridge that climbs to a limit of the family
 BULK = 0.7  # the share of a sample from which a robust search starts
 
 
@@ -68,7 +71,7 @@ def search(
 ) -> Array:
     """The points of least loss, from several starts. ``loss`` takes points and rows."""
     check_size(family, starts[0])
-    rows, noise = np.arange(len(samples)), NEGLIGIBLE / samples.shape[1]
+    rows, noise = np.arange(len(samples)), RIDGE_GAIN / samples.shape[1]
 
     def free_loss(free: Array, rows: Array) -> Array:
         return loss(family.from_free(free), rows)
@@ -79,15 +82,26 @@ def search(
             units = natural_units(lambda at: free_loss(at, rows), free, units, most)
         return minimise(free_loss, free, width, units, noise, most, derivatives)
 
-    try:
-        with np.errstate(all="ignore"):
-            fits = [descent(start) for start in starts]
-    except ConvergenceError:
-        raise _no_fit(family, samples) from None
-    found, losses = map(np.array, zip(*fits, strict=True))
-    if not np.isfinite(losses.min(axis=0)).all():
-        raise _no_fit(family, samples)
-    return family.from_free(found[losses.argmin(axis=0), rows])
+    with suppress(ConvergenceError), np.errstate(all="ignore"):
+        found, losses = map(np.array, zip(*map(descent, starts), strict=True))
+        if np.isfinite(losses.min(axis=0)).all():
+            return family.from_free(found[losses.argmin(axis=0), rows])
+    check_collapse(family, samples, None)
+    raise ConvergenceError(
+        f"No best member of {family!r} was found for {samples.shape[1]} observations: the fit "
+        "runs to the edge of the family. Fix a parameter, or choose a smaller family."
+    )
+
+
+def likeliest(
+    family: Any, samples: Array, starts: list[Array], derivatives: Derivatives | None = None
+) -> Array:
+    """By `search`."""
+
+    def loss(points: Array, rows: Array) -> Array:
+        return family.log_likelihood(samples[rows], points) / -samples.shape[1]
+
+    return search(family, loss, starts, samples, samples[0].size, derivatives)
 
 
 def bulk(samples: Array) -> Array:
@@ -128,31 +142,21 @@ def check_size(family: Family, points: Array) -> None:
 
 
 def heavily_tied(family: Family, samples: Array) -> Array:
-    """Whether each sample repeats a value more than measurements of a density would."""
+    """The samples that repeat a value more than measurements of a density would."""
     if samples.ndim > 2 or family.discrete:
-        return np.zeros(len(samples), bool)
-    return most_repeated(samples)[1] > max(1, TIED * samples.shape[1])
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(most_repeated(samples)[1] > max(1, HEAVY_TIES * samples.shape[1]))
 
 
-def check_collapse(family: Family, samples: Array, points: Array) -> None:
-    """Refuse fits that are a spike on a repeated value, far narrower than the gap to the next."""
-    tied = heavily_tied(family, samples)
-    if not tied.any():
+def check_collapse(family: Family, samples: Array, points: Array | None) -> None:
+    """Refuse heavy ties that have no fit, or one far narrower than the gap to the next value."""
+    if not len(tied := heavily_tied(family, samples)):
         return
-    values, copies = most_repeated(samples[tied])
-    gaps = np.abs(samples[tied] - values[:, None])
-    nearest = np.where(gaps > 0, gaps, gaps.max(axis=1, keepdims=True)).min(axis=1)
-    with np.errstate(all="ignore"):
-        spikes = family.log_densities(values[:, None], points[tied])[:, 0] + np.log(nearest)
+    (values, copies), spikes = most_repeated(samples[tied]), np.full(len(tied), np.inf)
+    if points is not None:
+        gaps = np.abs(samples[tied] - values[:, None])
+        nearest = np.where(gaps > 0, gaps, gaps.max(axis=1, keepdims=True)).min(axis=1)
+        with np.errstate(all="ignore"):
+            spikes = family.log_densities(values[:, None], points[tied])[:, 0] + np.log(nearest)
     if spikes[worst := spikes.argmax()] > np.log(SPIKE):
         raise tied_error(family, values[worst], copies[worst], samples.shape[1])
-
-
-def _no_fit(family: Family, samples: Array) -> Exception:
-    if (tied := heavily_tied(family, samples)).any():
-        values, copies = most_repeated(samples[tied])
-        return tied_error(family, values[0], copies[0], samples.shape[1])
-    return ConvergenceError(
-        f"No best member of {family!r} was found for {samples.shape[1]} observations: the fit "
-        "runs to the edge of the family. Fix a parameter, or choose a smaller family."
-    )

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_ndtr, poch
 
-from raostat.geometry.optimise import Derivatives
-from raostat.models.families import standard
+from raostat.models.families import fitting, standard
 from raostat.models.families.counts import Binomial, NegativeBinomial, Poisson
 from raostat.models.families.custom import Custom, checked_interval
 from raostat.models.families.intervals import POSITIVE, REAL, Interval
@@ -138,6 +137,10 @@ class FromSciPy(Custom):
     def costly(self) -> bool:  # type: ignore[override]
         return self.built_in is None
 
+    @property
+    def chi_squared_size(self) -> float:  # type: ignore[override]
+        return ours.chi_squared_size if (ours := self.built_in) else np.inf
+
     def _log_density(self, x: Array, **values: Any) -> Array:
         scale = values.get("scale", 1)
         with np.errstate(all="ignore"):
@@ -177,10 +180,6 @@ class FromSciPy(Custom):
             best[lost] = self.pack(super()._starts(samples[lost])[0])
         return [self.unpack(best)]
 
-    def _derivatives(self, samples: Array) -> Derivatives | None:
-        placed = self.free[-2:] == ["loc", "scale"]
-        return partial(standard.derivatives, self, samples) if placed else None
-
     def _renamed(self, values: Values) -> Values:
         names = BUILT_IN[self.distribution.name][1]
         return {own.name: own.there(values[name]) for name, own in names.items() if name in values}
@@ -200,7 +199,12 @@ class FromSciPy(Custom):
     def maximum_likelihood(self, samples: Array) -> Array:
         if ours := self.built_in:
             return self._back(ours, ours.maximum_likelihood(samples))
-        return super().maximum_likelihood(samples)
+        if self.free[-2:] != ["loc", "scale"]:
+            return super().maximum_likelihood(samples)
+        derivatives = partial(standard.derivatives, self, samples)
+        found = fitting.likeliest(self, samples, self.starts(samples), derivatives)
+        fitting.check_collapse(self, samples, found)
+        return found
 
     def minimum_hellinger(self, samples: Array) -> Array:
         if ours := self.built_in:
@@ -229,13 +233,9 @@ class FromSciPy(Custom):
         units = self._units(points)[..., None]
         return found / units / units.mT
 
-    def chi_squared_size(self, null: Array) -> float:
-        return ours.chi_squared_size(self._there(ours, null)) if (ours := self.built_in) else np.inf
-
     def check_spread(self, sample: Array) -> None:
-        return (
-            ours.check_spread(sample) if (ours := self.built_in) else super().check_spread(sample)
-        )
+        check = ours.check_spread if (ours := self.built_in) else super().check_spread
+        check(sample)
 
     def _distance(self, p: Values, q: Values) -> Array | None:
         if self.free != ["loc", "scale"]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from raostat.runtime.arrays import TINY, Array
 
-EDGE = 1e-6  # how far inside its range a search starts, when an estimate is on an end
-LARGEST_LOG = -np.log(TINY)
+EDGE_MARGIN = 1e-6  # how far inside its range a search starts, when an estimate is on an end
+LOG_RANGE = -np.log(TINY)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Interval:
             return np.arcsinh(values) if self.unitless else values
         gaps = (values - self.low, self.high - values)
         up, down = (
-            np.log(np.where(gap > 0, gap, EDGE)) if np.isfinite(end) else 0
+            np.log(np.where(gap > 0, gap, EDGE_MARGIN)) if np.isfinite(end) else 0
             for gap, end in zip(gaps, (self.low, self.high), strict=True)
         )
         return np.subtract(up, down)
@@ -56,10 +56,10 @@ class Interval:
     def from_line(self, line: Array) -> Array:
         """The inverse of `to_line`."""
         if self.unitless:
-            return np.sinh(np.clip(line, -LARGEST_LOG, LARGEST_LOG))
+            return np.sinh(np.clip(line, -LOG_RANGE, LOG_RANGE))
         if self.high == np.inf:
-            return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, LARGEST_LOG))
-        fall = np.exp(-line.clip(-LARGEST_LOG, LARGEST_LOG))
+            return line if self.low == -np.inf else self.low + np.exp(np.minimum(line, LOG_RANGE))
+        fall = np.exp(-line.clip(-LOG_RANGE, LOG_RANGE))
         if self.low == -np.inf:
             return self.high - fall
         return self.low + (self.high - self.low) / (1 + fall)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from raostat.models.families import fitting
 from raostat.models.families.from_scipy import FromSciPy, check_usable, shape_domains
 from raostat.models.families.intervals import POSITIVE, REAL
 from raostat.models.families.named import Values
@@ -38,12 +37,13 @@ class Irregular(Parametric):
     """
 
     powers = {"loc": 1, "scale": 1}
-    costly = True
+    costly, regular = True, False
 
     def __init__(self, distribution: Any, **fixed: float) -> None:
         self.distribution = distribution
         self.shape_domains = shape_domains(distribution, {})
         self.domains = self.shape_domains | {"loc": REAL, "scale": POSITIVE}
+        self.solved = not self.shape_domains
         super().__init__(**fixed)
         self.values = POSITIVE if fixed else REAL
 
@@ -57,15 +57,6 @@ class Irregular(Parametric):
         return np.where(
             inside, safe_log(np.diff(levels, prepend=0, append=1)).sum(axis=-1), -np.inf
         )
-
-    def maximum_likelihood(self, samples: Array) -> Array:
-        def loss(points: Array, rows: Array) -> Array:
-            return -self.log_likelihood(samples[rows], points) / samples.shape[1]
-
-        starts = self.starts(samples)
-        if not self.shape_domains:
-            return starts[0]
-        return fitting.search(self, loss, starts, samples, samples.shape[1])
 
     def _starts(self, samples: Array) -> list[Values]:
         """Members with the extremes at their expected levels. That is a uniform's exact fit."""

@@ -10,7 +10,7 @@ import numpy as np
 from raostat.models.families.intervals import Interval
 from raostat.runtime.arrays import TINY, Array, row_blocks
 
-REACH = 7.0  # 33 spreads from the median; values beyond count as misfit
+KERNEL_REACH = 7.0  # 33 spreads from the median; values beyond count as misfit
 
 
 class Roots(NamedTuple):
@@ -48,8 +48,10 @@ def kernel_estimate(samples: Array, values: Interval) -> Roots:
     centre, spread = _centre_and_spread(line := values.to_line(samples))
     # Narrower than suits the density itself, as smoothing biases the fitted parameters.
     bandwidth = 0.9 * size ** (-1 / 3)
-    times, step = np.linspace(-REACH, REACH, min(int(3 * REACH / bandwidth), 1500), retstep=True)
-    places = (2 * np.arcsinh((line - centre) / spread / 2) + REACH) / step
+    times, step = np.linspace(
+        -KERNEL_REACH, KERNEL_REACH, min(int(3 * KERNEL_REACH / bandwidth), 1500), retstep=True
+    )
+    places = (2 * np.arcsinh((line - centre) / spread / 2) + KERNEL_REACH) / step
     kept = (places >= 0) & (places < len(times) - 1)
     slots = np.where(kept, places, 0).astype(np.intp) + len(times) * np.arange(count)[:, None]
     binned = sum(
@@ -66,7 +68,7 @@ def kernel_estimate(samples: Array, values: Interval) -> Roots:
 def beyond_reach(sample: Array, values: Interval) -> bool:
     """Whether `kernel_estimate` would leave out some of a sample."""
     centre, spread = _centre_and_spread(line := values.to_line(sample)[None])
-    return bool((np.abs(line - centre) > 2 * np.sinh(REACH / 2) * spread).any())
+    return bool((np.abs(line - centre) > 2 * np.sinh(KERNEL_REACH / 2) * spread).any())
 
 
 def joint_kernel_estimate(line: Array) -> Roots:

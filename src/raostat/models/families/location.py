@@ -37,6 +37,7 @@ class LocationScale(Parametric):
     a: float
     b: float
     log_concave = True
+    tied_share = 1.0  # of equal values, from which the likelihood grows as the scale shrinks
 
     def __init__(self, location: float | None = None, scale: float | None = None) -> None:
         super().__init__(**dict(zip(self.domains, (location, scale), strict=True)))
@@ -56,7 +57,8 @@ class LocationScale(Parametric):
     def _standard_cdf(self, z: Array) -> Array | None:
         return None
 
-    def chi_squared_size(self, null: Array) -> float:
+    @property
+    def chi_squared_size(self) -> float:  # type: ignore[override]
         # Heavy tails, which leave less information on the scale than a normal's 2, take longer.
         return REGULAR_SIZE * (1 if self.log_concave else max(1, 2 / self.b))
 
@@ -99,44 +101,31 @@ class LocationScale(Parametric):
         scale = np.median(gaps, axis=1) + gaps.mean(axis=1) / samples.shape[1] + TINY
         return [{"location": centre, "scale": scale} for centre in centres]
 
-    def _tied_share(self) -> float:
-        """The share of equal values from which the likelihood grows as the scale shrinks."""
-        return 1.0
-
-    def _collapses(self, samples: Array) -> tuple[Array, Array, Array]:
-        """Whether each sample has that share, at what value, and with how many copies."""
+    def _ties(self, samples: Array) -> tuple[Array, Array]:
+        """The value to which each sample's fit narrows without end, and its copies: 0 if none."""
         location, scale = self.domains
-        values, copies = samples[:, 0], np.zeros(len(samples), int)
-        if location in self.fixed:
-            values = np.full(len(samples), self.fixed[location])
-        if self._tied_share() < 1 and location not in self.fixed:
+        values = np.full(len(samples), self.fixed.get(location, samples[:, 0]))
+        if self.tied_share < 1 and location in self.free:
             values = fitting.most_repeated(samples)[0]
-        if scale not in self.fixed:
-            copies = (samples == values[:, None]).sum(axis=1)
+        copies = (samples == values[:, None]).sum(axis=1) * (scale in self.free)
         # On the limit itself, a sample with no ties has a ridge of equally good fits.
-        return (
-            copies - (copies == 1) * 1e-9 >= self._tied_share() * samples.shape[1],
-            values,
-            copies,
-        )
+        enough = self.tied_share * samples.shape[1]
+        return values, copies * np.where(copies > 1, copies >= enough, copies > enough)
 
     def check_spread(self, sample: Array) -> None:
         super().check_spread(sample)
-        (collapses,), (value,), (copies,) = self._collapses(sample[None])
-        if collapses:
+        (value,), (copies,) = self._ties(sample[None])
+        if copies:
             raise fitting.tied_error(self, value, copies, len(sample))
 
     def maximum_likelihood(self, samples: Array) -> Array:
-        if self._solved():
+        if self.solved or not (ties := self._ties(samples))[1].any():
             return super().maximum_likelihood(samples)
         # A test may meet such a sample among its draws, so it gets the narrowest member there is.
-        collapses, values, _ = self._collapses(samples)
-        if not collapses.any():
-            return super().maximum_likelihood(samples)
         narrowest = np.finfo(float).eps * np.abs(samples).max(axis=1) + TINY
-        found = self.pack({"location": values, "scale": narrowest})
-        if not collapses.all():
-            found[~collapses] = super().maximum_likelihood(samples[~collapses])
+        found = self.pack({"location": ties[0], "scale": narrowest})
+        if (rest := ties[1] == 0).any():
+            found[rest] = super().maximum_likelihood(samples[rest])
         return found
 
 
@@ -152,6 +141,7 @@ class Normal(LocationScale):
     domains = {"mean": REAL, "sd": POSITIVE}
     powers = {"mean": 1, "sd": 1}
     a, b = 1, 2
+    solved = True
 
     def __init__(self, mean: float | None = None, sd: float | None = None) -> None:
         super().__init__(mean, sd)
@@ -169,9 +159,6 @@ class Normal(LocationScale):
         from scipy.special import ndtr
 
         return ndtr(z)
-
-    def _solved(self) -> bool:
-        return True
 
     def _starts(self, samples: Array) -> list[Values]:
         # From the first value, so that equal values are exactly their mean.
@@ -261,6 +248,7 @@ class StudentT(LocationScale):
         self.constants = {"df": POSITIVE}
         self.df = self.fixed["df"] = self._checked("df", df)
         self.a, self.b = (self.df + 1) / (self.df + 3), 2 * self.df / (self.df + 3)
+        self.tied_share = self.df / (self.df + 1)  # Kent and Tyler (1991)
 
     def _log_standard(self, z: Array) -> Array:
         constant = lgamma((self.df + 1) / 2) - lgamma(self.df / 2) - np.log(np.pi * self.df) / 2
@@ -276,9 +264,6 @@ class StudentT(LocationScale):
         from scipy.special import stdtr
 
         return stdtr(self.df, z)
-
-    def _tied_share(self) -> float:
-        return self.df / (self.df + 1)  # Kent and Tyler (1991)
 
 
 class Cauchy(StudentT):

@@ -7,6 +7,7 @@ import numpy as np
 
 from raostat.geometry.normals import normal_distances, normal_path
 from raostat.geometry.pairwise import euclidean, pairwise
+from raostat.laws.base import Law
 from raostat.models.families.intervals import REAL
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
 from raostat.models.families.named import Values
@@ -44,7 +45,7 @@ class MultivariateNormal(Parametric):
     """
 
     domains = {"mean": REAL, "cov": REAL}
-    takes_vectors = True
+    takes_vectors = solved = equivariant = True
 
     def __init__(self, mean: Any = None, cov: Any = None) -> None:
         super().__init__(mean=mean, cov=cov)
@@ -161,9 +162,6 @@ class MultivariateNormal(Parametric):
     def _draw(self, rng: np.random.Generator, size: Any, mean: Array, cov: Array) -> Array:
         return mean + rng.standard_normal((*size, len(mean))) @ _factor(cov).T
 
-    def _solved(self) -> bool:
-        return True
-
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
         if "cov" in self.fixed:
@@ -202,8 +200,8 @@ class MultivariateNormal(Parametric):
     def check_spread(self, sample: Array) -> None:
         self._regular(sample, self.maximum_likelihood(sample[None])[0])
 
-    def chi_squared_size(self, null: Array) -> float:
-        return REGULAR_SIZE * self.variables(null)
+    def is_at_limit(self, law: Law, null: Array) -> bool:
+        return law.sizes[0] >= REGULAR_SIZE * self.variables(null)
 
     def _relative(self, p: Values, q: Values) -> tuple[Array, Array, Array]:
         """With p's covariance as unit: the eigenvalues of q's, the gap on its axes, the axes."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from raostat.geometry.differences import natural_units, slopes
 from raostat.models.families.intervals import REAL
-from raostat.models.families.quadrature import FINE, STANDARD, Rule, rule_for
+from raostat.models.families.quadrature import CDF_HALVINGS, STANDARD, Rule, rule_for
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.lines import shown
@@ -33,8 +33,8 @@ def cdf(family: Any, x: Array, points: Array) -> Array:
     """Shape (count, n), to about 1e-6."""
     count = max(len(x), len(points))
     x, found = np.broadcast_to(x, (count, x.shape[1])), []
-    for rows in row_blocks(len(points), CELLS * 2**FINE // 8):
-        rule = _rule(family, points[rows], FINE)
+    for rows in row_blocks(len(points), CELLS * 2**CDF_HALVINGS // 8):
+        rule = _rule(family, points[rows], CDF_HALVINGS)
         for row, nodes, weights in zip(range(len(points))[rows], *rule[:2], strict=True):
             nodes, weights = nodes[weights > 0], weights[weights > 0]
             below = weights.cumsum() - (0 if family.discrete else weights / 2)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from raostat.geometry.metrics import MetricSpace
-from raostat.geometry.optimise import Derivatives
 from raostat.models.families import fitting, numerical, quadrature
 from raostat.models.families.intervals import REAL, Interval
 from raostat.models.families.kernel_density import Roots, frequencies, kernel_estimate
@@ -30,9 +29,11 @@ class Parametric(Named, Charted):
 
     Attributes:
         values: The range of an observation.
+        solved: Whether `_starts` gives the maximum likelihood estimate.
     """
 
     values = REAL
+    solved = False
 
     @property
     def discrete(self) -> bool:  # type: ignore[override]
@@ -43,10 +44,7 @@ class Parametric(Named, Charted):
 
     @abstractmethod
     def _starts(self, samples: Array) -> list[Values]:
-        """Rough estimates, each parameter of shape (count,). With `_solved`, the exact one."""
-
-    def _solved(self) -> bool:
-        return False
+        """Rough estimates, each parameter of shape (count,). If `solved`, the exact one."""
 
     def _score(self, x: Array, *args: Any, **values: Any) -> list[Array] | None:
         """One array for each of `domains`."""
@@ -125,25 +123,15 @@ class Parametric(Named, Charted):
 
     def maximum_likelihood(self, samples: Array) -> Array:
         starts = self.starts(samples)
-        if self._solved():
+        if self.solved:
             return starts[0]
-        found = np.full(starts[0].shape, np.nan)
+        if len(starts) > 1 or self.costly:
+            return fitting.likeliest(self, samples, starts)
         with np.errstate(all="ignore"):
-            if len(starts) == 1 and not self.costly:
-                found = fitting.scored(self, samples, starts[0])
+            found = fitting.scored(self, samples, starts[0])
         if (rest := np.isnan(found[:, 0])).any():
-            left, starts = samples[rest], [start[rest] for start in starts]
-
-            def loss(points: Array, rows: Array) -> Array:
-                return self.log_likelihood(left[rows], points) / -left.shape[1]
-
-            derivatives = self._derivatives(left)
-            found[rest] = fitting.search(self, loss, starts, left, left[0].size, derivatives)
+            found[rest] = fitting.likeliest(self, samples[rest], [starts[0][rest]])
         return found
-
-    def _derivatives(self, samples: Array) -> Derivatives | None:
-        """Of minus the mean log density, if there is a cheaper way than differences."""
-        return None
 
     def minimum_hellinger(self, samples: Array) -> Array:
         roots = self._estimate(samples)
@@ -184,11 +172,4 @@ class Parametric(Named, Charted):
     def _space(self, points: Array) -> MetricSpace:
         fitting.check_size(self, points)
         logarithmic = all(self.domains[name] != REAL for name in self.free)
-        return MetricSpace(
-            self._metric,
-            self.to_free,
-            self.from_free,
-            points.shape[-1] ** 2,
-            logarithmic,
-            self.costly,
-        )
+        return MetricSpace(self._metric, points.shape[-1] ** 2, logarithmic, self.costly)

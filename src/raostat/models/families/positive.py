@@ -13,7 +13,7 @@ from raostat.runtime.arrays import TINY, Array
 
 GUMBEL = 1 - np.euler_gamma, np.pi**2 / 6  # the constants in a Weibull's information
 LARGE_SHAPE = 1e4  # from here two terms of Stirling's series are nearer than a difference
-ROUNDING = 1e-12  # the relative spread given to equal values: any less and rounding would show
+LEAST_SPREAD = 1e-12  # the relative spread given to equal values: any less and rounding would show
 
 
 def trigamma(values: Any) -> Array:
@@ -42,9 +42,7 @@ class OfPositive(Parametric):
     """A regular family of measurements with two parameters."""
 
     values = POSITIVE
-
-    def chi_squared_size(self, null: Array) -> float:
-        return REGULAR_SIZE
+    chi_squared_size = REGULAR_SIZE
 
 
 class Gamma(OfPositive):
@@ -79,12 +77,13 @@ class Gamma(OfPositive):
     def _draw(self, rng: np.random.Generator, size: Any, rate: Any, shape: Any) -> Array:
         return rng.standard_gamma(shape, size) / rate
 
-    def _solved(self) -> bool:
+    @property
+    def solved(self) -> bool:  # type: ignore[override]
         return "rate" not in self.fixed
 
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
-        gap = _deviance(samples / mean[:, None]).mean(axis=1).clip(ROUNDING**2)
+        gap = _deviance(samples / mean[:, None]).mean(axis=1).clip(LEAST_SPREAD**2)
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         # Minka's (2002) iteration. That start is within 2%, and each step squares the error.
         for _ in range(4):
@@ -173,11 +172,12 @@ class Weibull(OfPositive):
     def _draw(self, rng: np.random.Generator, size: Any, rate: Any, shape: Any) -> Array:
         return rng.weibull(shape, size) / rate
 
-    def _solved(self) -> bool:
+    @property
+    def solved(self) -> bool:  # type: ignore[override]
         return "shape" in self.fixed
 
     def _starts(self, samples: Array) -> list[Values]:
-        spread = np.log(samples).std(axis=1) + ROUNDING
+        spread = np.log(samples).std(axis=1) + LEAST_SPREAD
         shape = self.fixed.get("shape", np.sqrt(GUMBEL[1]) / spread) * np.ones(len(samples))
         top = samples.max(axis=1)
         moment = ((samples / top[:, None]) ** shape[:, None]).mean(axis=1)
@@ -205,7 +205,7 @@ class Wald(OfPositive):
 
     domains = {"mean": POSITIVE, "shape": POSITIVE}
     powers = {"shape": 1, "mean": 1}
-    equivariant = False
+    equivariant, solved = False, True
 
     def __init__(self, mean: float | None = None, shape: float | None = None) -> None:
         super().__init__(mean=mean, shape=shape)
@@ -227,13 +227,10 @@ class Wald(OfPositive):
     def _draw(self, rng: np.random.Generator, size: Any, mean: Any, shape: Any) -> Array:
         return rng.wald(mean, shape, size)
 
-    def _solved(self) -> bool:
-        return True
-
     def _starts(self, samples: Array) -> list[Values]:
         mean = samples.mean(axis=1)
         gaps = (samples / self.fixed.get("mean", mean[:, None]) - 1) ** 2 / samples
-        return [{"mean": mean, "shape": 1 / (gaps.mean(axis=1) + ROUNDING**2 / mean)}]
+        return [{"mean": mean, "shape": 1 / (gaps.mean(axis=1) + LEAST_SPREAD**2 / mean)}]
 
     def _distance(self, p: Values, q: Values) -> Array:
         shift = 2 * (p["mean"] ** -0.5 - q["mean"] ** -0.5)

@@ -36,6 +36,9 @@ class Product(Family):
         ):
             raise InputError("A product takes two or more families, each of one variable.")
         self.discrete = all(own.discrete for own in self.factors.values())
+        self.chi_squared_size = max(
+            (own.chi_squared_size for own in self.factors.values() if own.free), default=0
+        )
 
     def __repr__(self) -> str:
         return f"Product({', '.join(map(repr, self.factors.values()))})"
@@ -120,9 +123,6 @@ class Product(Family):
     def scores(self, x: Array, points: Array) -> Array:
         return np.concatenate(self._on_samples("scores", x, points), axis=-1)
 
-    def whitened_scores(self, x: Array, vector: Array) -> Array:
-        return np.hstack(self._on_samples("whitened_scores", x, vector))
-
     def fisher_information(self, points: Array) -> Array:
         matrix = np.zeros((*points.shape, points.shape[-1]))
         for _, _, factor, own in self.parts():
@@ -146,9 +146,6 @@ class Product(Family):
 
     def effect_size(self, first: Array, second: Array) -> Array:
         return np.linalg.norm(self._on_points("effect_size", first, second), axis=0)
-
-    def chi_squared_size(self, null: Array) -> float:
-        return float(np.max(self._on_points("chi_squared_size", null)))
 
     def check_spread(self, sample: Array) -> None:
         self._on_samples("check_spread", sample)

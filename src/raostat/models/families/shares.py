@@ -7,7 +7,7 @@ from scipy.special import digamma, gammaln, softmax, xlogy
 
 from raostat.geometry.sphere import arc_length, hellinger
 from raostat.models.families.counts import TRIALS, negative_distance
-from raostat.models.families.intervals import COUNT, EDGE, POSITIVE, UNIT, Interval
+from raostat.models.families.intervals import COUNT, EDGE_MARGIN, POSITIVE, UNIT, Interval
 from raostat.models.families.kernel_density import Roots, joint_kernel_estimate
 from raostat.models.families.named import Values
 from raostat.models.families.parametric import Parametric
@@ -16,7 +16,7 @@ from raostat.runtime.arrays import Array, completed, normalised
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import whole_number
 
-ROUNDING = 0.011  # of shares typed to two decimals
+TYPED_ERROR = 0.011  # of shares typed to two decimals
 
 
 def _diagonal(values: Array) -> Array:
@@ -64,7 +64,7 @@ class Dirichlet(OfVector):
         super().__init__(alpha=alpha)
 
     def fault(self, x: Array) -> tuple[int, str] | None:
-        wrong = np.abs(x.sum(axis=1) - 1) > ROUNDING
+        wrong = np.abs(x.sum(axis=1) - 1) > TYPED_ERROR
         return (int(wrong.argmax()), "shares that sum to 1") if wrong.any() else super().fault(x)
 
     def _cumulant(self, alpha: Array) -> Array:
@@ -105,9 +105,10 @@ class OfProbabilities(OfVector):
 
     domains = {"p": UNIT}
     values = COUNT
+    solved = True
 
     def to_free(self, points: Array) -> Array:
-        logs = np.log(np.where((shares := completed(points)) > 0, shares, EDGE))
+        logs = np.log(np.where((shares := completed(points)) > 0, shares, EDGE_MARGIN))
         return logs[..., :-1] - logs[..., -1:]
 
     def from_free(self, free: Array) -> Array:
@@ -117,9 +118,6 @@ class OfProbabilities(OfVector):
         points = self.from_free(free)
         slopes = _diagonal(points) - points[..., None] * points[..., None, :]
         return slopes @ self.fisher_information(points) @ slopes
-
-    def _solved(self) -> bool:
-        return True
 
     def _one_trial(self, points: Array) -> Array:
         """The information in one trial."""
@@ -145,7 +143,7 @@ class Multinomial(OfProbabilities):
 
     def _checked(self, name: str, value: Any, axes: int = 0) -> Any:
         checked = super()._checked(name, value)
-        if name == "p" and abs(checked.sum() - 1) > ROUNDING:
+        if name == "p" and abs(checked.sum() - 1) > TYPED_ERROR:
             raise InputError(f"p sums to {checked.sum():g}, not 1.")
         return normalised(checked) if name == "p" else checked
 

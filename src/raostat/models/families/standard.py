@@ -20,7 +20,9 @@ LEVELS = np.sin(np.linspace(0.14, np.pi / 2 - 0.14, 15)) ** 2
 MIDDLE = slice(3, -3)  # of those, the ones that measure a spread: from 0.16 to 0.84
 TABLED_SHAPES = 200  # which take a few milliseconds
 MOST_SIDE = 25  # values of any one shape
-NEAREST = 3  # members that are tried on a sample: each costs a seventh of a step, and saves more
+TRIED_MEMBERS = (
+    3  # members that are tried on a sample: each costs a seventh of a step, and saves more
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,9 @@ class QuantileTable:
         ranks = (LEVELS * samples.shape[1]).astype(int)
         centres, spreads, outlines = _outlined(family, np.sort(samples, axis=1)[:, ranks])
         gaps = (self.outlines**2).sum(axis=1) - 2 * outlines @ self.outlines.T
-        nearest = gaps.argpartition(min(NEAREST, len(self.members) - 1), axis=1)[:, :NEAREST]
+        nearest = gaps.argpartition(min(TRIED_MEMBERS, len(self.members) - 1), axis=1)[
+            :, :TRIED_MEMBERS
+        ]
         picks = np.pad(nearest.T, ((0, 1), (0, 0)))
         scales = spreads / self.spreads[picks]
         placed = {"loc": centres - self.centres[picks] * scales, "scale": scales}

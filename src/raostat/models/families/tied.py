@@ -85,12 +85,8 @@ class Tied:
 
     def maximum_likelihood(self, samples: Array) -> Array:
         """Each sample's most likely member."""
-
-        def loss(points: Array, rows: Array) -> Array:
-            return -self.whole.log_likelihood(samples[rows], points) / samples.shape[1]
-
         start = self._kept(self.whole.maximum_likelihood(samples))
-        return fitting.search(self, loss, [start], samples, samples[0].size)  # type: ignore[arg-type]
+        return fitting.likeliest(self, samples, [start])
 
     def minimum_hellinger(self, samples: Array) -> Array:
         """Refused."""

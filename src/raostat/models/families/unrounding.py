@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from raostat.data.measurements import Measurements
-from raostat.models.families.irregular import Irregular
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.spaces.observations import Member
 from raostat.spaces.rounding.grids import Grid, Steps
@@ -21,7 +20,7 @@ from raostat.spaces.rounding.inference import distinct_values, recording_grid, w
 # A step of one standard deviation takes about three turns. Two distinct values never settle, as
 # ever narrower members fit them ever better.
 MOST_TURNS = 40
-SETTLED = 0.02  # of a standard error: the most that a turn may still move the fitted cdf
+SETTLED_MOVE = 0.02  # of a standard error: the most that a turn may still move the fitted cdf
 HALVINGS = 20  # of an interval; one that touches 0 is 700 long in logarithms
 FEW_VALUES = 3  # up to here, two parameters can fit any counts
 
@@ -88,13 +87,13 @@ def _spread(family: Any, boxes: list[Boxes]) -> Array:
     for _ in range(MOST_TURNS):
         fits = family.maximum_likelihood(filled[rows])
         below, above = (family.cdf(end[rows], fits) for end in (low, high))
-        if isinstance(family, Irregular):
+        if not family.regular:
             # Its support may end inside an outermost interval, which then holds only its share.
             first, last = (own == own.max(1, keepdims=True) for own in (-low[rows], high[rows]))
             below = np.maximum(below, first * (above - first.mean(axis=1, keepdims=True)))
             above = np.minimum(above, below + np.where(last, last.mean(axis=1, keepdims=True), 1))
         wanted = below + levels[rows] * (above - below)
-        moving = np.abs(wanted - targets[rows]).max(axis=1) > SETTLED / 2 / low.shape[1] ** 0.5
+        moving = np.abs(wanted - targets[rows]).max(axis=1) > SETTLED_MOVE / 2 / low.shape[1] ** 0.5
         targets[rows], rows, fits = wanted, rows[moving], fits[moving]
         if not len(rows):
             break

@@ -17,11 +17,11 @@ class Box:
 
     bounds: Array
 
-    def parameters(self, free: Array) -> Array:
+    def from_free(self, free: Array) -> Array:
         low, high = self.bounds.T
         return np.minimum(low + (high - low) * np.sin(free) ** 2, high)
 
-    def free(self, parameters: Array) -> Array:
+    def to_free(self, parameters: Array) -> Array:
         low, high = self.bounds.T
         return np.arctan2(np.sqrt((parameters - low).clip(0)), np.sqrt((high - parameters).clip(0)))
 
@@ -36,10 +36,10 @@ class Box:
 class Shares(Box):
     """All but the last of some shares that sum to 1: the normalised squares of free shares."""
 
-    def parameters(self, free: Array) -> Array:
+    def from_free(self, free: Array) -> Array:
         return normalised(completed(free) ** 2)[..., :-1]
 
-    def free(self, parameters: Array) -> Array:
+    def to_free(self, parameters: Array) -> Array:
         return normalised(np.sqrt(completed(parameters).clip(0)))[..., :-1]
 
     def room(self, parameters: Array) -> Array:

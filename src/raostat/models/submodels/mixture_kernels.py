@@ -10,11 +10,11 @@ import numpy as np
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
-MOST_STEPS = 200  # a fit takes under ten
+MOST_NEWTON_STEPS = 200  # a fit takes under ten
 EM_STEPS = 3  # cheap, and they bring the fitted shares near enough for Newton's method
-RIDGE = 1e-11  # keeps a step defined where the data cannot tell profiles apart
-SETTLED = 1e-10  # the gain still promised, for each observation; the last step squares it
-TRACE = 1e-16  # a share of a sample that is lost beside 1, yet would take many steps to fit
+HESSIAN_RIDGE = 1e-11  # keeps a step defined where the data cannot tell profiles apart
+SETTLED_GAIN = 1e-10  # the gain still promised, for each observation; the last step squares it
+LOST_SHARE = 1e-16  # a share of a sample that is lost beside 1, yet would take many steps to fit
 LEAST_KEPT = 0.1  # of a fitted share in one step: Newton's method only doubles one that is too low
 
 
@@ -56,7 +56,9 @@ def profile_bounds(profiles: Array, samples: Array, fits: Array, reach: float) -
 @kernel()
 def _seen(profiles: Array, sample: Array) -> tuple[Array, Array]:
     """The categories that were seen and that some profile can give, and their shares."""
-    kept = np.flatnonzero((sample > TRACE * sample.sum()) & (np.ones(len(profiles)) @ profiles > 0))
+    kept = np.flatnonzero(
+        (sample > LOST_SHARE * sample.sum()) & (np.ones(len(profiles)) @ profiles > 0)
+    )
     seen, shares = np.empty((len(profiles), len(kept))), sample[kept]
     for own in range(len(profiles)):
         for cell in range(len(kept)):
@@ -75,7 +77,7 @@ def _bound(seen: Array, shares: Array, fit: Array, own: int, end: float, reach: 
     # Twice the reach if no other profile could stand in for this one.
     guess = 2 * reach / np.sqrt((shares * (seen[own] / fitted - 1) ** 2).sum())
     weight = inner + np.sign(end - inner) * min(guess, abs(end - inner) / 2)
-    for _ in range(MOST_STEPS):
+    for _ in range(MOST_NEWTON_STEPS):
         # With one weight held, the rest is a mixture of profiles that all contain that part.
         held = weight * seen[own] + (1 - weight) * rest
         weights /= weights.sum()
@@ -103,7 +105,7 @@ def _maximise(seen: Array, shares: Array, weights: Array, by_likelihood: bool, c
     for _ in range(EM_STEPS * cold):
         weights *= seen @ (shares / (weights @ seen))
     target = weights * (not cold)
-    for _ in range(MOST_STEPS):
+    for _ in range(MOST_NEWTON_STEPS):
         fitted = weights @ seen
         pulls = shares / fitted if by_likelihood else np.sqrt(shares / fitted)
         gradient = seen @ pulls - 1
@@ -115,12 +117,12 @@ def _maximise(seen: Array, shares: Array, weights: Array, by_likelihood: bool, c
                 scaled[row, cell] = seen[moving[row], cell] * roots[cell]
         hessian, start, best = scaled @ scaled.T, weights[moving], target[moving]
         for row in range(len(moving)):
-            hessian[row, row] += RIDGE * (1 + hessian[row, row])
+            hessian[row, row] += HESSIAN_RIDGE * (1 + hessian[row, row])
         _non_negative(hessian, gradient[moving] + hessian @ start, best)
         target[:] = 0
         target[moving] = best
         change, promised = (target - weights) @ seen / fitted, gradient @ (target - weights)
-        if promised < SETTLED and change.min() > -0.5:
+        if promised < SETTLED_GAIN and change.min() > -0.5:
             weights[:] = target / target.sum()
             return
         # A step that takes under a quarter from each share is sure to gain, so it needs no trial.
@@ -158,7 +160,7 @@ def _non_negative(hessian: Array, linear: Array, point: Array) -> None:
             for row in range(blocking, count):
                 order[row] = order[row + 1]
             continue
-        entering, most = -1, RIDGE
+        entering, most = -1, HESSIAN_RIDGE
         for own in range(size):
             if point[own] == 0:
                 pull = linear[own]
@@ -183,7 +185,7 @@ def _solve(
                 left -= factor[row, inner] * factor[column, inner]
             diagonal = column == row
             factor[row, column] = (
-                1 / np.sqrt(max(left, RIDGE)) if diagonal else left * factor[column, column]
+                1 / np.sqrt(max(left, HESSIAN_RIDGE)) if diagonal else left * factor[column, column]
             )
     for row in range(len(order)):
         left = linear[order[row]]

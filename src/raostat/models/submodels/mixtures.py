@@ -17,7 +17,7 @@ from raostat.runtime.limits import whole_number
 from raostat.runtime.parallel import map_threads
 
 MOST_PROFILES = 500  # a fit costs the cube of this
-COSTLY_CELLS = 3000  # of the profiles: from here a fit takes about 50 microseconds
+COSTLY_PROFILES = 3000  # of the profiles: from here a fit takes about 50 microseconds
 
 
 def mixture(profiles: Any) -> Submodel:
@@ -69,7 +69,7 @@ class Mixture(Submodel):
 
     @property
     def costly(self) -> bool:
-        return self.profiles.size > COSTLY_CELLS
+        return self.profiles.size > COSTLY_PROFILES
 
     def fitted_freedom(self, points: Array, freedom: int) -> Array:
         return np.minimum(np.count_nonzero(self.weights(points), axis=-1) - 1, freedom)
@@ -115,7 +115,7 @@ class Mixture(Submodel):
         return (self.information_distance if self.dim == 1 else self.effect_size)(first, second)
 
     def _space(self, points: Array) -> Space:
-        return self.surface if self.dim == 1 else _RootWeights(self)
+        return self._surface if self.dim == 1 else _WeightSpace(self)
 
     def _members(self, points: Array) -> Array:
         weights = self.weights(points.reshape(-1, self.dim))
@@ -130,7 +130,7 @@ class Mixture(Submodel):
         return _settled(fit_weights(self.profiles, _floats(samples), by_likelihood))
 
 
-class _RootWeights(Space):
+class _WeightSpace(Space):
     """The energy of a chain is convex in the weights, and a node's best place is one fit.
 
     So alternate nodes take turns, by successive over-relaxation. Newton's method would take
@@ -143,14 +143,8 @@ class _RootWeights(Space):
     def __init__(self, model: Mixture) -> None:
         self.model, self.width = model, model.width
 
-    def places(self, points: Array) -> Array:
-        return np.sqrt(self.model.weights(points))
-
-    def points(self, places: Array) -> Array:
-        return normalised(places**2)[..., :-1]
-
     def _members(self, places: Array) -> Array:
-        return normalised(places**2) @ self.model.profiles
+        return normalised(completed(places) ** 2) @ self.model.profiles
 
     def lengths(self, chains: Array) -> Array:
         members = self._members(chains)
@@ -167,8 +161,8 @@ class _RootWeights(Space):
             for first in (1, 2):
                 roots, nodes = np.sqrt(self._members(moved)), moved[:, first:-1:2]
                 between = (roots[:, first - 1 : -2 : 2] + roots[:, first + 1 :: 2]) ** 2
-                fits = self.places(self.model.minimum_hellinger(between.reshape(-1, self.width)))
-                nodes[:] = np.maximum(nodes + boost * (fits.reshape(nodes.shape) - nodes), 0)
+                fits = self.model.minimum_hellinger(between.reshape(-1, self.width))
+                nodes += boost * (self.model.to_free(fits).reshape(nodes.shape) - nodes)
             return moved - own, (hellinger(self._members(moved), self._members(own)) ** 2).sum(1)
 
         return descend(energy, sweep, chains, tolerance=1e-7, floor=1e-16)[0]

@@ -23,7 +23,7 @@ from raostat.spaces.categories import Categories
 
 # A member typed to three decimals lies within this Hellinger distance of its model.
 MEMBERSHIP = 0.004
-MOST_PARAMETERS = 30  # differences cost the square of this
+MOST_DIMENSIONS = 30  # differences cost the square of this
 QUICK_DIMENSIONS = 3  # up to here a geodesic takes milliseconds
 
 
@@ -91,7 +91,7 @@ class Submodel(CountModel, Charted):
         return len(self.domain.bounds)
 
     @cached_property
-    def surface(self) -> Surface:
+    def _surface(self) -> Surface:
         return (Curve if self.dim == 1 else Surface)(self._members, self.domain, self.width)
 
     def probabilities(self, points: Any) -> Array:
@@ -121,11 +121,11 @@ class Submodel(CountModel, Charted):
 
     def to_free(self, points: Array) -> Array:
         """Coordinates with no constraints, in which the bounds are folds."""
-        return self.domain.free(points)
+        return self.domain.to_free(points)
 
     def from_free(self, free: Array) -> Array:
         """The inverse of `to_free`."""
-        return self.domain.parameters(free)
+        return self.domain.from_free(free)
 
     def locate(self, distributions: Array) -> Array:
         points = self.minimum_hellinger(distributions)
@@ -149,7 +149,7 @@ class Submodel(CountModel, Charted):
         return self._fit(samples, by_likelihood=False)
 
     def _space(self, points: Array) -> Space:
-        return self.surface
+        return self._surface
 
     def _is_quick(self, points: Array) -> bool:
         return self.dim <= QUICK_DIMENSIONS
@@ -161,7 +161,7 @@ class Submodel(CountModel, Charted):
 
     def _fit(self, samples: Array, by_likelihood: bool) -> Array:
         distinct, back = np.unique(normalised(samples), axis=0, return_inverse=True)
-        return self.surface.fit(distinct, by_likelihood)[back.ravel()]
+        return self.from_free(self._surface.fit(distinct, by_likelihood))[back.ravel()]
 
     def _checked(self, points: Any) -> Array:
         given = np.atleast_1d(np.asarray(points, dtype=float))
@@ -189,7 +189,7 @@ def _checked_bounds(bounds: Any) -> Array:
             "bounds must hold a finite (low, high) for each parameter, with low < high, "
             f"not {bounds!r:.80}."
         )
-    whole_number(len(pairs), "The number of parameters", most=MOST_PARAMETERS)
+    whole_number(len(pairs), "The number of parameters", most=MOST_DIMENSIONS)
     return pairs
 
 

@@ -30,18 +30,12 @@ class Surface(RootSpace):
     domain: Box
     width: int
 
-    def places(self, points: Array) -> Array:
-        return self.domain.free(points)
-
-    def points(self, places: Array) -> Array:
-        return self.domain.parameters(places)
-
     def inside(self, places: Array, margin: Array | float) -> Array:
         # On the first sheet of the folds.
-        return self.places(self.points(places)).clip(margin, np.pi / 2 - margin)
+        return self.domain.to_free(self.domain.from_free(places)).clip(margin, np.pi / 2 - margin)
 
     def members(self, places: Array) -> Array:
-        return self.probabilities(self.points(places))
+        return self.probabilities(self.domain.from_free(places))
 
     def roots(self, places: Array) -> Array:
         return np.sqrt(self.members(places))
@@ -70,7 +64,7 @@ class Surface(RootSpace):
         least = np.full(len(shares), np.inf)
         np.minimum.at(least, owners, losses)
         order = np.lexsort((peaks, losses > least[owners] + 1e-12, owners))
-        return self.points(points[order[np.searchsorted(owners[order], np.arange(len(shares)))]])
+        return points[order[np.searchsorted(owners[order], np.arange(len(shares)))]]
 
     def _peaks(self, weights: Array, features: Array) -> tuple[Array, Array]:
         """Samples, and grid points that are better for them than all their neighbors."""
@@ -90,12 +84,11 @@ class Surface(RootSpace):
             peaks.append(points[order[rank < MOST_STARTS]])
         return np.concatenate(owners), np.concatenate(peaks)
 
-    def distances(self, first: Array, second: Array) -> Array:
+    def distances(self, starts: Array, ends: Array) -> Array:
         # Many samples share an estimate, which the solver finds to about this many digits.
-        pairs = np.hstack(np.broadcast_arrays(first, second))
-        places = np.hstack([self.places(own) for own in np.hsplit(pairs, 2)]).round(7)
-        _, kept, back = np.unique(places, axis=0, return_index=True, return_inverse=True)
-        return super().distances(*np.hsplit(pairs[kept], 2))[back.ravel()]
+        pairs = np.hstack([starts, ends]).round(7)
+        _, kept, back = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+        return super().distances(starts[kept], ends[kept])[back.ravel()]
 
     def links(self, starts: Array, ends: Array) -> Array:
         along, direct = (self._length(straight(starts, ends, links)) for links in (8, 1))
@@ -138,18 +131,18 @@ class Surface(RootSpace):
 class Curve(Surface):
     """A surface of one dimension, where one ruler measures every path."""
 
-    def distances(self, first: Array, second: Array) -> Array:
-        return np.abs(self._along(first) - self._along(second))
+    def distances(self, starts: Array, ends: Array) -> Array:
+        return np.abs(self._along(starts) - self._along(ends))
 
     def path(self, start: Array, end: Array, times: Array) -> Array:
         nodes, lengths = self._ruler
         wanted = self._along(start) * (1 - times) + self._along(end) * times
-        return self.points(np.interp(wanted, lengths, nodes)[:, None])
+        return np.interp(wanted, lengths, nodes)[:, None]
 
     @cached_property
     def _ruler(self) -> tuple[Array, Array]:
         """Marks along a curve, and the arc length up to each."""
-        ends = self.domain.free(self.domain.bounds.T)
+        ends = self.domain.to_free(self.domain.bounds.T)
         chain = straight(ends[:1], ends[1:], 2 * CURVE_LINKS)
         fine = self.lengths(chain).reshape(-1, 2).sum(axis=1)
         correction = (fine - self.lengths(chain[:, ::2])[0]) / 3
@@ -159,8 +152,8 @@ class Curve(Surface):
             )
         return chain[0, ::2, 0], np.append(0, np.cumsum(fine + correction))
 
-    def _along(self, points: Array) -> Array:
-        (nodes, lengths), places = self._ruler, self.places(points)
+    def _along(self, places: Array) -> Array:
+        nodes, lengths = self._ruler
         below = (np.searchsorted(nodes, places[:, 0], "right") - 1).clip(0)
         return lengths[below] + self._length(np.stack([nodes[below, None], places], axis=1))
 

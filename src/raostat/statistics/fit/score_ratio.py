@@ -14,7 +14,7 @@ from raostat.geometry.optimise import minimise
 from raostat.laws.base import Law
 from raostat.models.base import Model
 from raostat.models.families.family import Family
-from raostat.models.families.intervals import LARGEST_LOG
+from raostat.models.families.intervals import LOG_RANGE
 from raostat.models.nesting import Nesting
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array
@@ -65,7 +65,7 @@ def least_norm(nesting: Nesting, batch: Array, starts: Array | None = None) -> t
         found, losses = minimise(pearson, null.to_free(starts), batch.shape[1])
         return null.from_free(found), totals * losses
     largest, size = np.abs(batch[0]).max(), batch.shape[1]
-    if largest and abs(np.log(largest)) > LARGEST_LOG / 2:
+    if largest and abs(np.log(largest)) > LOG_RANGE / 2:
         raise InputError(f"The information in values of size {largest:.0e} overflows: rescale.")
     starts = null.maximum_likelihood(batch) if starts is None else starts
     floors = null.log_likelihood(batch, starts) - LEEWAY * size
