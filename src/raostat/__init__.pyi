@@ -12,7 +12,7 @@ from .individuals.coordinates import ScoreCoordinates as ScoreCoordinates
 from .individuals.distance import pairwise_score_distances as pairwise_score_distances
 from .individuals.distance import score_distance as score_distance
 from .individuals.estimator import score_estimate as score_estimate
-from .individuals.ratio import score_ratio_test as score_ratio_test
+from .individuals.estimator import score_ratio_test as score_ratio_test
 from .individuals.samples import Classification as Classification
 from .individuals.samples import classify_sample as classify_sample
 from .io.read import read_measurements as read_measurements

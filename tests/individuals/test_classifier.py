@@ -95,7 +95,7 @@ def test_strangers_are_flagged_and_members_rarely():
 def test_leaving_a_row_out_agrees_with_fitting_without_it(pooling, width):
     rng, y = np.random.default_rng(3), np.arange(24) % 3
     X = rng.normal(y[:, None], size=(24, width))
-    classes = fit_moments(X, y, 3, separate=True).populations(pooling, np.array([0.1]))
+    classes = fit_moments(X, y, separate=True).populations(pooling, np.array([0.1]))
     asked = X.copy()
     asked[1, 0] = asked[2, 1:3] = np.nan
     found = classes.closeness(asked, y).deviance[0]

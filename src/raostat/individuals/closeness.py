@@ -57,7 +57,7 @@ class Fit(NamedTuple):
 
 Rule = Callable[[Closeness], Array]
 # Each rule's discriminant, in units of minus twice a log probability: the least wins.
-RULES: dict[str, Rule] = {
+DISCRIMINANTS: dict[str, Rule] = {
     "posterior": lambda closeness: closeness.deviance,
     "expected": lambda closeness: closeness.norm + closeness.parameters,
     "mean": lambda closeness: closeness.norm,
@@ -66,9 +66,9 @@ RULES: dict[str, Rule] = {
 
 def rule_named(name: str) -> Rule:
     """The discriminant that ``rule=`` names."""
-    if name not in tuple(RULES):
-        raise InputError(f"rule must be one of {listed(RULES)}, not {name!r}.")
-    return RULES[name]
+    if name not in tuple(DISCRIMINANTS):
+        raise InputError(f"rule must be one of {listed(DISCRIMINANTS)}, not {name!r}.")
+    return DISCRIMINANTS[name]
 
 
 def log_weights(discriminants: Array, temperature: Any, priors: Array) -> Array:

@@ -18,7 +18,7 @@ from raostat.models.families.shares import Categorical
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.errors import InputError, listed
 
-MOST_LEVELS = 200  # text with more distinct values than this names its rows
+MOST_COLUMN_LEVELS = 200  # text with more distinct values than this names its rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +195,7 @@ def _inferred(rows: Individuals, column: int, z_scores: bool) -> Family | None:
         return None
     if column in rows.levels:
         count = len(rows.levels[column])
-        is_name = count > MOST_LEVELS or (count == len(values) and count > 5)
+        is_name = count > MOST_COLUMN_LEVELS or (count == len(values) and count > 5)
         return None if is_name else Categorical(count)
     if z_scores:
         unit = np.ptp(values)  # or squares could overflow

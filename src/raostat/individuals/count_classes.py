@@ -79,21 +79,19 @@ def fit_counts(
     if (shared := np.isin(standardise.numeric, columns)).any():
         standardise.ranges[shared] = standardise.ranges[shared].mean()
     values = standardise(ratios)
-    normal = fit_moments(values, labels, len(sums), pooling < 1).populations(pooling, shrinkages)
+    normal = fit_moments(values, labels, pooling < 1).populations(pooling, shrinkages)
     counts, labels = counts[held], labels[held]
-    deviance = _predictive(normal.closeness(values[held], labels), normal.counts, labels)
+    deviance = normal.closeness(values[held], labels).deviance
     setting, first = tuning.calibrated(deviance * _reliability(counts, total), labels)
     _, second = tuning.calibrated(_multinomial_deviance(counts, sums, total, labels), labels)
-    normal = replace(normal, shrinkages=shrinkages[[setting]])
-    closeness = _CountClasses(columns, total, sums, standardise, normal, (first, second)).closeness
-    note = (
+    normal = replace(normal, shrinkages=shrinkages[[setting]], units=standardise)
+    closeness = _CountClasses(columns, total, sums, normal, (first, second)).closeness
+    notes = (
         f"Each row is taken as counts in {len(columns):,} categories: its shares decide, "
-        "not its total."
+        "not its total.",
     )
-    left_out, settings = closeness(rows.cells[held], labels), (pooling, float(shrinkages[setting]))
-    return Fit(
-        closeness, values.shape[1], held, left_out, *settings, temperature or 1, (note,), True
-    )
+    chosen = pooling, shrinkages[setting], temperature or 1, notes
+    return Fit(closeness, values.shape[1], held, closeness(rows.cells[held], labels), *chosen, True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +108,6 @@ class _CountClasses:
     columns: Array
     total: float
     sums: Array
-    standardise: Standardiser
     normal: NormalClasses
     temperatures: tuple[float, float]
 
@@ -119,10 +116,8 @@ class _CountClasses:
         counts = np.nan_to_num(cells[:, self.columns])
         if counts.min(initial=0) < 0:
             raise InputError(f"The classes are of rows of counts, but X holds {counts.min():g}.")
-        values = self.standardise(_log_ratios(cells, self.columns, self.total))
-        found = self.normal.closeness(values, labels)
-        first = _predictive(found, self.normal.counts, labels) / self.temperatures[0]
-        first *= _reliability(counts, self.total)
+        found = self.normal.closeness(_log_ratios(cells, self.columns, self.total), labels)
+        first = found.deviance * _reliability(counts, self.total) / self.temperatures[0]
         second = _multinomial_deviance(counts, self.sums, self.total, labels) / self.temperatures[1]
         return found._replace(deviance=(first + second) / 2)
 
@@ -134,12 +129,6 @@ def _log_ratios(cells: Array, columns: Array, total: float) -> Array:
     seen = np.maximum((logs == logs).sum(axis=1), 1)
     ratios[:, columns] = logs - (np.nansum(logs, axis=1) / seen)[:, None]
     return ratios
-
-
-def _predictive(found: Closeness, sizes: Array, labels: Array | None) -> Array:
-    """The deviance, less what the error of a class's mean adds: much, for a rare class."""
-    others = sizes[:, None] - (0 if labels is None else np.arange(len(sizes))[:, None] == labels)
-    return found.deviance - found.distance / (others + 1)
 
 
 def _reliability(counts: Array, total: float) -> Array:

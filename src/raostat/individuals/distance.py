@@ -16,14 +16,6 @@ from raostat.runtime.arrays import Array, dense, row_blocks
 from raostat.runtime.errors import InputError
 
 
-def as_family(within: Any) -> Family:
-    """The family that ``within=`` names."""
-    family = choose_model(within)
-    if not isinstance(family, Family):
-        raise InputError("within= must be a family, such as raostat.families.Normal().")
-    return family
-
-
 def regular_model(within: Any) -> Regular:
     """The family or submodel that ``within=`` names."""
     model = None if within is None else choose_model(within)

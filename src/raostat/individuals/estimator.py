@@ -1,4 +1,4 @@
-"""The minimum expected squared distance estimator (Miñarro & Oller, section 4.1)."""
+"""The estimator and the test of least expected distance (Miñarro & Oller, sections 4.1, 4.2)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from raostat.individuals.distance import as_family
+from raostat.calibration.base import Calibration
+from raostat.individuals.distance import regular_model
+from raostat.models.families.family import Family
 from raostat.models.nesting import Nesting
 from raostat.models.submodels.submodel import Submodel
+from raostat.procedures.one_sample import one_sample_test
+from raostat.procedures.results.result import TestResult
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError, InputError
+from raostat.runtime.seeds import Seed
 from raostat.statistics.fit.score_ratio import LEEWAY, least_norm
 
-STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
+SEARCH_STARTS = 41  # one at every 2.5% of the sample, so that each cluster of it is searched
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +56,10 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
         >>> fit.unique, sorted(round(point["location"], 3) + 0.0 for point in fit.solutions)
         (False, [-2.828, 0.0, 2.828])
     """
-    counted = isinstance(within, Submodel) and restriction is None
-    model: Any = within if counted else as_family(within)
-    if not isinstance(restriction, Mapping | None):
-        raise InputError("A restriction is a dict that fixes or ties some parameters.")
+    model: Any = regular_model(within)
+    counted = isinstance(model, Submodel)
+    if restriction is not None and (counted or not isinstance(restriction, Mapping)):
+        raise InputError("A restriction is a dict that fixes or ties some parameters of a family.")
     given = np.atleast_1d(sample) if np.isscalar(sample) else sample
     samples = model.space.samples(given, "the sample")
     if len(samples) > 1:
@@ -87,13 +92,43 @@ def score_estimate(sample: Any, *, within: Any, restriction: Any = None) -> Scor
     )
 
 
+def score_ratio_test(
+    observed: Any,
+    null: Any,
+    *,
+    within: Family | None = None,
+    method: Calibration | None = None,
+    rng: Seed = None,
+) -> TestResult:
+    """`one_sample_test` with ``statistic="score-ratio"``, the ratio of least expected distances.
+
+    It is ``(k + min S under the null) / (k + min S)``, with S and k as in `score_estimate`.
+
+    Args:
+        observed: One sample, or one in each row: observations of a family, or counts.
+        null: A dict that fixes or ties some or all of the family's parameters. For counts, a
+            submodel or probabilities.
+        within: The family. Leave it out for counts.
+        method: As in `one_sample_test`.
+        rng: As in `one_sample_test`.
+
+    Examples:
+        >>> import raostat as rs
+        >>> test = rs.score_ratio_test([12, 10, 18], rs.hardy_weinberg())
+        >>> round(test.statistic, 4), test.pvalue < 0.01
+        (5.7424, True)
+    """
+    return one_sample_test(
+        observed, null, within=within, statistic="score-ratio", method=method, rng=rng
+    )
+
+
 def _starts(problem: Nesting, batch: Array) -> Array:
     """The most likely point, and others spread over the sample's range."""
     model: Any = problem.null
     if isinstance(model, Submodel):
-        return np.vstack(
-            [model.maximum_likelihood(batch), model.domain.draw(STARTS, np.random.default_rng(0))]
-        )
+        others = model.domain.draw(SEARCH_STARTS, np.random.default_rng(0))
+        return np.vstack([model.maximum_likelihood(batch), others])
     sample = batch[0]
     if sample.ndim > 1:
         return model.maximum_likelihood(batch)
@@ -103,7 +138,7 @@ def _starts(problem: Nesting, batch: Array) -> Array:
         return model.maximum_likelihood(sample[0] + widths * [-1, 1])
     ordered, count = np.sort(sample), problem.sizes(batch)[1]
     if count == 1 and not model.values.whole:
-        lone = np.quantile(ordered, np.linspace(0, 1, STARTS))[:, None]
+        lone = np.quantile(ordered, np.linspace(0, 1, SEARCH_STARTS))[:, None]
         others = model.maximum_likelihood(lone[np.abs(lone[:, 0]) > 0])
     else:
         windows = np.lib.stride_tricks.sliding_window_view(ordered, max(len(sample) // 2, count))

@@ -9,8 +9,8 @@ alone, so a first axis carries several amounts of it at little cost.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from raostat.geometry.gram import CACHED_CELLS
 from raostat.individuals.closeness import Closeness
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
-from raostat.runtime.parallel import map_threads
 
 LEAST_SHRINKAGE = 1e-12  # keeps collinear columns invertible
 FILLING_STEPS = 5
@@ -47,9 +46,10 @@ class Moments:
     hidden: Array | float = 0.0
 
     @classmethod
-    def of(cls, rows: Array, labels: Array, classes: int, separate: bool) -> Moments:
+    def of(cls, rows: Array, labels: Array, separate: bool, **rest: Any) -> Moments:
         """The moments of complete rows, with a scatter for each class if ``separate``."""
-        counts, width = np.bincount(labels), rows.shape[1]
+        counts = np.bincount(labels)
+        classes, width = len(counts), rows.shape[1]
         means = np.zeros((classes, width))
         scatters = np.zeros((classes if separate else 1, width, width))
         order = np.argsort(labels.astype(np.min_scalar_type(classes)), kind="stable")
@@ -58,7 +58,7 @@ class Moments:
             means[label] = np.ones(len(own)) @ own / len(own)
             own -= means[label]
             scatters[label if separate else 0] += own.T @ own
-        return cls(counts, means, scatters)
+        return cls(counts, means, scatters, **rest)
 
     def populations(self, pooling: float, shrinkages: Array) -> NormalClasses:
         """The classes at one amount of pooling and several of shrinkage."""
@@ -86,6 +86,7 @@ class NormalClasses:
         spectra: The variances along them before shrinkage, shape (classes or 1, rank).
         influence: The weight in class i's covariance of a row of class j, before shrinkage.
         shrinkages: Shape (settings,).
+        units: From the rows that the methods take to the coordinates that were fitted.
     """
 
     counts: Array
@@ -97,6 +98,7 @@ class NormalClasses:
     mean_variance: float
     influence: Array
     shrinkages: Array
+    units: Callable[[Array], Array] = np.asarray
 
     @cached_property
     def floors(self) -> Array:
@@ -114,6 +116,7 @@ class NormalClasses:
         With ``labels`` they are training rows, and each meets the classes fitted without it. That
         changes each covariance by rank one, so it needs no new fit (Friedman 1989).
         """
+        rows = self.units(rows)
         missing = np.isnan(rows)
         incomplete = missing.any()
         inside = rows = np.where(missing, 0, rows) if incomplete else rows
@@ -140,9 +143,7 @@ class NormalClasses:
         if labels is not None:
             # Sherman and Morrison's formula, and the matrix determinant lemma.
             stretch = self.counts / np.maximum(self.counts - 1, 1)
-            weight = np.multiply.outer(1 - self.shrinkages, self.influence * stretch).take(
-                labels, 2
-            )
+            weight = (1 - self.shrinkages[:, None, None]) * (self.influence * stretch)[:, labels]
             cross, leverage = forms[1:] if self.pooling else (distance, distance)
             rest = np.maximum(1 - weight * leverage, LEAST_SHRINKAGE)
             distance += weight * cross**2 / rest
@@ -158,7 +159,8 @@ class NormalClasses:
         """Shape (classes, rows), less the term that a pooled covariance makes common to all."""
         slopes = (self.means @ self.axes[0] / self.variances[0, 0]) @ self.axes[0].T
         lengths = np.einsum("ck,ck->c", slopes, self.means)[:, None]
-        return lengths - (2 * (slopes if self.basis is None else slopes @ self.basis.T)) @ rows.T
+        slopes = slopes if self.basis is None else slopes @ self.basis.T
+        return lengths - 2 * slopes @ self.units(rows).T
 
     def expected(self, rows: Array, labels: Array) -> tuple[Array, Array]:
         """Rows with missing values at their means given the rest, and the covariance left out."""
@@ -219,35 +221,18 @@ class NormalClasses:
         return precision, loadings @ pulls
 
 
-def fit_moments(rows: Array, labels: Array, classes: int, separate: bool) -> Moments:
+def fit_moments(rows: Array, labels: Array, separate: bool) -> Moments:
     """The moments of rows that may have missing values."""
     missing = np.isnan(rows)
-    incomplete = np.flatnonzero(missing.any(axis=1)) if missing.any() else np.zeros(0, np.intp)
-    filled = _at_class_means(rows, missing, labels, classes) if len(incomplete) else rows
+    incomplete = np.flatnonzero(missing.any(axis=1)) if missing.any() else labels[:0]
+    filled = np.where(missing, np.nanmean(rows, axis=0), rows) if len(incomplete) else rows
     if rows.shape[1] > len(rows):
         basis = np.linalg.qr(filled.T)[0]
-        return replace(Moments.of(filled @ basis, labels, classes, separate), basis=basis)
+        return Moments.of(filled @ basis, labels, separate, basis=basis)
     hidden: Array | float = 0.0
     # Steps of the EM algorithm, for the pooled model.
     for _ in range(FILLING_STEPS if len(incomplete) else 0):
-        moments = replace(Moments.of(filled, labels, classes, False), hidden=hidden)
-        pooled = moments.populations(1, FILLING_SHRINKAGE)
-
-        def refill(block: slice, pooled: NormalClasses = pooled) -> Array:
-            which = incomplete[block]
-            filled[which], left_out = pooled.expected(rows[which], labels[which])
-            return left_out / len(rows)
-
-        cells = max(2**18, 8 * rows.shape[1] ** 2)  # each block returns a covariance
-        hidden = sum(map_threads(refill, row_blocks(len(incomplete), rows.shape[1], cells)))
-    return replace(Moments.of(filled, labels, classes, separate), hidden=hidden)
-
-
-def _at_class_means(rows: Array, missing: Array, labels: Array, classes: int) -> Array:
-    from scipy.sparse import csr_array
-
-    members = csr_array((np.ones(len(rows)), (labels, np.arange(len(rows)))), (classes, len(rows)))
-    sums, counts = members @ np.where(missing, 0, rows), members @ ~missing
-    overall = sums.sum(axis=0) / counts.sum(axis=0)
-    means = np.where(counts > 0, sums / np.maximum(counts, 1), overall)
-    return np.where(missing, means[labels], rows)
+        pooled = Moments.of(filled, labels, False, hidden=hidden).populations(1, FILLING_SHRINKAGE)
+        filled[incomplete], lost = pooled.expected(rows[incomplete], labels[incomplete])
+        hidden = lost / len(rows)
+    return Moments.of(filled, labels, separate, hidden=hidden)

@@ -1,12 +1,12 @@
 """The default classes: normal over all of a table's columns, unless its rows are counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from raostat.individuals import count_classes, tuning
-from raostat.individuals.closeness import Closeness, Fit, Rule
+from raostat.individuals.closeness import Fit, Rule
 from raostat.individuals.individuals import Individuals
 from raostat.individuals.normal_classes import NormalClasses, fit_moments
 from raostat.individuals.standardise import Standardiser
@@ -64,7 +64,7 @@ def _fit_normal(rows: Individuals, labels: Array, held: Array, settings: Setting
     if len(poolings) > 1 and classes * min(values.shape) ** 3 > MOST_SEPARATE_WORK:
         poolings = poolings[:1]
         notes.append("With so many columns and classes, the covariance is pooled.")
-    moments = fit_moments(values, labels, classes, separate=min(poolings) < 1)
+    moments = fit_moments(values, labels, separate=min(poolings) < 1)
     rank = moments.means.shape[1]
     shrinkages = tuning.SHRINKAGES if settings.shrinkage is None else np.array([settings.shrinkage])
     ample = len(poolings) > 1 and moments.counts.min() >= AMPLE_ROWS_PER_COLUMN * rank
@@ -83,18 +83,10 @@ def _fit_normal(rows: Individuals, labels: Array, held: Array, settings: Setting
         cautious=len(values) >= 2 * rank,
     )
     at, shrunk = divmod(setting, len(shrinkages))
-    best = _InUnits(standardise, replace(tried[at], shrinkages=shrinkages[[shrunk]]))
-    return Fit(
-        best.closeness,
-        values.shape[1],
-        held,
-        found[at].at(shrunk),
-        poolings[at],
-        float(shrinkages[shrunk]),
-        temperature,
-        tuple(notes),
-        linear=best.linear_deviance if poolings[at] == 1 else None,
-    )
+    best = replace(tried[at], shrinkages=shrinkages[[shrunk]], units=standardise)
+    chosen = best.pooling, best.shrinkages[0], temperature, tuple(notes)
+    linear = best.linear_deviance if best.pooling == 1 else None
+    return Fit(best.closeness, values.shape[1], held, found[at].at(shrunk), *chosen, linear=linear)
 
 
 def _akaike(normal: NormalClasses) -> float:
@@ -102,17 +94,3 @@ def _akaike(normal: NormalClasses) -> float:
     covariances, _, rank = normal.variances.shape
     volumes = np.log(normal.variances[:, 0]).sum(axis=1)
     return (normal.counts * volumes).sum() + covariances * rank * (rank + 1)
-
-
-@dataclass(frozen=True, eq=False)
-class _InUnits:
-    """Normal classes that take a table's own cells."""
-
-    standardise: Standardiser
-    normal: NormalClasses
-
-    def closeness(self, cells: Array, labels: Array | None = None) -> Closeness:
-        return self.normal.closeness(self.standardise(cells), labels)
-
-    def linear_deviance(self, cells: Array) -> Array:
-        return self.normal.linear_deviance(self.standardise(cells))

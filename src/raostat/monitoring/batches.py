@@ -33,9 +33,11 @@ from raostat.spaces.records.scoring import Scoring
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.averaged.rings import ring_members
 
-DRAWS = 2**16  # from a null, to cut its cells; and the size of sample that their masses must serve
-DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
-UNITS = 3e4  # of the decade of a null's spread: they hold decimals, thirds and sixtieths
+NULL_DRAWS = (
+    2**16
+)  # from a null, to cut its cells, whose masses must serve so large a sample
+CONTRAST_DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
+ROUNDING_UNITS = 3e4  # of the decade of a null's spread: they hold decimals, thirds and sixtieths
 NEW = "(new categories)"
 
 
@@ -65,7 +67,7 @@ def of_null(model: Model, null: Any) -> Baseline:
     space: Any
     if isinstance(model, Family):
         point = model.vector(null)
-        draws = model.draw(point, (DRAWS * 16**model.takes_vectors,), stream(0))
+        draws = model.draw(point, (NULL_DRAWS * 16**model.takes_vectors,), stream(0))
         space = _cells(model, draws)
         centre = normalised(
             np.append(np.bincount(cell_of(space.edges, draws), minlength=space.width - 1) + 0.5, 0)
@@ -74,14 +76,14 @@ def of_null(model: Model, null: Any) -> Baseline:
             cuts = np.floor(space.edges[0]) if model.discrete else space.edges[0]
             centre[:-1] = np.diff(model.cdf(cuts[None], point[None])[0], prepend=0, append=1)
         described = f"{model!r} at {shown(model.parameters(point))}"
-        alternatives = partial(_tilts, model, point, space, draws[:DRAWS], centre)
+        alternatives = partial(_tilts, model, point, space, draws[:NULL_DRAWS], centre)
         return Baseline(space, centre, alternatives, described, (), not model.discrete)
     space, continuous = model.space, False
     if isinstance(null, Model):
         raise InputError("A monitor's null is one distribution. To estimate it, give `controls`.")
     if space.ordered:
         law = Distribution(null, "the null")
-        stand_in: Any = Measurements(law.draw(DRAWS, stream(0)), law.variables, resolution=0)
+        stand_in: Any = Measurements(law.draw(NULL_DRAWS, stream(0)), law.variables, resolution=0)
         continuous = not law.discrete
     else:
         own = space.distributions(**{"the null": null})[0]
@@ -123,7 +125,7 @@ def of_controls(model: Any, controls: Any) -> Controls:
         tilts, weights = _alternatives(model, model.nearest_null(centre), _size(table))
     shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
     if space.ordered:
-        basis = space.contrasts(centre, DEGREES[space.variables], 2)[0].T
+        basis = space.contrasts(centre, CONTRAST_DEGREES[space.variables], 2)[0].T
         return Controls(space, table, basis, np.ones(basis.shape[1]), shifts)
     return Controls(space, table, basis, centre * (1 - centre) + 1e-12, shifts)
 
@@ -172,9 +174,9 @@ class Rounding:
             x, scores = values[:, axis], ndtri(margin.cumsum()[:-1].clip(1e-15, 1 - 1e-15))
             spread = np.ptp(np.interp([-1, 1], scores, cuts)) or 1
             coarsest = 10 ** np.floor(np.log10(spread))
-            units = np.rint((UNITS * x / coarsest).clip(-1e18, 1e18)).astype(np.int64)
+            units = np.rint((ROUNDING_UNITS * x / coarsest).clip(-1e18, 1e18)).astype(np.int64)
             steps = np.gcd.accumulate(np.append(divisors[axis], units))[1:]
-            divisors[axis], steps = steps[-1], steps * coarsest / UNITS
+            divisors[axis], steps = steps[-1], steps * coarsest / ROUNDING_UNITS
             steps = np.where((steps > 2 * spread) | (steps == 0), coarsest, steps)
             half = (steps if (stated := raw.resolution[axis]) is None else stated) / 2
             low, high = ndtr(np.interp([x - half, x + half], cuts, scores, -np.inf, np.inf))

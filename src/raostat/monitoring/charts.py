@@ -17,7 +17,7 @@ from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
 
 # Controls that led to one false alarm lead to more, which first passages do not show.
-MARGIN = 1.5
+REPEAT_MARGIN = 1.5
 # A slope is a long-run variance that the filter left. More than this comes from a change among
 # the controls themselves, which is no guide to rarer events.
 STEEPEST = 3.0
@@ -160,7 +160,8 @@ class ControlChart:
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
         origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])
         streams = resampled(held, fitted.scaled(gaps, sizes), aim.steps, stream(aim.seed, 0))
-        level, slope = _tail(ladder.maxima(islice(streams, _bootstrap_streams(held.shape[1])), 1))
+        count = min(max(STREAMS * WIDE_CHART // held.shape[1], STREAMS // 5), STREAMS)
+        level, slope = _tail(ladder.maxima(islice(streams, count), 1))
         bounds = np.array([np.quantile(sizes, 0.05) / 2, sizes.max()])
         drift = Drift.of(fitted.memory, len(gaps))
         return cls(ladder, fitted, means, variances, basis, bounds, origin, level, slope, drift)
@@ -211,10 +212,6 @@ class ControlChart:
             self.ladder.reset()
 
 
-def _bootstrap_streams(width: int) -> int:
-    return int(np.clip(STREAMS * WIDE_CHART // width, STREAMS // 5, STREAMS))
-
-
 def _level(maxima: Array) -> float:
     """The log threshold whose mean run length is that of the streams with these maxima."""
     return float(np.quantile(maxima, np.exp(-1)))
@@ -223,5 +220,5 @@ def _level(maxima: Array) -> float:
 def _tail(maxima: Array) -> tuple[float, float]:
     """That threshold, and the scale of the maxima's Gumbel law, by probability-weighted moments."""
     ranks = np.linspace(-1, 1, len(maxima))
-    level = _level(maxima) + float(np.log(MARGIN))
+    level = _level(maxima) + float(np.log(REPEAT_MARGIN))
     return level, float(np.clip((np.sort(maxima) * ranks).mean() / np.log(2), 1, STEEPEST))

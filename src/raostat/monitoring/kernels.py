@@ -7,7 +7,9 @@ import numpy as np
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
-LARGEST_LOG = 300.0  # a sum and a ratio are each held below its exponential, so none overflows
+LARGEST_LOG_RATIO = (
+    300.0  # of a sum or a ratio, so that their product cannot overflow
+)
 
 
 @kernel()
@@ -29,7 +31,7 @@ def advance(
     sums, peaks, starts, recent = state
     stored, width, count = slopes.shape
     evidence, since = np.zeros(len(rows)), clock + np.arange(len(rows))
-    logs, cap = np.empty(weights.shape[1]), math.exp(LARGEST_LOG)
+    logs, cap = np.empty(weights.shape[1]), math.exp(LARGEST_LOG_RATIO)
     for row in range(len(rows)):
         size, total, highest = sizes[row], 0.0, -1.0
         for rung in range(len(rungs)):
@@ -59,7 +61,7 @@ def advance(
                 inflow = inflows[row, rung] * weights[rung, at]
                 if weights[rung, at] == 0:
                     continue
-                ratio = math.exp(max(min(logs[at], LARGEST_LOG), -LARGEST_LOG))
+                ratio = math.exp(max(min(logs[at], LARGEST_LOG_RATIO), -LARGEST_LOG_RATIO))
                 sums[rung, at] = min((sums[rung, at] + inflow) * ratio, cap)
                 starts[rung, at] = clock + row if inflow > peaks[rung, at] else starts[rung, at]
                 peaks[rung, at] = min(max(peaks[rung, at], inflow) * ratio, cap)

@@ -10,6 +10,7 @@ the recent batches, shrunk, which learns a change in any direction.
 """
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,8 @@ class Ladder:
                 chosen = np.arange(kept) * len(weights) // kept
                 slopes[rung, :, :kept] = tilts[chosen].T
                 shares[rung, :kept] = normalised(weights[chosen]) * weights.sum()
-        return cls(centre, slopes, shares, *_at_rest(width, count))
+        sums, peaks, starts, recent = map(np.zeros, _state_shapes(width, count))
+        return cls(centre, slopes, shares, sums, peaks, starts.astype(np.int64), recent)
 
     @classmethod
     def of_counts(cls, centre: Array, alternatives: Callable[[float], Alternatives]) -> "Ladder":
@@ -85,7 +87,7 @@ class Ladder:
     def __post_init__(self) -> None:
         # The kernel checks no bounds, and these may come from a file.
         stored, width, count = self.slopes.shape
-        expected = [(stored, count), *(own.shape for own in _at_rest(width, count))]
+        expected = [(stored, count), *_state_shapes(width, count)]
         found = [own.shape for own in (self.shares, *self._state)]
         require(found == expected and stored and self.centre.shape in ((0,), (width,)))
 
@@ -109,11 +111,8 @@ class Ladder:
 
     def maxima(self, streams: Iterable[Array], size: int) -> Array:
         """The log of the greatest evidence in each stream, with an inflow of 1."""
-        spare, found = (
-            Ladder(self.centre, self.slopes, self.shares, *_at_rest(*self.slopes.shape[1:])),
-            [],
-        )
-        spare._prior, spare.temper = self._prior, self.temper
+        spare, found = copy(self), []
+        spare.sums, spare.peaks, spare.starts, spare.recent = map(np.zeros_like, self._state)
         for rows in streams:
             spare.reset()
             ones = np.ones(len(rows))
@@ -151,14 +150,8 @@ class Ladder:
         return centre, RUNGS, self.slopes, singles, every, normalised(weights), pseudo
 
 
-def _at_rest(width: int, count: int) -> tuple[Array, Array, Array, Array]:
-    shape = len(RUNGS), count + 2 * width + 1
-    return (
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape, np.int64),
-        np.zeros((len(RUNGS), width + 1)),
-    )
+def _state_shapes(width: int, count: int) -> list[tuple[int, int]]:
+    return [(len(RUNGS), count + 2 * width + 1)] * 3 + [(len(RUNGS), width + 1)]
 
 
 def _rung_weights(sizes: Array) -> Array:

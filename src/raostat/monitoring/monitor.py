@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raostat.data.factors import as_factor
-from raostat.data.labels import Numbered, positions
+from raostat.data.labels import positions
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.monitoring.batches import Rounding, of_controls, of_null, totals
@@ -29,7 +29,7 @@ from raostat.runtime.parallel import serial_blas
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.saved import restored_space
 
-KIND, VERSION = "monitor", 2
+STATE_KIND, STATE_VERSION = "monitor", 2
 DEFAULT_RUN_LENGTH = 1000
 LEAST_CONTROLS, LEAST_IN_STRATUM = 10, 3
 PARTS = NullChart, ControlChart, Filter, Drift, Ladder, Rounding, Window  # that a file may hold
@@ -124,8 +124,7 @@ class Monitor:
             table = totals(self.space, batches)
         rows, codes, clock = dense(table.values), self._codes(strata, table), self.count
         evidence, since = self._chart.advance(rows, table.sizes, codes, clock, self._aim)
-        names = None if isinstance(table.rows, Numbered) else table.rows
-        window = self._window.followed_by(rows, table.sizes, codes, evidence, names)
+        window = self._window.followed_by(table, codes, evidence)
         self._window, self._rounding = window.trimmed(), rounding
         baseline = self.space, self._chart.means, self._chart.variances
         notes = (*self.notes, *table.notes)
@@ -140,7 +139,7 @@ class Monitor:
             name: _packed(own, name, arrays) for name, own in vars(self).items() if name != "space"
         }
         header["space"] = self.space.header()
-        save_archive(path, KIND, VERSION, header, arrays)
+        save_archive(path, STATE_KIND, STATE_VERSION, header, arrays)
 
     def __repr__(self) -> str:
         return as_text([*self._setting(), ("Batches", f"{self.count:,}")])
@@ -190,7 +189,7 @@ class Monitor:
 
 def load_monitor(path: str | os.PathLike[str]) -> Monitor:
     """Read a file written by `Monitor.save`. It goes on exactly as if it had not stopped."""
-    return load_archive(path, KIND, VERSION, _restored)
+    return load_archive(path, STATE_KIND, STATE_VERSION, _restored)
 
 
 def _restored(header: dict[str, Any], arrays: dict[str, Array]) -> Monitor:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raostat.data.labels import Labels
+from raostat.data.labels import Labels, Numbered
+from raostat.data.tables import Table
 from raostat.procedures.results.explain import MOST_DRIVERS, Driver
-from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.arrays import TINY, Array, dense
 from raostat.runtime.caching import cached_property
 from raostat.runtime.lines import as_html, as_text
 
@@ -69,24 +71,25 @@ class Window:
         blank = np.zeros(length, np.int64)
         return cls(np.zeros((length, width)), blank, blank, 1.0 * blank, [""] * length)
 
-    def followed_by(self, *more: Any) -> Window:
-        """With more of each of the first four fields, and their names or None."""
-        arrays = map(np.concatenate, zip(self._arrays, more, strict=False))
-        names = [*self.names, *(more[-1] or [""] * len(more[0]))]
-        return Window(*arrays, names, self.count + len(more[0]))  # type: ignore[call-arg, arg-type]
+    def followed_by(self, table: Table, strata: Array, evidence: Array) -> Window:
+        names = table.rows if table.rows and not isinstance(table.rows, Numbered) else None
+        return Window(
+            np.concatenate([self.rows, dense(table.values)]),
+            np.append(self.sizes, table.sizes),
+            np.append(self.strata, strata),
+            np.append(self.evidence, evidence),
+            [*self.names, *(names or [""] * len(table))],
+            self.count + len(table),
+        )
 
     def trimmed(self) -> Window:
         kept = slice(-_remembered(self.rows.shape[1]), None)
-        return Window(*(own[kept].copy() for own in self._arrays), self.names[kept], self.count)  # type: ignore[call-arg, arg-type]
+        return replace(self, **{k: copy(v[kept]) for k, v in vars(self).items() if k != "count"})
 
     def name(self, batch: int, now: int) -> str:
         """A batch's name, if it has one that is remembered at batch ``now``; else its number."""
         known = batch >= now - _remembered(self.rows.shape[1])
         return (known and self.names[batch - self.count]) or str(batch)
-
-    @property
-    def _arrays(self) -> tuple[Array, ...]:
-        return self.rows, self.sizes, self.strata, self.evidence
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -112,9 +112,8 @@ class Series:
 
     def _path(self, spread: Array, least: float) -> list[tuple[int, int, int]]:
         """Segments and their splits, each the best that is left, while one gains ``least``."""
-        sums, path = self.sums / spread, []
+        sums, new, path = self.sums / spread, [(0, len(self.rows))], list[tuple[int, int, int]]()
         waiting: list[tuple[float, int, int, int]] = []
-        new = [(0, len(self.rows))]
         while True:
             for low, high in new:
                 gain, _, split, _ = best_window(sums, self.totals, low, high, 10 * least)
