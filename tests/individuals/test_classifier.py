@@ -223,3 +223,12 @@ def test_separate_covariances_are_taken_where_they_help(rows):
     noise = rng.normal(size=(rows, 5))
     assert Classifier().fit(noise + y[:, None], y).pooling_ == 1
     assert Classifier().fit(noise * (1 + y[:, None]), y).pooling_ == 0
+
+
+def test_the_level_holds_with_many_missing_values():
+    rng, y, flagged = np.random.default_rng(10), np.arange(300) % 3, []
+    for _ in range(6):
+        X = rng.normal(y[:, None], size=(300, 24))
+        X[rng.random(X.shape) < 0.25] = np.nan
+        flagged.append(Classifier().fit(X[:90], y[:90]).fits_no_class(X[90:], 0.1))
+    assert np.mean(flagged) < 0.13

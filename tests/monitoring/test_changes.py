@@ -60,3 +60,11 @@ def test_empty_rows_keep_their_places_and_one_dimension_is_measurements():
     found = rs.change_points(counts, rng=0)
     assert found.positions.tolist() == [30] and found.intervals.tolist() == [[28, 30]]
     assert rs.change_points(measured(0, 8 * MOVED, 1).ravel(), rng=0).positions.tolist() == [30]
+
+
+def test_a_long_series_holds_its_level_and_shows_a_small_change():
+    quiet = (varying(seed, 4000) for seed in range(40))
+    assert sum(len(rs.change_points(own, rng=0).positions) > 0 for own in quiet) <= 4
+    shift = np.outer(np.arange(4000) >= 2500, [0.1, 0, 0, 0, 0])
+    ((low, high),) = rs.change_points(varying(0, 4000, shift=shift), rng=0).intervals
+    assert 2000 < low <= 2500 <= high < 3000

@@ -153,12 +153,13 @@ def test_a_gross_change_alarms_at_once_against_controls():
         assert status.alarm.tolist() == [False] * 5 + [True] and status.since[-1] == 5
 
 
-def test_alpha_holds_against_autocorrelated_controls():
-    streams = [varying(seed, 160, 0.7) for seed in range(25)]
+@pytest.mark.parametrize(("controls", "memory"), [(100, 0.7), (10, 0.5)])
+def test_alpha_holds_against_autocorrelated_controls(controls, memory):
     alarms = [
-        rs.Monitor(controls=own[:100], alpha=0.1, rng=0).update(own[100:]).alarm for own in streams
+        rs.Monitor(controls=own[:controls], alpha=0.1, rng=0).update(own[controls:]).alarm.any()
+        for own in (varying(seed, 400, memory) for seed in range(16))
     ]
-    assert np.any(alarms, axis=1).sum() <= 2
+    assert sum(alarms) <= 2
 
 
 @pytest.mark.parametrize("baseline", ["null", "controls"])

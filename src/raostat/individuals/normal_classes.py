@@ -37,6 +37,7 @@ class Moments:
         scatters: About those means: shape (classes, rank, rank), or their total alone.
         basis: With more columns than rows, the span of the rows, shape (columns, rank).
         hidden: The covariance that filling in missing values leaves out.
+        coverage: The share of rows that have both of two columns. The fewer, the more each weighs.
     """
 
     counts: Array
@@ -44,6 +45,7 @@ class Moments:
     scatters: Array
     basis: Array | None = None
     hidden: Array | float = 0.0
+    coverage: float = 1.0
 
     @classmethod
     def of(cls, rows: Array, labels: Array, separate: bool, **rest: Any) -> Moments:
@@ -72,7 +74,8 @@ class Moments:
         width = self.means.shape[1] if self.basis is None else len(self.basis)
         # Columns have range 1, so this floor is met only where no class varies at all.
         variance = max(np.trace(scatter[0]) / total / max(width, 1), 1e-12)
-        shape = axes, np.maximum(spectra, 0), variance, np.diag(own) + common[:, None]
+        influence = (np.diag(own) + common[:, None]) / self.coverage
+        shape = axes, np.maximum(spectra, 0), variance, influence
         return NormalClasses(self.counts, self.means, self.basis, pooling, *shape, shrinkages)
 
 
@@ -235,4 +238,5 @@ def fit_moments(rows: Array, labels: Array, separate: bool) -> Moments:
         pooled = Moments.of(filled, labels, False, hidden=hidden).populations(1, FILLING_SHRINKAGE)
         filled[incomplete], lost = pooled.expected(rows[incomplete], labels[incomplete])
         hidden = lost / len(rows)
-    return Moments.of(filled, labels, separate, hidden=hidden)
+    seen = 1 - np.count_nonzero(missing) / max(missing.size, 1)
+    return Moments.of(filled, labels, separate, hidden=hidden, coverage=seen**2)

@@ -33,9 +33,7 @@ from raostat.spaces.records.scoring import Scoring
 from raostat.statistics.averaged.ratio import AveragedLikelihood
 from raostat.statistics.averaged.rings import ring_members
 
-NULL_DRAWS = (
-    2**16
-)  # from a null, to cut its cells, whose masses must serve so large a sample
+NULL_DRAWS = 2**16  # from a null, to cut its cells, whose masses must serve so large a sample
 CONTRAST_DEGREES = {1: 6, 2: 4, 3: 3}  # of the polynomials that are the features of measurements
 ROUNDING_UNITS = 3e4  # of the decade of a null's spread: they hold decimals, thirds and sixtieths
 NEW = "(new categories)"

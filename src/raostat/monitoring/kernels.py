@@ -7,9 +7,7 @@ import numpy as np
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
-LARGEST_LOG_RATIO = (
-    300.0  # of a sum or a ratio, so that their product cannot overflow
-)
+LARGEST_LOG_RATIO = 300.0  # of a sum or a ratio, so that their product cannot overflow
 
 
 @kernel()
