@@ -8,7 +8,6 @@ share, carries ties and heaps. Only the tilts along which samples differ beyond 
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from raostat.spaces.cells.grid import Cells
 FITTED_DEGREES = {1: (9, 18), 2: (5,), 3: (3,)}  # to try in turn, by the number of variables
 TAIL_SPACING = 1.7  # the spacing at which cells lose least of a normal's information
 ROUNDS = 12
+PRIOR_COUNT = 8  # in each cell; 4 to 15 gain alike, up to 0.08 of power in two variables
 # With more rows than this, the table's leading directions are clear without smoothing.
 MOST_SMOOTHED_ROWS = 4000
 # Polynomials are given up if they miss this share of the rows' spread, as at a moving bound.
@@ -41,7 +41,7 @@ def smoothed(table: Table, cells: Cells) -> Denoised:
             fit = fit.improved(ROUNDS)
             if fit.missed() < MOST_MISSED:
                 fit = fit.beyond_noise().improved(ROUNDS // 3)
-                fit = replace(fit, base=_smooth_rates(cells, fit.totals, fit.exposure))
+                fit = replace(fit, base=normalised(_shrunk(cells, fit.totals) / fit.exposure))
                 denoised = denoise(Table(fit.probabilities))
                 error = (1 + len(fit.tilts)) * polynomials / table.sizes.sum()
                 return replace(denoised, variances=1 / table.sizes, error=float(error))
@@ -146,21 +146,8 @@ def _totals(counts: Array) -> Array:
     return np.append(counts[:, :-1].sum(axis=0) + 0.1, 0)
 
 
-def _smooth_rates(cells: Cells, totals: Array, exposure: Array) -> Array:
-    """Whittaker's smoothing of the base's log density, by as much as Mallows's Cp chooses."""
-    widths = [np.pad(np.diff(cuts), 1, constant_values=np.ptp(cuts) or 1) for cuts in cells.edges]
-    volumes = reduce(np.multiply.outer, [own / own.max() for own in widths]).ravel()
-    penalty = np.zeros((len(volumes),) * 2)
-    for axis, count in enumerate(cells.shape):
-        # The end cells have no width, so they are not smoothed along that variable.
-        differences = np.diff(np.eye(count)[1:-1], 3, axis=0)
-        parts: list[Any] = [np.eye(own) for own in cells.shape]
-        parts[axis] = differences.T @ differences
-        penalty += reduce(np.kron, parts)
-    roots = np.sqrt(totals[:-1] + 0.4)
-    roughness, modes = np.linalg.eigh(penalty / roots / roots[:, None])
-    amounts = (roots * np.log(roots**2 / (exposure[:-1] * volumes))) @ modes
-    gains = 1 / (1 + np.logspace(-2, 7, 40)[:, None] * roughness.clip(0))
-    risks = (((1 - gains) * amounts) ** 2 + 2 * gains).sum(axis=1)
-    logs = modes @ (gains[risks.argmin()] * amounts) / roots + np.log(volumes)
-    return np.append(normalised(np.exp(logs - logs.max())), 0)
+def _shrunk(cells: Cells, totals: Array) -> Array:
+    """The pool's counts, drawn towards independent variables where they are too few to tell."""
+    margins = reduce(np.multiply.outer, map(normalised, cells.margins(totals)))
+    expected = np.append(margins, 0) * totals.sum()
+    return expected * (totals + PRIOR_COUNT) / (expected + PRIOR_COUNT)

@@ -1,6 +1,7 @@
 """How far a true member of the family can lie from what was learnt of it."""
 
 from dataclasses import replace
+from math import sqrt
 
 import numpy as np
 
@@ -41,7 +42,4 @@ def tolerance_of(denoised: Denoised) -> Tolerance:
     shared = denoised.error + denoised.dropped + unseen
     # The square of a random unit vector's largest entry. It seldom comes with the worst edge too.
     largest = min(2 * np.log(2 * width) / width * EDGE_FACTOR / 2, EDGE_FACTOR)
-    return Tolerance(
-        float(np.sqrt(overall**2 + EDGE_FACTOR * shared)),
-        float(np.sqrt(single**2 + largest * shared)),
-    )
+    return Tolerance(sqrt(overall**2 + EDGE_FACTOR * shared), sqrt(single**2 + largest * shared))

@@ -31,7 +31,7 @@ from raostat.spaces.rounding.matching import recorded_alike
 
 RULED_OUT = "outside the null's values"
 # Distributions that are not a null are integrated finely enough for a sample of this size.
-NOMINAL_SIZE = 200
+NOMINAL_SIZE = 50
 
 
 @dataclass(frozen=True, eq=False)

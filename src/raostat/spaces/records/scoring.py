@@ -21,9 +21,7 @@ LINEAR = ("location", "label", "missing")  # the aspects among which relations a
 SMOOTH_SCORES = 400
 JOINT_LABELS = 1_000  # of all columns, in joint directions, which take cubic time
 NULL_VARIANCE = 1e-6  # what rounding leaves along an exact relation
-SCORE_RIDGE = (
-    0.02  # added to variances near 1, so that a relation that is all but exact counts finitely
-)
+SCORE_RIDGE = 0.02  # added to variances near 1, so that a nearly exact relation counts finitely
 
 
 @dataclass(frozen=True, eq=False)

@@ -253,10 +253,8 @@ class RecordSpace(SampleSpace):
         """
         assert self.mixture
         (axes, centres), width = self.mixture, self.whitening.shape[1]
-        between, whole = (
-            centres.var(axis=0),
-            1 - SCORE_RIDGE * ((self.whitening @ axes.T) ** 2).sum(0),
-        )
+        between = centres.var(axis=0)
+        whole = 1 - SCORE_RIDGE * ((self.whitening @ axes.T) ** 2).sum(axis=0)
         lacking = whole - (pool[:, 1 : 1 + width] @ axes.T).var(axis=0)
         pool[:, 1 + width] *= np.clip(1 - lacking @ between / (between @ between + 1e-12), 0, 1)
         return np.split(pool, [first])

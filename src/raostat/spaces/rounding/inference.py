@@ -142,11 +142,8 @@ def _candidates(points: Array, counts: Array) -> Iterator[tuple[Grid, float]]:
     if not steps or round(max(-points[0], points[-1]) / steps.step) % 10 == 0:
         # On a scale of 1 to 10, figures would have left half the 1s as 0.5 to 0.9. The stand-in
         # makes too little of that, as its own tail rewards the wide interval of the 10s.
-        unseen = (
-            counts[0] * UNSEEN_PENALTY
-            if steps and abs(points[0] / steps.step - 1) < OFF_GRID
-            else 0
-        )
+        from_one = steps and abs(points[0] / steps.step - 1) < OFF_GRID
+        unseen = counts[0] * UNSEEN_PENALTY if from_one else 0
         if figures := _figures(points):
             yield figures, unseen + 0.01  # so that steps win a tie, whatever the noise
         # After a change of units, the gap beside the commonest value is a power of ten of the old.
@@ -207,9 +204,7 @@ def _figures(points: Array, unit: float = 1.0) -> Figures | None:
     if abs(float(f"{first:.{MOST_FIGURES}g}") - first) > STORAGE_ERROR * abs(first):
         return None  # as nearly every exact sample is, at once
     # Values that share a large offset are all near one round number, but not rounded to it.
-    allowed = np.minimum(
-        STORAGE_ERROR * np.abs(points), OFF_GRID * (points[1:] - points[:-1]).min()
-    )
+    allowed = np.minimum(STORAGE_ERROR * np.abs(points), OFF_GRID * np.diff(points).min())
     grids = (Figures(digits, unit) for digits in range(1, MOST_FIGURES + 1))
     return next((own for own in grids if (abs(own.round(points) - points) <= allowed).all()), None)
 
