@@ -73,7 +73,7 @@ def _numbers_rows(head: Array, monotone: Array) -> bool:
     first = head[:, 0]
     if len(first) < 3 or len(set(first.tolist())) < len(first):
         return False
-    if len(first) > 5 and monotone[0] and monotone.sum() == 1 and first[0] < first[1]:
+    if len(first) > 7 and monotone[0] and monotone.sum() == 1 and first[0] < first[1]:
         return True
     large = first.min() > max(999, 20 * head[:, 1:].max(initial=0))
     return bool(large and np.ptp(np.floor(np.log10(first))) == 0)
@@ -119,8 +119,8 @@ def _near_an_end(width: int) -> Array:
 def _is_too_steady(columns: Array, sizes: Array) -> Array:
     """Counts vary at least as a binomial does. A flag, a grade or a year varies less."""
     least = columns.mean(axis=0) * (1 - columns.sum(axis=0) / sizes.sum())
-    margin = np.exp(BEYOND_CHANCE * np.sqrt(2 / (len(columns) - 1)))  # of a variance's logarithm
-    return columns.var(axis=0, ddof=1) * margin < least
+    spread = 2 / (9 * (len(columns) - 1))  # of the cube root of a variance (Wilson and Hilferty)
+    return columns.var(axis=0, ddof=1) < least * (1 - spread - BEYOND_CHANCE * spread**0.5) ** 3
 
 
 def _ignores_totals(columns: Array, sizes: Array) -> Array:
