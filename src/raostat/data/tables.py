@@ -129,10 +129,6 @@ class Table:
         """A row as a message names it."""
         return f"row {self.rows[row]!r}" if self.rows else f"row {row}"
 
-    def column_name(self, column: int) -> str:
-        """A category as a message names it."""
-        return f"category {self.columns[column]!r}" if self.columns else f"column {column}"
-
     def refuse(self, fault: Callable[[Array], Array], name: str, advice: str) -> None:
         """Raise an error that names the first cell for which ``fault`` holds, if any."""
         faulty = fault(self.stored)
@@ -146,7 +142,8 @@ class Table:
             column = self.values.indices[first]
         value = self.stored.flat[first]
         shown = "missing" if value != value else repr(value) if isinstance(value, str) else value
-        place = ("" if self.single else f"{self.row_name(row)}, ") + self.column_name(column)
+        place = "" if self.single else f"{self.row_name(row)}, "
+        place += f"category {self.columns[column]!r}" if self.columns else f"column {column}"
         raise InputError(f"In {name}, {place} is {shown}: {advice}.")
 
 

@@ -27,7 +27,8 @@ def manifold_map(
     """The reference rows on the map, with a null, samples' fits and a confidence region.
 
     A map of one dimension gives each kind of point its own line. One of more than two is seen
-    along the two axes on which the rows spread most.
+    along the two axes on which the rows spread most. A region is flattened onto the map and
+    widened by the map's own error, so it can cover a null that the test rejects.
 
     Examples:
         >>> import raostat as rs

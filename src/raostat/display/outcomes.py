@@ -28,8 +28,8 @@ def null_distribution(result: TestResult, *, row: int = 0, ax: Axes | None = Non
     span = (high - low) or 1
     # A far value would squeeze the histogram into one bar.
     shown = np.clip(observed, low - span, high + span / 2)
-    weights = np.full(len(values), 1 / max(len(values), 1))
-    ax.hist(values, 40, range=(low, low + span), weights=weights, color=SKY, label="under the null")
+    counts, edges = np.histogram(values, 40, range=(low, low + span))
+    ax.stairs(counts / max(len(values), 1), edges, fill=True, color=SKY, label="under the null")
     label = (
         f"observed {observed:.3g}{', off the scale' * bool(shown != observed)} (p = {pvalue:.2g})"
     )
@@ -86,7 +86,8 @@ def screen(
         )
     ax.axhline(alpha, color=BLUE, linestyle="--", linewidth=1, label=f"p = {alpha:g}")
     ax.set(yscale="log", ylim=(1.3, min(heights.min(), alpha) / 2))
-    style.plain_log(ax.yaxis)
+    ax.yaxis.set_major_formatter("{x:g}")  # the parser of 10^-3 takes longer to load than a plot
+    ax.minorticks_off()
     return legend(ax)
 
 

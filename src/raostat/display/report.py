@@ -80,7 +80,8 @@ def _picture(draw: Callable[..., Any], width: float) -> str:
     ):
         warnings.filterwarnings("ignore", "Glyph")
         figure, image = Figure((width, FIGURE_HEIGHT)), io.BytesIO()
-        draw(ax=figure.subplots())
+        figure.subplots().locator_params(nbins=5)  # ticks are most of the work of drawing
+        draw(ax=figure.axes[0])
         TightLayoutEngine().execute(figure)  # an engine left in place would draw it all twice
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
     return base64.b64encode(image.getvalue()).decode()

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
 from raostat.runtime.lines import printable
 
@@ -55,12 +54,6 @@ def paired_bars(ax: Axes, labels: Sequence[Any], **lengths: Any) -> None:
     for shift, name, look in zip((-0.2, 0.2), lengths, looks, strict=True):
         ax.barh(np.arange(len(labels)) + shift, lengths[name], 0.4, label=name, **look)
     label_rows(ax, labels)
-
-
-def plain_log(axis: Any) -> None:
-    """Label a logarithmic axis without mathtext, whose parser takes longer to load than a plot."""
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_locator(NullLocator())
 
 
 def legend(ax: Axes) -> Axes:

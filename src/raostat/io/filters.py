@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from raostat.data.labels import factorised, positions, respelt
+from raostat.data.labels import positions
 from raostat.io.frame import Frame
 from raostat.io.numbers import NUMBER
 from raostat.runtime.arrays import Array
@@ -40,8 +40,7 @@ def keep_rows(frame: Frame, filters: list[str]) -> None:
 
 
 def _among(frame: Frame, column: int, value: str, required: bool) -> Array:
-    codes, labels = factorised(frame.texts(column))
-    merged, labels = factorised(respelt(labels))
+    codes, labels = frame.groups([column])
     values = [value] if value in labels else [part.strip() for part in value.split(",")]
     chosen = np.zeros(len(labels), bool)
     numbers = np.array([_number(label) for label in labels])
@@ -53,7 +52,7 @@ def _among(frame: Frame, column: int, value: str, required: bool) -> Array:
                 frame.refuse(None, column, problem)
             frame.note(f"the column {frame.titles([column])} {problem}")
         chosen |= hits
-    return chosen[merged[codes]]
+    return chosen[codes]
 
 
 def _ordered(frame: Frame, column: int, sign: str, value: str) -> Array:
