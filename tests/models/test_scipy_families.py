@@ -80,6 +80,12 @@ def test_fits_far_from_zero_are_likelier_than_the_truth(name, shapes):
     assert 2 * gains.mean() == pytest.approx(truth.size, rel=0.4)
 
 
+def test_a_fit_on_a_ridge_has_no_inflated_effect_size():
+    family, truth = F.FromSciPy(stats.t), np.array([[5, 0, 1.0]])
+    far = np.array([[1e9, 0, 1.2]])
+    assert 1 <= family.effect_size(far, truth) / family.hellinger_distance(far, truth) < 1.1
+
+
 def test_fixing_a_parameter_of_a_fitted_family_gives_scipys_fit():
     x, family = stats.burr12.rvs(3, 2, scale=5, size=80, random_state=0), F.FromSciPy(stats.burr12)
     family.fit(x)

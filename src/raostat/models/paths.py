@@ -11,7 +11,8 @@ from raostat.models.base import Regular
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import ConvergenceError
 
-STAND_IN_LINKS = 32  # of a path that stands in for a geodesic: each is short up to a length of 15
+# Of a line that stands in for a geodesic. Each is short up to a length of about 3, or of 15.
+NEAR_LINKS, FAR_LINKS = 8, 32
 
 
 class Charted(Regular):
@@ -42,7 +43,12 @@ class Charted(Regular):
         if self._is_quick(first):
             with suppress(ConvergenceError):
                 return self.information_distance(first, second)
-        ends = np.broadcast_arrays(self.to_free(first), self.to_free(second))
-        chains = self.from_free(straight(ends[0], ends[1], STAND_IN_LINKS))
+        starts, ends = np.broadcast_arrays(self.to_free(first), self.to_free(second))
+        arcs = arc_length(self.hellinger_distance(first, second))
+        links = NEAR_LINKS if (arcs < 2).all() else FAR_LINKS
+        chains = self.from_free(straight(starts, ends, links))
         nodes = (part.reshape(-1, chains.shape[2]) for part in (chains[:, :-1], chains[:, 1:]))
-        return arc_length(self.hellinger_distance(*nodes)).reshape(-1, STAND_IN_LINKS).sum(axis=1)
+        along = arc_length(self.hellinger_distance(*nodes)).reshape(-1, links).sum(axis=1)
+        # From a fit far along a ridge, the line is a long detour. The tangent from one end's root
+        # density to the ray of the other's is longer than a geodesic that does not double back.
+        return np.minimum(along, 2 * np.abs(np.tan(arcs / 2)))
