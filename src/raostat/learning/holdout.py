@@ -15,7 +15,7 @@ from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 # size, while the search for it would outlast the test.
 MOST_SEARCHED_ROWS = 50_000
 PROJECTED_AXES = 64
-CHANCE = 3e-3  # of taking some row for an independent sample's own
+COPY_CHANCE = 3e-3  # of taking some row for an independent sample's own
 LEAST_POOLED = 10  # samples, whose pool then shows what they have in common better than a null
 # The chi-squared that a row must explain, or else half. A sample that only fits the table's mean
 # too well has no row of its own.
@@ -35,14 +35,16 @@ def matching_rows(reference: Table, samples: Table, ranks: Array, null: Array | 
     if len(samples) >= LEAST_POOLED:
         centre, own_noise = normalised(samples.values.sum(axis=0)), normalised(samples.sizes)
     weights = centre / (usual + TINY) * (usual > 0)
-    axes = None
     if reference.width > PROJECTED_AXES:
         axes = np.random.default_rng(0).standard_normal((reference.width, PROJECTED_AXES))[ranks]
+    else:
+        axes = np.eye(reference.width)
+    axes -= axes.mean(axis=0)
     queries, found = _standardised(samples, even, axes), np.empty(len(samples), int)
     plain, weighted = (
         nearest(queries, _standardised(reference, own, axes), 1)[0][:, 0] for own in (even, weights)
     )
-    rounding, chance = _rounding(reference), CHANCE / len(reference)
+    rounding, chance = _rounding(reference), COPY_CHANCE / len(reference)
     for rows in row_blocks(len(samples), samples.width, 2**14):
         counts, own = samples.batch(rows), reference.batch(plain[rows])
         gaps = np.abs(normalised(counts) - normalised(own))
@@ -62,10 +64,9 @@ def matching_rows(reference: Table, samples: Table, ranks: Array, null: Array | 
     return found
 
 
-def _standardised(table: Table, weights: Array, axes: Array | None) -> Array:
+def _standardised(table: Table, weights: Array, axes: Array) -> Array:
     """Weighted rows of mean 0 and length 1, so that the nearest is the most correlated."""
-    axes = np.eye(table.width) if axes is None else axes
-    centred = table.values @ (weights[:, None] * (axes - axes.mean(axis=0)))
+    centred = table.values @ (weights[:, None] * axes)
     return centred / np.sqrt(_dot(centred, centred) + TINY)[:, None]
 
 
@@ -109,15 +110,11 @@ def _freedom(counts: Array) -> Array:
 
 
 def _is_too_small(squares: Array, freedom: Array, chance: float) -> Array:
-    # The first term of its series bounds the probability from below, and mostly spares the import.
-    freedom, possible = freedom.clip(1), freedom >= 1
-    ratio = np.clip(squares / freedom, TINY, 1)
-    least = (ratio * np.exp(1 - ratio)) ** (freedom / 2) / np.sqrt(np.pi * freedom + 2)
-    if not (possible := possible & (least < chance)).any():
-        return possible
-    from scipy.special import chdtr
-
-    return possible & (chdtr(freedom, squares.clip(0)) < chance)
+    """By a close upper bound on chi-squared's lower tail: its series, summed as if geometric."""
+    halves = freedom.clip(1) / 2
+    ratio = np.clip(squares / halves / 2, TINY, 1)
+    first = (ratio * np.exp(1 - ratio)) ** halves / np.sqrt(2 * np.pi * halves)
+    return (freedom >= 1) & (first / (1 - ratio * halves / (halves + 1)) < chance)
 
 
 def _dot(first: Array, second: Array) -> Array:
