@@ -81,9 +81,12 @@ def fit_counts(
     values = standardise(ratios)
     normal = fit_moments(values, labels, pooling < 1).populations(pooling, shrinkages)
     counts, labels = counts[held], labels[held]
-    deviance = normal.closeness(values[held], labels).deviance
-    setting, first = tuning.calibrated(deviance * _reliability(counts, total), labels)
-    _, second = tuning.calibrated(_multinomial_deviance(counts, sums, total, labels), labels)
+    ratio = _predictive(normal.closeness(values[held], labels), normal.counts, labels)
+    ratio *= _reliability(counts, total)
+    (setting, first), (_, second) = (
+        tuning.tuned(own, labels, normal.counts / len(values), None, cautious=False)
+        for own in (ratio, _multinomial_deviance(counts, sums, total, labels))
+    )
     normal = replace(normal, shrinkages=shrinkages[[setting]], units=standardise)
     closeness = _CountClasses(columns, total, sums, normal, (first, second)).closeness
     notes = (
@@ -117,7 +120,8 @@ class _CountClasses:
         if counts.min(initial=0) < 0:
             raise InputError(f"The classes are of rows of counts, but X holds {counts.min():g}.")
         found = self.normal.closeness(_log_ratios(cells, self.columns, self.total), labels)
-        first = found.deviance * _reliability(counts, self.total) / self.temperatures[0]
+        first = _predictive(found, self.normal.counts, labels) / self.temperatures[0]
+        first *= _reliability(counts, self.total)
         second = _multinomial_deviance(counts, self.sums, self.total, labels) / self.temperatures[1]
         return found._replace(deviance=(first + second) / 2)
 
@@ -129,6 +133,12 @@ def _log_ratios(cells: Array, columns: Array, total: float) -> Array:
     seen = np.maximum((logs == logs).sum(axis=1), 1)
     ratios[:, columns] = logs - (np.nansum(logs, axis=1) / seen)[:, None]
     return ratios
+
+
+def _predictive(found: Closeness, sizes: Array, labels: Array | None) -> Array:
+    """The deviance, less what the error of a class's mean adds: much, for a rare class."""
+    others = sizes[:, None] - (0 if labels is None else np.arange(len(sizes))[:, None] == labels)
+    return found.deviance - found.distance / (others + 1)
 
 
 def _reliability(counts: Array, total: float) -> Array:

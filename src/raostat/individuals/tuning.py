@@ -7,7 +7,7 @@ settings on a small table is mostly the luckiest.
 import numpy as np
 
 from raostat.individuals.closeness import log_weights
-from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.arrays import Array
 from raostat.runtime.seeds import stream
 
 # Rows that are left out in turn. They measure an error rate to about 0.01, and a difference finer.
@@ -55,25 +55,13 @@ def tuned(
 
     setting = best(losses, errors)
     if temperature is None:
-        tried = _temperatures(discriminants[setting])
+        # Powers of 2 from 1, until the typical row is in doubt between all classes.
+        spreads = np.sort(np.ptp(discriminants[setting], axis=0))
+        spread = spreads[len(spreads) // 2] if len(spreads) else 1
+        tried = 2.0 ** np.arange(np.log2(min(max(spread, 2), 1e12)) + 2)
         heat = best(*scored(discriminants[setting], tried[:, None, None], labels, priors))
         temperature = float(tried[heat])
     return setting, temperature
-
-
-def calibrated(discriminants: Array, labels: Array) -> tuple[int, float]:
-    """The setting and the temperature that together give the least Brier score.
-
-    Labels are smoothed as in Platt's scaling, or rows that all fall right would ask for certainty.
-    """
-    smoothing = 2 / (len(labels) + 2)
-    shares = normalised(np.bincount(labels, minlength=discriminants.shape[1]) + 1.0)
-    temperatures = _temperatures(discriminants)
-    totals = [
-        scored(discriminants, own, labels, shares, smoothing)[0].sum(axis=1) for own in temperatures
-    ]
-    heat, setting = np.unravel_index(np.argmin(totals), np.shape(totals))
-    return int(setting), float(temperatures[heat])
 
 
 def significant(gains: Array, standard_errors: float) -> Array:
@@ -82,16 +70,14 @@ def significant(gains: Array, standard_errors: float) -> Array:
 
 
 def scored(
-    discriminants: Array,
-    temperature: float | Array,
-    labels: Array,
-    priors: Array,
-    smoothing: float = 0,
+    discriminants: Array, temperature: float | Array, labels: Array, priors: Array
 ) -> tuple[Array, Array]:
     """Each row's Brier score, shape (settings, rows), and whether it is misclassified.
 
     It is smoother than the count of errors, and unlike log loss it is not ruled by one outlier.
+    Labels are smoothed as in Platt's scaling, or rows that all fall right would ask for certainty.
     """
+    smoothing = 2 / (len(labels) + 2)
     weights = log_weights(discriminants, temperature, priors)
     truth = np.arange(len(priors))[:, None] == labels
     errors = ((weights < 0) & truth).any(axis=1)
@@ -99,10 +85,3 @@ def scored(
     chances /= chances.sum(axis=1, keepdims=True)
     chances -= (1 - smoothing) * truth + smoothing / len(priors)
     return np.einsum("scr,scr->sr", chances, chances), errors
-
-
-def _temperatures(discriminants: Array) -> Array:
-    """Powers of 2 from 1, until the typical row is in doubt between all classes."""
-    spreads = np.sort(discriminants.max(axis=-2) - discriminants.min(axis=-2), axis=None)
-    spread = spreads[len(spreads) // 2] if len(spreads) else 1
-    return 2.0 ** np.arange(np.log2(min(max(spread, 2), 1e12)) + 2)
