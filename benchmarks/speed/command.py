@@ -1,5 +1,6 @@
 """Reading files, and whole processes of the command."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -65,6 +66,7 @@ def comparisons():
         pvalues = json.loads(ours)["results"][0]["pvalue"], float(theirs)
         return min(pvalues) > 0.01 and max(pvalues) < 0.09
 
+    compileall.compile_dir(Path(rs.__file__).parent, quiet=1)  # as installing it would
     peer = "a script of the pipeline"
     warm = compare("Example 4, whole process", peer, partial(raostat, *EXAMPLE), script, agree, 2)
     yield warm
