@@ -39,3 +39,18 @@ def test_resolution(file):
 def test_a_wrong_flag_is_explained(file, flags, message):
     result = run(file("x\n1\n2"), *flags.split())
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_uniform_measurements_lie_between_0_and_1(file):
+    flags = "--value", "x", "--null", "uniform"
+    assert pvalue(file("x\n" + "".join(f"{i / 41}\n" for i in range(1, 41))), *flags) > 0.5
+    assert pvalue(file("x\n" + "".join(f"{i / 99}\n" for i in range(1, 41))), *flags) < 0.01
+
+
+def test_units_of_records_are_no_variable(file):
+    lines = (f"{i // 9},p{i // 18},{i * 7 % 11},{'ab'[i % 2]}\n" for i in range(9 * 40))
+    path = file("day,subject,x,kind\n" + "".join(lines))
+    flags = "--records --rows day --units subject --samples-where day=0 --controls-where day>1"
+    found = json.loads(run(path, "--controls", str(path), *flags.split()).stdout)
+    assert "38 controls, of 19 units" in found["hypothesis"]
+    assert found["results"][0]["pvalue"] > 0.05

@@ -47,6 +47,7 @@ def read_inputs(
     space = saved.space if saved else space
     family = flags.get("model") in FAMILIES or name in FAMILIES
     measured = bool(flags["value"] or family or (space and space.ordered))
+    name = None if measured and name == "uniform" else name  # which is then SciPy's
     if flags["resolution"] and not measured:
         raise InputError("--resolution is for measurements: give --value too.")
     read: Any = read_values if measured else None

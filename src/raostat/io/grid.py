@@ -18,7 +18,6 @@ from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_CATEGORIES, MAX_FILE_BYTES, MAX_FILE_CELLS, MAX_ROWS
-from raostat.runtime.parallel import map_threads
 
 NEWLINE, QUOTE, SPACE, TAB = b'\n" \t'
 SPARE_LINES = 1000  # headers, titles and notes do not count against the limits
@@ -133,7 +132,7 @@ def split(text: bytes, separator: str, name: str) -> Grid:
     if QUOTE in text and (opening := _protect_quoted(data, mark, cuts)) is not None:
         line = np.searchsorted(newlines, opening) + 1
         raise InputError(f"In {name}, a quotation mark opens on line {line} and never closes.")
-    ends = _positions(cuts)
+    ends = np.flatnonzero(cuts).astype(np.int32)
     closing = cuts[newlines]
     del cuts
     last_cells = np.searchsorted(ends, newlines[closing].astype(np.int32))
@@ -214,13 +213,6 @@ def _trim(data: Array, starts: Array, lengths: Array) -> None:
         starts += quoted
         lengths -= quoted.view(np.uint8) * 2
         strip_space()
-
-
-def _positions(marks: Array) -> Array:
-    def block(part: slice) -> Array:
-        return np.flatnonzero(marks[part]).astype(np.int32) + part.start
-
-    return np.concatenate(map_threads(block, row_blocks(len(marks), 1)))
 
 
 def _padded(cells: Array, written: Array) -> Array:
