@@ -12,30 +12,31 @@ from raostat.calibration.methods import Asymptotic, MonteCarlo
 from raostat.calibration.plans import Plan
 from raostat.calibration.sequential import choose_method
 from raostat.calibration.trials import Trial
-from raostat.data.tables import Table
 from raostat.hypotheses.simple import Simple
 from raostat.learning.manifold import Manifold
-from raostat.models.base import CountModel, Model
+from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
-from raostat.models.ordinal import Ordinal
-from raostat.models.simplex import Simplex
-from raostat.planning.paths import NearManifold, Paths, Profiled, Unrestricted
-from raostat.planning.tracing import chi_radius, traced
-from raostat.runtime.arrays import Array, normalised, row_blocks
+from raostat.planning.paths import NearManifold, Unrestricted
+from raostat.planning.profiles import Profiled
+from raostat.planning.tracing import Paths, traced
+from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction
 from raostat.runtime.lines import as_text, shown
 from raostat.runtime.parallel import serial_blas
+from raostat.runtime.progress import progress, tracked
 from raostat.runtime.seeds import Seed, resolve_seed
 from raostat.spaces.observations import Member
-from raostat.statistics.averaged.ratio import WIDE, AveragedLikelihood
 from raostat.statistics.base import Statistic
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.classical import LikelihoodRatio
 
-MOST_OUTLINE_CELLS = 2**22
 MOST_SHOWN = 6  # categories in a printed region
+# Hits expected at the level in one test. It makes the fewest that keep all of a region's tests
+# within about half a second, in the units of `Trial.cost`.
+LEAST_HITS, MOST_HITS, REGION_WORK = 25, 100, 5e7
+ONLY = np.zeros(1, np.intp)  # the rows of a lone sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,22 +61,18 @@ class ConfidenceRegion:
     model: Model
     labels: tuple[str, ...] | None
     seed: int
-    # Rows with the bounds of an outline that is too large to keep.
-    extremes: list[Array] = field(default_factory=list)
+    _bounds: tuple[Any, Any] | None = None
 
     @property
     def bounds(self) -> tuple[Any, Any]:
-        """The least and greatest of the members' probabilities, or of a family's parameters."""
-        if not len(rows := np.vstack([self.members, *self.extremes])):
+        """The least and greatest of the region's probabilities, or of a family's parameters."""
+        if self._bounds is None:
             raise InputError("The region is empty: the test rejects every candidate.")
-        if not isinstance(self.model, Family):
-            return rows.min(axis=0), rows.max(axis=0)
-        points = self.model.published(rows)
-        return _over(points, np.min), _over(points, np.max)
+        return self._bounds
 
     def __repr__(self) -> str:
         lines = [("Region", f"{self.level * 100:g}% confidence, within {self.model.description}")]
-        if not len(self.members):
+        if self._bounds is None:
             return as_text([*lines, ("Bounds", "none: the test rejects every candidate")])
         low, high = self.bounds
         if isinstance(low, dict):
@@ -86,6 +83,7 @@ class ConfidenceRegion:
         return as_text([*lines, ("Bounds", ", ".join(texts) + more)])
 
 
+@progress("Confidence region")
 def confidence_region(
     sample: Any,
     *,
@@ -107,7 +105,7 @@ def confidence_region(
             reaches off the manifold by that one's own error.
         statistic: As in `one_sample_test`.
         method: As in `one_sample_test`. By default, 100 simulated exceedances at the level
-            (25 where draws are costly), or chi-squared where that is nearer.
+            (down to 25 where tests are costly or many), or chi-squared where that is nearer.
         rng: As in `one_sample_test`.
 
     Examples:
@@ -118,40 +116,52 @@ def confidence_region(
         >>> round(low["mean"]), round(high["mean"])
         (3, 7)
     """
-    model = choose_model(within, sample)
-    if model.space.records:
-        model.space.distributions()  # which refuses
-    samples = model.space.samples(sample, "the sample")
+    model: Any = choose_model(within, sample)
+    space, is_family = model.space, isinstance(model, Family)
+    if space.records:
+        space.distributions()  # which refuses
+    given = [] if candidates is None else space.distributions(**{"the candidates": candidates})
+    samples: Any = space.samples(sample, "the sample")
     if len(samples) > 1:
         raise InputError(f"A confidence region is for one sample, not {len(samples):,}.")
-    given = None
-    if candidates is not None:
-        given, own = model.space.distributions(**{"the candidates": candidates}), samples
-        if isinstance(model, CountModel):
-            inputs = {"the sample": samples, "the candidates": candidates}
-            own, *given = model.space.distributions(**inputs)
-            samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
+    if given and not is_family:  # labels are matched, and either may add categories
+        own, *given = space.distributions(**{"the sample": samples, "the candidates": candidates})
+        samples = replace(own, values=np.rint(own.values * samples.sizes).astype(np.int64))
     model = model.without(model.seen(samples))
     chosen, seed = choose_statistic(statistic, model), resolve_seed(rng)
+    may_count = is_family and not given and chosen.name == LikelihoodRatio.name
+    if may_count and (found := _by_total_counts(model, samples, level, method, seed)):
+        return found
     alpha = round(1 - fraction(level, "level"), 12)
-    costly = getattr(samples, "width", 0) > WIDE or model.costly
-    method = choose_method(method or _SimulatedOrLimit(round((25 if costly else 100) / alpha) - 1))
-    inversion = _Inversion(model, samples, chosen, method, seed)
+    inversion = _Inversion(model, samples, chosen, method and choose_method(method), alpha, seed)
     with serial_blas():
-        outline, extremes = ([], []) if given else inversion.outline(alpha)
-        for null in given[0].values if given else ():
-            inversion.test(null)
+        if given:
+            outline, extremes = [], []
+            for null in tracked(given[0].values, len(given[0])):
+                inversion.test(null, len(given[0]))
+        else:
+            paths = inversion.paths()
+            radii = traced(paths, lambda null: inversion.test(null, paths.tested), alpha)
+            outline, extremes = paths.outline(radii)
     nulls, pvalues = np.array(inversion.nulls), np.array(inversion.pvalues)
-    members = np.vstack([nulls[pvalues > alpha], *outline])
-    return ConfidenceRegion(nulls, pvalues, members, level, model, samples.columns, seed, extremes)
+    members, bounds = np.vstack([nulls[pvalues > alpha], *outline]), None
+    if len(rows := np.vstack([members, *extremes])):
+        points = model.published(rows) if is_family else rows
+        bounds = _over(points, np.min), _over(points, np.max)
+    return ConfidenceRegion(nulls, pvalues, members, level, model, samples.columns, seed, bounds)
 
 
-class _SimulatedOrLimit(MonteCarlo):
-    """Like the test's default, but with no exact sums or stages, which many tests cannot afford."""
-
-    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
-        method = Asymptotic() if trial.scorer.at_limit else MonteCarlo(self.n_resamples)
-        method.fill(tails, trial, plan, seed)
+def _by_total_counts(
+    family: Any, samples: Any, level: float, method: Calibration | None, seed: int
+) -> ConfidenceRegion | None:
+    """A multinomial family's likelihood ratio is that of its total counts, and far quicker."""
+    if (shares := family.as_shares(family.maximum_likelihood(samples.batch(ONLY)))) is None:
+        return None
+    counts, name = np.rint(shares[0][0] * shares[1] * samples.sizes), LikelihoodRatio.name
+    found = confidence_region(counts, level=level, statistic=name, method=method, rng=seed)
+    points = {"candidates": found.candidates[:, :-1], "members": found.members[:, :-1]}
+    low, high = (dict.fromkeys(family.free, end) for end in found.bounds)
+    return replace(found, model=family, _bounds=(low, high), **points)
 
 
 @dataclass(eq=False)
@@ -161,52 +171,32 @@ class _Inversion:
     model: Any
     samples: Any
     statistic: Statistic
-    method: Calibration
+    method: Calibration | None
+    alpha: float
     seed: int
     nulls: list[Array] = field(default_factory=list)
     pvalues: list[float] = field(default_factory=list)
 
-    def test(self, null: Array) -> tuple[float, float]:
-        """The p-value, and its standard error."""
+    def test(self, null: Array, among: int) -> tuple[float, float]:
+        """The p-value and its standard error, in one of about so many tests."""
         hypothesis = Simple(self.model.space, self._read_at(null), null[None])
-        tails = self.method.calibrate(Plan(hypothesis, self.model, self.statistic), self.seed)
+        plan = Plan(hypothesis, self.model, self.statistic)
+        tails = (self.method or _Thrifty(self.alpha, among)).calibrate(plan, self.seed)
         self.nulls.append(null)
         self.pvalues.append(tails.pvalue[0])
         return tails.pvalue[0], tails.standard_error[0]
 
-    def outline(self, alpha: float) -> tuple[list[Array], list[Array]]:
-        """Blocks of the points at which bounds are reached; or, if too many, of their extremes."""
-        if (counted := self._as_counts()) is not None:
-            found = counted.outline(alpha)
-            self.nulls, self.pvalues = [null[:-1] for null in counted.nulls], counted.pvalues
-            return [block[:, :-1] for block in found[0]], []
-        paths = self._paths(alpha)
-        radii, width = traced(paths, self.test, alpha), len(self.nulls[0])
-        reached = np.flatnonzero(~np.isnan(radii))
-        # The fit is a member too, and on an edge it is a bound.
-        reached, radii = np.append(reached[:1], reached), np.append(0 * reached[:1], radii[reached])
-        blocks = (paths.at(reached[b], radii[b]) for b in row_blocks(len(reached), width))
-        if isinstance(paths, NearManifold):
-            blocks = (paths.boxed(block, alpha) for block in blocks)
-        if len(reached) * width <= MOST_OUTLINE_CELLS or isinstance(self.model, Family):
-            return list(blocks), []
-        return [], [np.array([block.min(axis=0), block.max(axis=0)]) for block in blocks]
-
-    def _paths(self, alpha: float) -> Paths:
-        model, batch = self.model, self.samples.batch(np.zeros(1, np.intp))
+    def paths(self) -> Paths:
+        """Those that suit the model."""
+        model, batch = self.model, self.samples.batch(ONLY)
         if isinstance(model, Manifold):
-            return NearManifold(model, batch[0])
+            return NearManifold(model, batch[0], self.alpha)
         if not model.restricted:
-            term = getattr(self.statistic, "term", LikelihoodRatio().term)
-            rated = isinstance(model, Ordinal) and isinstance(self.statistic, AveragedLikelihood)
-            scores = model.space.scores(normalised(batch[0])) if rated else None
-            return Unrestricted(batch[0], term, alpha, scores)
+            return Unrestricted(model, self.statistic, batch[0], self.alpha)
         if isinstance(model, Family):
             model.check_spread(batch[0])
-            batch = self._read_at(model.maximum_likelihood(batch)[0]).batch(np.zeros(1, np.intp))
-        width = model.maximum_likelihood(batch).size
-        outputs = _published(model, width) if isinstance(model, Family) else model.probabilities
-        return Profiled(model, batch, outputs, 1.25 * chi_radius(width, alpha))
+            batch = self._read_at(model.maximum_likelihood(batch)[0]).batch(ONLY)
+        return Profiled(model, batch, self.alpha)
 
     def _read_at(self, null: Array) -> Any:
         """The sample as the test reads it, which for rounded measurements depends on the null."""
@@ -214,35 +204,24 @@ class _Inversion:
             return Member(self.model, null).unrounded(self.samples)
         return self.samples
 
-    def _as_counts(self) -> "_Inversion | None":
-        """A multinomial family's likelihood ratio is that of its total counts, and far quicker."""
-        if not isinstance(self.model, Family) or self.statistic.name != LikelihoodRatio.name:
-            return None
-        fit = self.model.maximum_likelihood(self.samples.batch(np.zeros(1, np.intp)))
-        if (shares := self.model.as_shares(fit)) is None:
-            return None
-        counts = Table(np.rint(shares[0] * shares[1] * self.samples.sizes).astype(np.int64))
-        return _Inversion(Simplex(), counts, self.statistic, self.method, self.seed)
+
+@dataclass(frozen=True)
+class _Thrifty(Calibration):
+    """Like the test's default, but with no exact sums or stages, which many tests cannot afford."""
+
+    alpha: float
+    tests: int
+
+    def fill(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> None:
+        if trial.scorer.at_limit:
+            return Asymptotic().fill(tails, trial, plan, seed)
+        hits = np.clip(REGION_WORK * self.alpha // (trial.cost * self.tests), LEAST_HITS, MOST_HITS)
+        draws = round(hits / self.alpha) - 1
+        trial.check_work(draws * self.tests)
+        MonteCarlo(draws).fill(tails, trial, plan, seed)
 
 
-def _published(family: Family, width: int) -> Callable[[Array], Array]:
-    """From flat points to the distinct numbers that users see, such as an implied last share."""
-    probes = family.published(np.eye(width + 1, width, -1))
-    table = np.array([_flat(point) for point in probes])
-    table[1:] -= table[0]
-    table = np.unique(table, axis=1)
-    return lambda points: table[0] + points @ table[1:]
-
-
-def _flat(point: Any) -> Array:
-    return (
-        np.concatenate(list(map(_flat, point.values())))
-        if isinstance(point, dict)
-        else np.ravel(point)
-    )
-
-
-def _over(points: list[Any], extreme: Callable[..., Any]) -> Any:
+def _over(points: Any, extreme: Callable[..., Any]) -> Any:
     if isinstance(points[0], dict):
         return {name: _over([point[name] for point in points], extreme) for name in points[0]}
     found = extreme(points, axis=0)

@@ -25,7 +25,7 @@ from raostat.statistics.base import Pooled
 # alternative, which add about as much error. The test's own draws add about 0.003 of power to this.
 USUAL, ROUGH = (16, 20, 200), (8, 10, 100)
 # Pools are drawn until the standard error is this small, or the work is spent.
-POOLS_ERROR, MOST_POOLS = 0.005, 2_000
+POOLS_ERROR, EXACT_POOLS_ERROR, MOST_POOLS = 0.005, 0.002, 2_000
 # In the units of `Trial.cost`: all the pools, about 0.4 s; making a trial; a category of a split.
 POOLS_WORK, TRIAL_WORK, SPLIT_WORK = 1.5e8, 5e5, 50
 SMALL_POOL = 150  # observations; under this, more splits are drawn than are kept
@@ -53,7 +53,7 @@ def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[fl
         if (count := len(chances)) % least == 0:
             # A few pools can agree by chance, so one more is counted as a little unlike them.
             error = float(np.sqrt((np.var(chances) + POOLS_ERROR / count) / (count - 1)))
-            if error < POOLS_ERROR or spent > POOLS_WORK:
+            if error < (EXACT_POOLS_ERROR if exact else POOLS_ERROR) or spent > POOLS_WORK:
                 break
     return float(np.mean(chances)), error
 

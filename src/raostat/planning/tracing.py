@@ -1,19 +1,68 @@
-"""How far along each path a test goes on accepting."""
+"""How far along each path a test goes on accepting.
 
+A confidence region's bounds are where its test starts to reject, on paths from the sample's fit
+that take each probability or parameter furthest. A point on a path is named by its radius: the root
+of its distance from the fit, on the scale of chi-squared.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from raostat.planning.paths import Paths
 from raostat.runtime.arrays import Array
+from raostat.runtime.progress import tracked
 
 BOLDEST = 1.3  # the ratio up to which small steps double, while the crossing is not bracketed
 MOST_TESTS = 14  # on one path
 # Of a radius, where p-values are exact and where they are simulated.
 EXACT_PRECISION, SIMULATED_PRECISION = 1e-3, 0.02
 NEAREST, FURTHEST = 0.05, 100  # radii, in units of the first guess
+ALIKE = 0.2  # the gap between keys within which a path needs no test of its own
+CLOSE = 2  # standard errors from the level, within which one step places the crossing
 
 Tester = Callable[[Array], tuple[float, float]]  # from a null to its p-value and that one's error
+
+
+class Paths(ABC):
+    """Paths up and down for each quantity that has bounds.
+
+    Attributes:
+        keys: One row for each path. A test stops at about the same radius where they are close.
+        freedom: Of the chi-squared distribution that a radius roughly has.
+        slack: The ratio to the level within which a p-value places the crossing in one step.
+        stops: The shares of each path's radius at which the outline has points.
+    """
+
+    slack = 1.0
+    stops: tuple[float, ...] = (1,)
+    tested = 8  # critical values change slowly, so a few paths stand for their neighbors
+    keys: Array
+    freedom: int
+
+    @abstractmethod
+    def at(self, paths: Array, radii: Array) -> Array:
+        """Rows in the form of the null. A path stays at its end, if it has one."""
+
+    def outline(self, radii: Array) -> tuple[list[Array], list[Array]]:
+        """The points at each path's radius; or, if they are too many to keep, only their bounds."""
+        if not len(reached := np.flatnonzero(~np.isnan(radii))):
+            return [], []
+        # The fit is a member too, and on an edge it is a bound.
+        points = self.at(*self.stopping(reached, radii[reached]))
+        return [self.at(reached[:1], np.zeros(1)), points], []
+
+    def stopping(self, paths: Array, radii: Array) -> tuple[Array, Array]:
+        """The path and the radius of every stop."""
+        return np.tile(paths, len(self.stops)), np.outer(self.stops, radii).ravel()
+
+
+def reach(square: Callable[[Array], Array], radii: Array) -> Array:
+    """For each path, the last time in [0, 1) at which ``square`` is within its radius squared."""
+    times = np.zeros(len(radii))
+    for step in 0.5 ** np.arange(1, 51):
+        times += step * (square(times + step) <= radii**2)
+    return times
 
 
 def chi_radius(freedom: int, pvalue: float) -> float:
@@ -28,7 +77,7 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
     guess = chi_radius(paths.freedom, alpha)
     radii = np.full(len(paths.keys), guess)
     gaps, path = np.full(len(radii), np.inf), 0
-    for _ in range(paths.tested):
+    for _ in tracked(range(paths.tested), paths.tested):
         found, ended = _crossing(paths, path, radii[path], test, alpha)
         if np.isnan(found) and np.isinf(gaps[0]):
             return np.full(len(radii), np.nan)
@@ -36,10 +85,9 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
             radii[path], gaps[path] = found, 0
         else:
             own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
-            radii[own < gaps], gaps = max(found, paths.least * guess), np.minimum(gaps, own)
-            radii[path] = found
+            radii[own < gaps], gaps = found, np.minimum(gaps, own)
         # Next is the path least like any so far.
-        if gaps[path := int(gaps.round(6).argmax())] < 1e-6:
+        if gaps[path := int(gaps.round(6).argmax())] < ALIKE:
             break
     return radii
 
@@ -60,7 +108,7 @@ def _crossing(
         (pvalue, error), last = test(null), null
         shown = chi_radius(paths.freedom, np.clip(pvalue, alpha / 100, (1 + alpha) / 2))
         aim = radius * chi_radius(paths.freedom, alpha) / shown
-        if abs(pvalue - alpha) < error:
+        if abs(pvalue - alpha) < CLOSE * error or 1 / paths.slack < pvalue / alpha < paths.slack:
             return aim, False
         accepted, rejected = (radius, rejected) if pvalue > alpha else (accepted, radius)
         precision = SIMULATED_PRECISION if error else EXACT_PRECISION
@@ -77,6 +125,6 @@ def _crossing(
         elif not accepted and pvalue < alpha / 50:
             aim = radius / 2 if radius < start else aim
         elif 1 / BOLDEST < aim / radius < BOLDEST:  # sparse counts spread far wider than chi
-            aim = radius * np.clip((aim / radius) ** 2**tried, 1 / BOLDEST, BOLDEST)
+            aim = radius * np.clip((aim / radius) ** 2 ** min(tried, 8), 1 / BOLDEST, BOLDEST)
         radius = aim
     return accepted or np.nan, False
