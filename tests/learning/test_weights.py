@@ -28,9 +28,11 @@ def test_a_saved_manifold_keeps_them_for_rows_that_are_held_out(tmp_path):
     manifold = recipe(ROWS, weights=WEIGHTS)
     manifold.save(tmp_path / "saved.npz")
     smaller = [
-        own.held_out(np.array([5])) for own in (manifold, rs.load_manifold(tmp_path / "saved.npz"))
+        own.without(own.copies[[5]]) for own in (manifold, rs.load_manifold(tmp_path / "saved.npz"))
     ]
-    assert smaller[0].stress == smaller[1].stress != recipe(ROWS).held_out(np.array([5])).stress
+    assert (
+        smaller[0].stress == smaller[1].stress != recipe(ROWS).without(manifold.copies[[5]]).stress
+    )
 
 
 @pytest.mark.parametrize(

@@ -141,9 +141,9 @@ class BatchManifold(Manifold):
         assert self.records
         return known_hashes(self.scoring.codes(self.records, REFERENCE)), self.records.batches
 
-    @property
-    def marks(self) -> Array:
-        return np.linalg.norm(self.means, axis=1).round(7)
+    @cached_property
+    def copies(self) -> Array:
+        return np.unique(np.linalg.norm(self.means, axis=1).round(7), return_inverse=True)[1]
 
     @cached_property
     def batches(self) -> Batches:

@@ -169,16 +169,7 @@ class Manifold(CountModel, Prior):
     @cached_property
     def copies(self) -> Array:
         """A number for each row, shared by its copies and the same in any order of the table."""
-        return np.unique(self.marks, return_inverse=True)[1]
-
-    @property
-    def marks(self) -> Array:
-        """A number for each row's contents."""
-        return fingerprints(self.reference, self.ranks)
-
-    def held_out(self, rows: Array) -> Model:
-        """The model learnt without these reference rows, or any copy of them."""
-        return self.without(self.copies[rows])
+        return np.unique(fingerprints(self.reference, self.ranks), return_inverse=True)[1]
 
     def alternatives(self, centre: Array, size: float, share: float) -> Alternatives:
         denoised, radius = self.denoised, ring_radius(size)

@@ -150,7 +150,7 @@ def reference_gain(
         test = "one-sample"
         centre = normalised(table.values.sum(axis=0)) if centre is None else centre
         rejects = partial(_against_null, centre)
-    marks = manifold.marks[rows]
+    marks = manifold.copies[rows]
     held = stream(seed).permutation(rows[np.argsort(marks, kind="stable")])[:HELD_OUT_ROWS]
     _, first, codes = np.unique(units_of_rows[held], return_index=True, return_inverse=True)
     if len(first) < FOLDS:
@@ -189,7 +189,7 @@ class _Job:
         """For each held-out row, the share of its samples that each of three tests rejects."""
         (index, rows), space = fold, self.manifold.space
         plain = AnyDensity(space) if isinstance(space, Cells) else Simplex(space)
-        learnt = self.manifold.held_out(np.flatnonzero(np.isin(self.units, self.units[rows])))
+        learnt = self.manifold.without(self.manifold.copies[np.isin(self.units, self.units[rows])])
         samples = self.drawn(np.repeat(rows, self.repeats), stream(self.seed, index))
         tests = [(learnt, self.statistic), (plain, "auto"), (plain, "pearson")]
         found = np.full((3, len(rows) * self.repeats), np.nan)

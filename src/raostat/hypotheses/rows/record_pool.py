@@ -26,7 +26,7 @@ class RecordPool(Pool):
         as_control = as_controls(hypothesis, [*samples.contents, *controls.contents], is_telling)
         self.hypothesis, self.guard, self.new = hypothesis, guard, as_control < 0
         self.known = cases.reference.values if cases else np.empty((0, 1))
-        marks: Any = [samples.contents[self.new], controls.contents, cases.marks if cases else []]
+        marks: Any = [samples.contents[self.new], controls.contents, cases.copies if cases else []]
         self.order = stream(seed).permutation(np.concatenate(marks).argsort(kind="stable"))
         sizes = np.concatenate([samples.sizes[self.new], controls.sizes, self.known[:, 0]])
         known = np.arange(len(self.known))
