@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import comb, exp, lgamma
+from math import comb, exp, lgamma, prod
 
 import numpy as np
 
@@ -84,15 +84,11 @@ class Exchange(Law):
 
 
 def _log_factorials(counts: Array) -> float:
-    distinct, uses = np.unique(counts, return_counts=True)
-    return sum(use * lgamma(count + 1) for count, use in zip(distinct, uses, strict=True))
+    return sum(map(lgamma, (counts[counts > 1] + 1).tolist()))
 
 
 def _n_arrangements(counts: Array) -> int:
-    total = 1
-    for placed, count in zip(np.cumsum(counts).tolist(), counts.tolist(), strict=True):
-        total *= comb(placed, count)
-    return total
+    return prod(map(comb, counts.cumsum().tolist(), counts.tolist()))
 
 
 def _arrangements(counts: Array, ranks: Array) -> Array:

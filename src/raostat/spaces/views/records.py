@@ -20,11 +20,15 @@ class RecordViews(Views):
             aspect = variable.labelled(scores[at]) if aspect == "label" else aspect
             names.append(f"{variable.name}: {aspect}")
         self.names = tuple(names)
-        self.features = self.coordinates = self.levels * np.sqrt(batches.spread.singles[self.kept])
+        weighted = batches.means * np.sqrt(batches.spread.singles)
+        self.features = self.coordinates = weighted[:, self.kept]
 
     @property
     def levels(self) -> Array:
-        return self.batches.means[:, self.kept]
+        units = np.ones(len(self.kept))  # so that a label's level is its share
+        scores = self.batches.features.scoring.scores
+        units[: len(scores)] = [own.unit for own in scores]
+        return (self.batches.means / units)[:, self.kept]
 
     def equalised(self) -> Views:
         return RecordViews(self.batches.thinned(int(self.depth)), np.max)

@@ -13,9 +13,10 @@ from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort, T
 DAMPING = 3.0  # components above this many times a row's variance all count alike
 NEIGHBORS = 8  # enough for the subjects of a study with six visits each
 MOST_LAG = 12  # an autocorrelation of 0.8 has fallen to 0.07
-SERIAL_LAG = 3  # where the sides truly differ, holding out so many lags is enough
 SIGNIFICANT = 3.0  # standard errors
-CROWDED = 0.5  # of the controls' squared distances, less counting noise. Real cases keep more
+# A shortfall in squared distance, less counting noise, as a share of the controls'. Replicates that
+# vary as much as subjects do show 0.3. Real cases that pass it cost 0.003 of mean power.
+CROWDED = 0.2
 FEW_SUBJECTS = 12  # the accidents of more than this many average out
 TIE = 1e-9
 
@@ -37,8 +38,7 @@ class Relatives:
             own = pairs & (roles == role) & (roles[:, None] == role)
             self.lags[role] = _memory(similar[own], lags[own], int((roles == role).sum()) // 5)
         sides = ((roles[:, None] == CONTROL) * 1 + (roles == CONTROL))[pairs]
-        known, serial = (roles == KNOWN).any(), self.lags[CONTROL] >= SERIAL_LAG
-        replicated = _are_replicated(similar[pairs], sides, len(fitted), known, serial)
+        replicated = _are_replicated(similar[pairs], sides, len(fitted), (roles == KNOWN).any())
         self.neighbors = min(NEIGHBORS, len(fitted) // 10) * replicated
 
     def held(self, rows: Array, kernel: Array) -> Array:
@@ -75,7 +75,7 @@ def tested_are_crowded(cohort: Cohort, traits: Traits) -> bool:
         found.append(np.quantile(pairs, [1 / np.clip(count - 1, 2, FEW_SUBJECTS), 0.25, 0.5]))
     (ours, *_), (theirs, low, middle) = found
     # Where controls hardly differ beyond counting noise, the shortfall must still be more than it.
-    return bool(theirs - ours > CROWDED * max(theirs, middle - low) + TIE)
+    return bool(theirs - ours > max(CROWDED * theirs, (middle - low) / 2) + TIE)
 
 
 def _memory(similar: Array, lags: Array, most: int) -> int:
@@ -90,7 +90,7 @@ def _memory(similar: Array, lags: Array, most: int) -> int:
     return lag
 
 
-def _are_replicated(similar: Array, sides: Array, rows: int, known: bool, serial: bool) -> bool:
+def _are_replicated(similar: Array, sides: Array, rows: int, known: bool) -> bool:
     """Whether the closest pairs keep to their own side, far more than pairs a little less close.
 
     Where cases truly differ, pairs of both kinds do; and where nothing does, neither. ``sides`` is
@@ -103,8 +103,6 @@ def _are_replicated(similar: Array, sides: Array, rows: int, known: bool, serial
     order = np.flatnonzero(similar >= least - TIE)
     order = order[np.argsort(-similar[order].round(9), kind="stable")[: 8 * rows]]
     closest, usual = order[: rows // 2], across[order[4 * rows :]].mean()
-    if serial and usual < 0.8 * across.mean():
-        return False
     if across[closest].mean() <= 0.4 * usual:
         # Tight controls beside broad cases are all alike, which is not to be replicated.
         excess = similar - (np.bincount(sides, similar) / np.bincount(sides).clip(1))[sides]
