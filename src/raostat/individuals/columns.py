@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from raostat.data.labels import Labels, as_labels, positions
+from raostat.data.labels import Labels, Numbered, as_labels, positions, shared
 from raostat.individuals.individuals import Individuals, Levels
 from raostat.models.families.counts import Poisson
 from raostat.models.families.family import Family, Point
 from raostat.models.families.location import Normal
 from raostat.models.families.product import Product
 from raostat.models.families.shares import Categorical
-from raostat.runtime.arrays import Array, normalised
+from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 
 MOST_COLUMN_LEVELS = 200  # text with more distinct values than this names its rows
@@ -52,7 +52,6 @@ class Population:
 
     parts: list[Part]
     labels: Labels
-    named: bool
     levels: Levels
     notes: tuple[str, ...]
 
@@ -75,7 +74,7 @@ class Population:
             parts, notes = [Part("all", within, everything, np.empty(0))], list[str]()
         else:
             rows, parts, notes = _by_column(rows, within, z_scores and at is None)
-        population = cls(parts, rows.labels, bool(rows.names), rows.levels, tuple(notes))
+        population = cls(parts, rows.labels, rows.levels, tuple(notes))
         cells = population.cells(rows)
         if at is None:
             if not all(part.seen(cells).any() for part in parts):
@@ -91,10 +90,9 @@ class Population:
 
     def cells(self, rows: Individuals) -> Array:
         """Rows in this population's columns and categories, checked against its families."""
-        if self.named and rows.names and rows.names != self.labels:
-            found = positions(self.labels, rows.names)
-            if (found < 0).any():
-                raise InputError(f"There is no column {listed(np.array(self.labels)[found < 0])}.")
+        named = not isinstance(self.labels, Numbered) and not isinstance(rows.labels, Numbered)
+        if named and rows.labels != self.labels:
+            found = _places(self.labels, rows.labels)
             levels = {new: rows.levels[old] for new, old in enumerate(found) if old in rows.levels}
             rows = Individuals(rows.cells[:, found], self.labels, levels)
         if len(rows.labels) != len(self.labels):
@@ -112,15 +110,11 @@ class Population:
 
     def coordinates(self, cells: Array) -> Array:
         """Whitened scores. A missing value has score 0, as it says nothing of the parameters."""
-        found = np.zeros((len(cells), sum(len(part.vector) for part in self.parts)))
-        start = 0
-        for part in self.parts:
-            seen, own = part.seen(cells), slice(start, start := start + len(part.vector))
-            if seen.any():
-                found[seen, own] = part.family.whitened_scores(
-                    part.values(cells)[seen], part.vector
-                )
-        return found
+        found = [np.zeros((len(cells), len(part.vector))) for part in self.parts]
+        for part, own in zip(self.parts, found, strict=True):
+            if (seen := part.seen(cells)).any():
+                own[seen] = part.family.whitened_scores(part.values(cells)[seen], part.vector)
+        return np.hstack(found)
 
     def of_class(self, cells: Array) -> Population:
         """The population of some rows, kept off the edge of each family by the whole table's."""
@@ -132,9 +126,7 @@ class Population:
                 information = own.family.fisher_information(np.array([own.vector, whole.vector]))
             # A category unseen in a class, or a constant column, would be infinitely telling.
             if not (np.diagonal(information[0]) < 1e8 * np.diagonal(information[1])).all():
-                own = replace(
-                    own, vector=normalised(np.array([count, 1.0])) @ [own.vector, whole.vector]
-                )
+                own = replace(own, vector=(count * own.vector + whole.vector) / (count + 1))
             parts.append(own)
         return replace(self, parts=parts)
 
@@ -143,9 +135,7 @@ def _by_column(
     rows: Individuals, within: Any, z_scores: bool
 ) -> tuple[Individuals, list[Part], list[str]]:
     stated = _stated(rows.labels, within)
-    rows = rows.as_categories(
-        column for column, family in stated.items() if isinstance(family, str)
-    )
+    rows = rows.as_categories(at for at, family in stated.items() if isinstance(family, str))
     parts, unused, inferred = [], [], dict[str, list[str]]()
     for column, name in enumerate(rows.labels):
         family = stated.get(column)
@@ -180,12 +170,17 @@ def _stated(labels: Labels, within: Any) -> dict[int, Any]:
             "within= takes a family, or a dict from columns to families of one variable "
             'or to "category".'
         )
-    found = positions(as_labels(given), labels)
-    if isinstance(within, Product) and (found < 0).all() and len(found) == len(labels):
-        found = np.arange(len(labels))
+    names = as_labels(given)
+    if isinstance(within, Product) and len(names) == len(labels) and not shared(names, labels):
+        names = labels
+    return dict(zip(_places(names, labels), given.values(), strict=True))
+
+
+def _places(names: Labels, among: Labels) -> list[int]:
+    found = positions(names, among)
     if (found < 0).any():
-        raise InputError(f"There is no column {listed(np.array(as_labels(given))[found < 0])}.")
-    return dict(zip(found.tolist(), given.values(), strict=True))
+        raise InputError(f"There is no column {listed(np.array(names)[found < 0])}.")
+    return found.tolist()
 
 
 def _inferred(rows: Individuals, column: int, z_scores: bool) -> Family | None:

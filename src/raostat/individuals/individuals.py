@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from raostat.data.columns import Column, as_columns, is_frame
-from raostat.data.labels import Labels, Numbered, as_labels, is_numeral
+from raostat.data.labels import Labels, is_numeral
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import check_shape
@@ -26,25 +26,18 @@ class Individuals:
 
     Attributes:
         cells: Shape (rows, columns), with NaN where a value is missing.
-        names: Column names, if any.
+        labels: The columns' names; `Numbered` if they have none.
         levels: The labels of each categorical column, whose cells are indices into them.
     """
 
     cells: Array
-    names: Labels | None = None
-    levels: Levels = field(default_factory=dict)
-
-    @property
-    def labels(self) -> Labels:
-        """Each column's name, or else its number."""
-        return self.names or as_labels(range(self.cells.shape[1]))
+    labels: Labels
+    levels: Levels
 
     def as_categories(self, columns: Iterable[int]) -> Individuals:
         """The same rows, with these columns read as categories even if they hold numbers."""
-        numbered = [column for column in columns if column not in self.levels]
-        if not numbered:
-            return self
-        cells, levels = self.cells.copy(), dict(self.levels)
+        numbered, levels = set(columns) - self.levels.keys(), dict(self.levels)
+        cells = self.cells.copy() if numbered else self.cells
         for column in numbered:
             coded = Column("number", cells[:, column]).coded()
             cells[:, column], levels[column] = coded.numbers(), coded.levels or ()
@@ -52,11 +45,11 @@ class Individuals:
 
     def recoded(self, levels: Levels) -> Array:
         """The cells in another table's categories. One that it never saw becomes missing."""
-        for column in self.levels.keys() - levels.keys():
-            if self.levels[column]:
+        for column, held in self.levels.items():
+            if held and column not in levels:
+                name = self.labels[column]
                 raise InputError(
-                    f"Column {self.labels[column]!r} should hold numbers, "
-                    f"but it holds {listed(self.levels[column])}."
+                    f"Column {name!r} should hold numbers, but it holds {listed(held)}."
                 )
         own = self.as_categories(levels)
         cells = own.cells.copy() if levels else own.cells
@@ -88,7 +81,7 @@ def read_individuals(data: Any, name: str) -> Individuals:
     if np.isinf(cells).any():
         row, index = np.argwhere(np.isinf(cells))[0]
         raise InputError(f"In {name}, row {row}, column {table.names[index]!r} is infinite.")
-    return Individuals(cells, None if isinstance(table.names, Numbered) else table.names, levels)
+    return Individuals(cells, table.names, levels)
 
 
 def _refuse_typos(labels: Labels, place: str) -> None:

@@ -18,13 +18,14 @@ from raostat.laws.counts import Multinomial
 from raostat.learning.alternatives import LEAST_GUARD, NONCENTRALITY
 from raostat.models.base import Model
 from raostat.models.families.family import Family
+from raostat.monitoring.charts import Features
 from raostat.monitoring.records import Scores
 from raostat.runtime.arrays import Array, dense, normalised
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_VARIABLES
 from raostat.runtime.lines import shown
 from raostat.runtime.seeds import stream
-from raostat.spaces.base import Alternatives
+from raostat.spaces.base import Alternatives, Null
 from raostat.spaces.categories import Categories
 from raostat.spaces.cells.edges import edges_of_samples
 from raostat.spaces.cells.grid import Cells
@@ -40,62 +41,49 @@ NEW = "(new categories)"
 
 
 class Baseline(NamedTuple):
-    """What was read from a null."""
+    """What was read from a null. ``alternatives`` are those that a sample of a size can show."""
 
     space: Any
-    centre: Array
+    null: Null
     alternatives: Callable[[float], Alternatives]
-    description: str
-    notes: tuple[str, ...]
-    continuous: bool = False
-
-
-class Controls(NamedTuple):
-    """What was read from controls. The last three are as `ControlChart.of` takes them."""
-
-    space: Any
-    table: Table
-    basis: Array
-    within: Array
-    shifts: Alternatives
+    continuous: bool
 
 
 def of_null(model: Model, null: Any) -> Baseline:
     """A family's observations are counted in cells, like any other measurements."""
-    space: Any
     if isinstance(model, Family):
-        point = model.vector(null)
-        draws = model.draw(point, (NULL_DRAWS * 16**model.takes_vectors,), stream(0))
-        space = _cells(model, draws)
-        centre = normalised(
-            np.append(np.bincount(cell_of(space.edges, draws), minlength=space.width - 1) + 0.5, 0)
-        )
-        if not model.takes_vectors:
-            cuts = np.floor(space.edges[0]) if model.discrete else space.edges[0]
-            centre[:-1] = np.diff(model.cdf(cuts[None], point[None])[0], prepend=0, append=1)
-        described = f"{model!r} at {shown(model.parameters(point))}"
-        alternatives = partial(_tilts, model, point, space, draws[:NULL_DRAWS], centre)
-        return Baseline(space, centre, alternatives, described, (), not model.discrete)
-    space, continuous = model.space, False
+        return _of_member(model, model.vector(null))
     if isinstance(null, Model):
         raise InputError("A monitor's null is one distribution. To estimate it, give `controls`.")
+    space, continuous = model.space, False
+    # A space reads a null beside a sample, for which something must stand in.
     if space.ordered:
         law = Distribution(null, "the null")
-        stand_in: Any = Measurements(law.draw(NULL_DRAWS, stream(0)), law.variables, resolution=0)
+        sample: Any = Measurements(law.draw(NULL_DRAWS, stream(0)), law.variables, resolution=0)
         continuous = not law.discrete
     else:
         own = space.distributions(**{"the null": null})[0]
-        stand_in = Table(np.ones((1, own.width), int), columns=own.columns)
+        sample = Table(np.ones((1, own.width), int), columns=own.columns)
         space = Categories(own.width, own.columns)
-    read = model.space.against(stand_in, null)[1]
-    alternatives = partial(_alternatives, model, read.distribution)
-    return Baseline(
-        space, read.distribution, alternatives, read.description, read.notes, continuous
-    )
+    read = model.space.against(sample, null)[1]
+    return Baseline(space, read, partial(_alternatives, model, read.distribution), continuous)
 
 
-def of_controls(model: Any, controls: Any) -> Controls:
-    """Where the model does not fix the categories, there is one more, for any that are new."""
+def _of_member(family: Family, point: Array) -> Baseline:
+    draws = family.draw(point, (NULL_DRAWS * 16**family.takes_vectors,), stream(0))
+    space = _cells(family, draws)
+    if family.takes_vectors:
+        masses = normalised(np.bincount(cell_of(space.edges, draws), None, space.width - 1) + 0.5)
+    else:
+        cuts = np.floor(space.edges[0]) if family.discrete else space.edges[0]
+        masses = np.diff(family.cdf(cuts[None], point[None])[0], prepend=0, append=1)
+    null = Null(np.append(masses, 0), f"{family!r} at {shown(family.parameters(point))}")
+    alternatives = partial(_tilts, family, point, space, draws[:NULL_DRAWS], null.distribution)
+    return Baseline(space, null, alternatives, not family.discrete)
+
+
+def of_controls(model: Any, controls: Any) -> tuple[Any, Table, Features]:
+    """Their space, their totals in it, and what is watched of those."""
     space, basis = model.space, np.empty((0, 0))
     if space.records:
         records = controls if isinstance(controls, Records) else Records(controls)
@@ -103,18 +91,16 @@ def of_controls(model: Any, controls: Any) -> Controls:
         scoring, notes = (known, ()) if known else Scoring.learnt({"the records": records})
         space = Scores(Scoring.of(scoring.variables))
         table = space.samples(records, "the controls").noting(*notes)
-        return Controls(space, table, basis, space.variances, space.shifts(model, _size(table)))
-    options = {"empty_rows": True} if isinstance(space, Categories) else {}
-    table = space.samples(controls, "the controls", **options)
+        return space, table, Features(basis, space.variances, space.shifts(model, _size(table)))
+    table = totals(space, controls, "the controls")
     if isinstance(model, Family):
-        pool = np.concatenate(table.samples)
+        pool = np.concatenate(table.samples)  # type: ignore[attr-defined]
         space = _cells(model, pool)
-        table = space.samples(table, "the controls")
-    elif table.columns and not space.ordered and not space.width:
+    elif table.columns and not space.width:  # no model fixes the categories, so more may come
         space = Categories(table.width + 1, (*table.columns, NEW))
-        table = totals(space, table)
     elif not space.ordered:
         space = Categories(table.width, table.columns)
+    table = totals(space, table, "the controls")
     centre = normalised(table.values.sum(axis=0) + 0.5)
     if isinstance(model, Family):
         point = model.maximum_likelihood(pool[None])[0]
@@ -124,22 +110,22 @@ def of_controls(model: Any, controls: Any) -> Controls:
     shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
     if space.ordered:
         basis = space.contrasts(centre, CONTRAST_DEGREES[space.variables], 2)[0].T
-        return Controls(space, table, basis, np.ones(basis.shape[1]), shifts)
-    return Controls(space, table, basis, centre * (1 - centre) + 1e-12, shifts)
+        return space, table, Features(basis, np.ones(basis.shape[1]), shifts)
+    return space, table, Features(basis, centre * (1 - centre) + 1e-12, shifts)
 
 
-def totals(space: Any, data: Any) -> Table:
+def totals(space: Any, data: Any, name: str = "the batch") -> Table:
     """Batches in a monitor's space, whose `NEW` takes any other categories. Counts may be all 0."""
     if not isinstance(space, Categories):
-        return space.samples(data, "the batch")
-    if (space.labels or ())[-1:] != (NEW,):
-        return space.samples(data, "the batch", empty_rows=True)
-    table, labels = as_counts(data, "the batch", empty_rows=True), space.labels[:-1]  # type: ignore[index]
+        return space.samples(data, name)
+    if not space.labels or space.labels[-1] != NEW:
+        return space.samples(data, name, empty_rows=True)
+    table, labels = as_counts(data, name, empty_rows=True), space.labels[:-1]
     # Several categories, none of them known, are likelier to be mislabelled than new.
     if not comparable(table.columns, labels) or (
         table.width > 1 and positions(table.columns, labels).max() < 0  # type: ignore[arg-type]
     ):
-        table = totals(Categories(len(labels), labels), table)
+        table = totals(Categories(len(labels), labels), table, name)
     values = np.zeros((len(table), len(labels) + 1), np.int64)
     np.add.at(values.T, positions(table.columns, labels), dense(table.values).T)  # type: ignore[arg-type]
     return replace(table, values=values, columns=space.labels)

@@ -53,6 +53,14 @@ class Aim(NamedTuple):
         return -self.alpha * np.diff(np.log(2) / np.log(clock + 2.0 + np.arange(count + 1)))
 
 
+class Features(NamedTuple):
+    """What a `ControlChart` watches."""
+
+    basis: Array
+    within: Array  # the variance of each between the observations of a batch
+    shifts: Alternatives  # the likely changes in the mean of an observation's totals
+
+
 @dataclass(eq=False)
 class NullChart:
     """Multinomial counts, whose likelihood ratios are exact.
@@ -139,16 +147,10 @@ class ControlChart:
 
     @classmethod
     def of(
-        cls,
-        rows: Array,
-        sizes: Array,
-        strata: Array,
-        basis: Array,
-        within: Array,
-        shifts: Alternatives,
-        aim: Aim,
+        cls, rows: Array, sizes: Array, strata: Array, features: Features, aim: Aim
     ) -> ControlChart:
-        """From the controls' totals, in time order, and the likely shifts of their mean."""
+        """From the controls' totals, in time order."""
+        basis, within, shifts = features
         members, typical = np.eye(strata.max() + 1)[strata], np.median(sizes)
         shares, weights = rows / sizes[:, None], members.T * np.minimum(sizes, typical)
         means, counts = normalised(weights) @ shares, members.sum(axis=0)[strata, None]

@@ -80,21 +80,22 @@ class Monitor:
         model = choose_model(within, controls if null is None else null)
         self._levels: tuple[str, ...] = ()
         self._chart: NullChart | ControlChart
+        self._rounding: Rounding | None = None
         with serial_blas():
             if controls is None:
-                read = of_null(model, null)
-                ladder = Ladder.of_counts(read.centre, read.alternatives)
-                self._chart = NullChart(ladder, read.centre[None])
-                self.space, self.notes, baseline = read.space, read.notes, read.description
+                self.space, read, alternatives, continuous = of_null(model, null)
+                ladder = Ladder.of_counts(read.distribution, alternatives)
+                self._chart = NullChart(ladder, read.distribution[None])
+                self._rounding = Rounding(np.zeros(0)) if continuous else None
+                self.notes, baseline = read.notes, read.description
             else:
-                self.space, table, basis, within_batch, shifts = of_controls(model, controls)
+                self.space, table, features = of_controls(model, controls)
                 self._check_controls(table, strata)
                 codes, kept = self._codes(strata, table), np.flatnonzero(table.sizes)
                 rows = table.batch(kept), table.sizes[kept], codes[kept]
-                self._chart = ControlChart.of(*rows, basis, within_batch, shifts, self._aim)
+                self._chart = ControlChart.of(*rows, features, self._aim)
                 self.notes, baseline = table.notes, f"{len(kept):,} controls"
         self._about = [("Baseline", baseline), ("Alternatives", model.description)]
-        self._rounding = Rounding(np.zeros(0)) if controls is None and read.continuous else None
         self.reset()
 
     @property
