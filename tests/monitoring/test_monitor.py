@@ -112,10 +112,13 @@ def test_the_state_does_not_grow(tmp_path):
     assert sizes[1] - sizes[0] < 10
 
 
-@pytest.mark.parametrize("name", ["null", "controls", "measured-null", "records"])
-def test_format_1_goes_on_as_it_did(name):
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(1, "null"), (1, "controls"), (1, "measured-null"), (1, "records"), (2, "controls")],
+)
+def test_a_saved_monitor_goes_on_as_it_did(version, name):
     """Each file holds the first 20 batches of its case."""
-    folder = Path(__file__).with_name("format-1")
+    folder = Path(__file__).with_name(f"format-{version}")
     status = rs.load_monitor(folder / f"{name}.npz").update(case(name)[1](slice(20, 50)))
     expected = pd.read_csv(folder / "evidence.csv")[name]
     assert status.batches[0] == 20 and np.allclose(status.evidence, expected, rtol=1e-6)
