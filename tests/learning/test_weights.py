@@ -27,12 +27,9 @@ def test_the_stress_is_the_formula_and_is_lowered():
 def test_a_saved_manifold_keeps_them_for_rows_that_are_held_out(tmp_path):
     manifold = recipe(ROWS, weights=WEIGHTS)
     manifold.save(tmp_path / "saved.npz")
-    smaller = [
-        own.without(own.copies[[5]]) for own in (manifold, rs.load_manifold(tmp_path / "saved.npz"))
-    ]
-    assert (
-        smaller[0].stress == smaller[1].stress != recipe(ROWS).without(manifold.copies[[5]]).stress
-    )
+    manifolds = manifold, rs.load_manifold(tmp_path / "saved.npz"), recipe(ROWS)
+    given, loaded, plain = (own.without(own.copies[[5]]).stress for own in manifolds)
+    assert given == loaded != plain
 
 
 @pytest.mark.parametrize(
