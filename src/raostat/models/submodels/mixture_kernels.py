@@ -11,7 +11,7 @@ from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
 
 MOST_NEWTON_STEPS = 200  # a fit takes under ten
-EM_STEPS = 3  # cheap, and they bring the fitted shares near enough for Newton's method
+EM_STEPS = 10  # cheap, and they bring the fitted shares near enough for Newton's method
 HESSIAN_RIDGE = 1e-11  # keeps a step defined where the data cannot tell profiles apart
 SETTLED_GAIN = 1e-10  # the gain still promised, for each observation; the last step squares it
 LOST_SHARE = 1e-16  # a share of a sample that is lost beside 1, yet would take many steps to fit
