@@ -83,8 +83,10 @@ def fit_counts(
     counts, labels = counts[held], labels[held]
     ratio = _predictive(normal.closeness(values[held], labels), normal.counts, labels)
     ratio *= _reliability(counts, total)
+    # As in Platt's scaling, or rows that all fall right would ask for certainty.
+    shares, smoothing = normal.counts / len(values), 2 / (len(labels) + 2)
     (setting, first), (_, second) = (
-        tuning.tuned(own, labels, normal.counts / len(values), None, cautious=False)
+        tuning.tuned(own, labels, shares, None, cautious=False, smoothing=smoothing)
         for own in (ratio, _multinomial_deviance(counts, sums, total, labels))
     )
     normal = replace(normal, shrinkages=shrinkages[[setting]], units=standardise)

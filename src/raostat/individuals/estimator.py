@@ -29,6 +29,7 @@ class ScoreEstimate:
         parameters: The free parameters; of several solutions, the most likely.
         expected_squared_distance: ``S + k`` there.
         unique: False if other solutions were found, or the solution is one of a continuum.
+            None is sought for vectors, or in a numerical family of over two parameters.
         solutions: All that were found, most likely first.
     """
 
@@ -130,13 +131,15 @@ def _starts(problem: Nesting, batch: Array) -> Array:
         others = model.domain.draw(SEARCH_STARTS, np.random.default_rng(0))
         return np.vstack([model.maximum_likelihood(batch), others])
     sample = batch[0]
-    if sample.ndim > 1:
+    count = problem.sizes(batch)[1]
+    # A costly family's fits to part of a sample lie on ridges, where each step is a slow integral.
+    if sample.ndim > 1 or (model.costly and count > 2):
         return model.maximum_likelihood(batch)
-    if not np.ptp(sample) and problem.sizes(batch)[1] > 1:
+    if not np.ptp(sample) and count > 1:
         # Equal values have no most likely scale. Samples of two widths around them stand in.
         widths = np.array([[0.5], [0.25]]) * (abs(sample[0]) or 1)
         return model.maximum_likelihood(sample[0] + widths * [-1, 1])
-    ordered, count = np.sort(sample), problem.sizes(batch)[1]
+    ordered = np.sort(sample)
     if count == 1 and not model.values.whole:
         lone = np.quantile(ordered, np.linspace(0, 1, SEARCH_STARTS))[:, None]
         others = model.maximum_likelihood(lone[np.abs(lone[:, 0]) > 0])

@@ -4,6 +4,8 @@ Linear discriminant analysis is the default, and is left only on evidence: the b
 settings on a small table is mostly the luckiest.
 """
 
+from typing import Any
+
 import numpy as np
 
 from raostat.individuals.closeness import log_weights
@@ -36,14 +38,19 @@ def tuning_rows(labels: Array) -> Array:
 
 
 def tuned(
-    discriminants: Array, labels: Array, priors: Array, temperature: float | None, cautious: bool
+    discriminants: Array,
+    labels: Array,
+    priors: Array,
+    temperature: float | None,
+    cautious: bool,
+    smoothing: float = 0,
 ) -> tuple[int, float]:
     """The setting, and then the temperature unless it is given, with the least Brier score.
 
     ``discriminants`` are of left-out rows, shape (settings, classes, rows). If ``cautious``, the
     first setting stands unless another clearly beats it.
     """
-    losses, errors = scored(discriminants, temperature or 1.0, labels, priors)
+    losses, errors = scored(discriminants, temperature or 1.0, labels, priors, smoothing)
     default_losses, default_errors = losses[0], errors[0].astype(float)
 
     def best(losses: Array, errors: Array) -> int:
@@ -59,7 +66,9 @@ def tuned(
         spreads = np.sort(np.ptp(discriminants[setting], axis=0))
         spread = spreads[len(spreads) // 2] if len(spreads) else 1
         tried = 2.0 ** np.arange(np.log2(min(max(spread, 2), 1e12)) + 2)
-        heat = best(*scored(discriminants[setting], tried[:, None, None], labels, priors))
+        heat = best(
+            *scored(discriminants[setting], tried[:, None, None], labels, priors, smoothing)
+        )
         temperature = float(tried[heat])
     return setting, temperature
 
@@ -70,14 +79,12 @@ def significant(gains: Array, standard_errors: float) -> Array:
 
 
 def scored(
-    discriminants: Array, temperature: float | Array, labels: Array, priors: Array
+    discriminants: Array, temperature: Any, labels: Array, priors: Array, smoothing: float = 0
 ) -> tuple[Array, Array]:
     """Each row's Brier score, shape (settings, rows), and whether it is misclassified.
 
     It is smoother than the count of errors, and unlike log loss it is not ruled by one outlier.
-    Labels are smoothed as in Platt's scaling, or rows that all fall right would ask for certainty.
     """
-    smoothing = 2 / (len(labels) + 2)
     weights = log_weights(discriminants, temperature, priors)
     truth = np.arange(len(priors))[:, None] == labels
     errors = ((weights < 0) & truth).any(axis=1)

@@ -11,7 +11,7 @@ import numpy as np
 from raostat.laws.counts import Multinomial
 from raostat.learning.alternatives import NONCENTRALITY
 from raostat.monitoring.innovations import Drift, Filter, resampled
-from raostat.monitoring.ladder import RUNGS, STEPS, STREAMS, Ladder
+from raostat.monitoring.ladder import RUNGS, STEPS, Ladder
 from raostat.runtime.arrays import Array, normalised, row_blocks
 from raostat.runtime.seeds import stream
 from raostat.spaces.base import Alternatives
@@ -24,8 +24,6 @@ STEEPEST = 3.0
 # The bootstrap knows only steady hazards, so with controls `alpha` forgoes its steep first ones.
 SKIPPED = 32
 CLASSES = np.append([1, 2], 4 ** np.arange(1, 31))  # of batch sizes, each with its own overshoot
-# With more features a stream is costly and the threshold cautious, so fewer streams are drawn.
-WIDE_CHART = 150
 ALONE = 0.25  # the share of false alarms that may come from one batch by itself
 
 
@@ -102,7 +100,9 @@ class NullChart:
     def _overshoot(self, size: int, aim: Aim) -> float:
         if str(size) not in self.overshoots:
             law, rng = Multinomial(self.means[0], size), stream(aim.seed, size)
-            maxima = self.ladder.maxima((law.draw(aim.steps, rng) for _ in range(STREAMS)), size)
+            maxima = self.ladder.maxima(
+                (law.draw(aim.steps, rng) for _ in range(self.ladder.streams)), size
+            )
             self.overshoots[str(size)] = max(float(aim.steps / np.exp(_level(maxima))), 1.0)
         return self.overshoots[str(size)]
 
@@ -162,8 +162,7 @@ class ControlChart:
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
         origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])
         streams = resampled(held, fitted.scaled(gaps, sizes), aim.steps, stream(aim.seed, 0))
-        count = min(max(STREAMS * WIDE_CHART // held.shape[1], STREAMS // 5), STREAMS)
-        level, slope = _tail(ladder.maxima(islice(streams, count), 1))
+        level, slope = _tail(ladder.maxima(islice(streams, ladder.streams), 1))
         bounds = np.array([np.quantile(sizes, 0.05) / 2, sizes.max()])
         drift = Drift.of(fitted.memory, len(gaps))
         return cls(ladder, fitted, means, variances, basis, bounds, origin, level, slope, drift)

@@ -31,6 +31,7 @@ NEAR = (0.4, 3.6)  # of a rung's noncentrality; alternatives outside are another
 MOST_SLOPES = 2**20  # of one rung
 # Simulated streams and their length, which give the rate of false alarms to about 10%.
 STREAMS, STEPS = 160, 128
+FULL_WIDTH = 100  # past it streams are costly, and down to a quarter as many give the rate to 20%
 
 
 @dataclass(eq=False)
@@ -45,6 +46,7 @@ class Ladder:
         starts: The batch at which that term began.
         recent: Each rung's fading total of the batches, and last, of their sizes.
         temper: The power of that learnt mean's ratio. Only files of format 1 have less than 1.
+        streams: How many to simulate for a threshold.
     """
 
     centre: Array
@@ -55,6 +57,7 @@ class Ladder:
     starts: Array
     recent: Array
     temper: float = 1.0
+    streams: int = STREAMS
 
     @classmethod
     def of(cls, centre: Array, rungs: list[Alternatives]) -> "Ladder":
@@ -68,7 +71,9 @@ class Ladder:
                 slopes[rung, :, :kept] = tilts[chosen].T
                 shares[rung, :kept] = normalised(weights[chosen]) * weights.sum()
         sums, peaks, starts, recent = map(np.zeros, _state_shapes(width, count))
-        return cls(centre, slopes, shares, sums, peaks, starts.astype(np.int64), recent)
+        streams = min(max(STREAMS * FULL_WIDTH // width, STREAMS // 4), STREAMS)
+        state = sums, peaks, starts.astype(np.int64), recent
+        return cls(centre, slopes, shares, *state, streams=streams)
 
     @classmethod
     def of_counts(cls, centre: Array, alternatives: Callable[[float], Alternatives]) -> "Ladder":
