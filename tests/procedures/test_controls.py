@@ -113,12 +113,16 @@ def test_unnamed_replicates_and_days_do_not_leak(draw):
     assert ours < pearson + 0.02
 
 
-@pytest.mark.parametrize(("subjects", "replicates"), [(1, 5), (1, 20), (4, 10)])
-def test_replicates_of_a_few_usual_subjects_do_not_convict_each_other(subjects, replicates):
-    rng, found = np.random.default_rng(12), []
+@pytest.mark.parametrize(
+    ("subjects", "replicates", "within"), [(1, 5, 0), (1, 20, 0), (4, 10, 0), (4, 10, 0.3)]
+)
+def test_replicates_of_a_few_usual_subjects_do_not_convict_each_other(subjects, replicates, within):
+    rng, found = np.random.default_rng(2), []
     for _ in range(20):
         logs = rng.normal(0, 0.3, (subjects, WIDTH)).repeat(replicates, axis=0)
-        found.append(rejected(rs.control_test(counts(rng, logs), rows(rng, 59), rng=0)))
+        logs = np.vstack([logs, rng.normal(0, 0.3, (59, WIDTH))])
+        table = counts(rng, rng.normal(logs, within))
+        found.append(rejected(rs.control_test(table[:-59], table[-59:], rng=0)))
     assert np.mean(found) < 0.15
 
 

@@ -17,8 +17,10 @@ from raostat.runtime.arrays import TINY
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_ROWS, fraction, whole_number
 
-CONFIDENCE = 0.8  # of the intervals: a pilot seldom bounds the effect from below at a higher level
-DRAWS = 2000  # which give the dimension to about 5%
+PILOT_CONFIDENCE = (
+    0.8  # of the intervals: a pilot seldom bounds the effect from below at a higher level
+)
+DIMENSION_DRAWS = 2000  # which give the dimension to about 5%
 LARGEST_SHARE = 0.99  # of the variation that groups are taken to explain
 
 
@@ -102,7 +104,7 @@ class _Pilot:
             raise InputError("The pilot must be a result: pass group_test(table, groups).")
         design = pilot.comparison.design
         tested, freedom = len(design.contrasts), design.contrasts.nuisance.freedom
-        null = pilot.null_distribution(draws=DRAWS)
+        null = pilot.null_distribution(draws=DIMENSION_DRAWS)
         if pilot.comparison.is_classical:
             null = np.append(null, pilot.statistic)
             null, observed = np.split(_as_share(null, pilot) * freedom / tested, [-1])
@@ -116,7 +118,7 @@ class _Pilot:
         ratio = share / (1 - share) * left / tested
         ends = [
             _noncentrality(ratio, dimension * tested, dimension * left, chance) / dimension
-            for chance in (0.5 + CONFIDENCE / 2, 0.5, 0.5 - CONFIDENCE / 2)
+            for chance in (0.5 + PILOT_CONFIDENCE / 2, 0.5, 0.5 - PILOT_CONFIDENCE / 2)
         ]
         units = len(design.labels)
         free_share = (freedom + 1) / units

@@ -20,7 +20,7 @@ from raostat.statistics.controls.from_centre import FromCentre, mean_profile
 from raostat.statistics.controls.unlike import Unlike
 
 SLOW_CELLS = 200_000  # of the fitted rows
-COINCIDENCE = 1e-4  # below this chance, a sample with a control's counts is that control
+CHANCE_OF_TIE = 1e-4  # below this chance, a sample with a control's counts is that control
 MOST_VIEWED = 5_000  # categories. Traits are dense: 50 MB each, for the rows of a fit
 MOST_DENOISED = 300  # categories. Wider tables take long, and have few components to drop
 CONTROL_FOLDS = 10  # so that each centre is of nearly all the controls
@@ -43,14 +43,14 @@ class CountPool(Pool):
         both = sparse.vstack([sparse.csr_array(own.values) for own in (samples, controls)], "csr")
         plain, rng = np.arange(samples.width), stream(seed)
         table = Table(both, columns=samples.columns)
-        self.seed, self.ranks = seed, plain if hypothesis.in_order else category_ranks(table)
+        self.seed, self.ranks = seed, plain if hypothesis.space.axes else category_ranks(table)
         both = _reordered(both, self.ranks)
 
         def is_telling(row: int) -> bool:
             # Stirling's formula for the greatest multinomial probability that the counts can have.
             cells = 2 * np.pi * both.data[both.indptr[row] : both.indptr[row + 1]]
             chance = np.exp((np.log(cells.sum()) - np.log(cells).sum()) / 2)
-            return chance * len(samples) * len(controls) < COINCIDENCE
+            return chance * len(samples) * len(controls) < CHANCE_OF_TIE
 
         contents = zip(fingerprints(Table(both), plain).tolist(), table.sizes.tolist(), strict=True)
         as_control = as_controls(hypothesis, list(contents), is_telling)
@@ -75,7 +75,7 @@ class ProfilePool(CountPool):
     def __init__(self, hypothesis: LikeControls, guard: bool, seed: int) -> None:
         super().__init__(hypothesis, seed)
         self.hypothesis, self.guard = hypothesis, guard
-        merge = _merging(self.counts, hypothesis.in_order)
+        merge = _merging(self.counts, hypothesis.space.axes > 0)
         self.counts, rows = (self.counts @ merge).sorted_indices(), self.cohort.fitted
         counts = thinned(self.counts[rows], hypothesis.ceiling, stream(seed, 0))
         known, width = self.cohort.roles[rows] == KNOWN, counts.shape[1]

@@ -18,7 +18,7 @@ from raostat.runtime.caching import cached_property
 from raostat.runtime.errors import InputError, listed
 from raostat.statistics.groups.contrasts import Contrasts, Nuisance, level_means
 
-MOST_LEVELS = 500  # of the groups or of a covariate: each costs as much as one more test
+MOST_GROUPS = 500  # of the groups or of a covariate: each costs as much as one more test
 MOST_NUMBERED_GROUPS = 20  # more distinct whole numbers are an age or a count, not names
 
 
@@ -147,8 +147,8 @@ class Design:
                 f"The group {lone} has only one {unit}. To ask whether one sample is like a "
                 "group, use control_test (--controls)."
             )
-        if self.values is None and len(levels) > MOST_LEVELS:
-            return f"There are {len(levels):,} groups; the limit is {MOST_LEVELS}."
+        if self.values is None and len(levels) > MOST_GROUPS:
+            return f"There are {len(levels):,} groups; the limit is {MOST_GROUPS}."
         if self.subjects and self.strata and not self.is_within_subjects:
             split = np.flatnonzero(_spanning(self.subjects, self.strata))
             if len(split):
@@ -209,7 +209,7 @@ class Design:
         """Numbers as a variable, unless they are a few whole ones that repeat as names do."""
         column, count = columns[0], len(self.groups.levels)
         if len(columns) > 1 or column.levels is not None or count <= 2:
-            many = count > MOST_LEVELS
+            many = count > MOST_GROUPS
             return replace(self, notes=() if many else look_alikes(self.groups, "the groups"))
         if column.values.dtype.kind != "f" and count <= MOST_NUMBERED_GROUPS and self.smallest > 1:
             note = f"The labels were taken to name {count} groups. For a trend, pass floats"
@@ -245,9 +245,9 @@ def _covariate(name: str, column: Column) -> Array:
     if column.levels is None:
         return _scaled(column.numbers())
     factor = crossed([column])
-    if len(factor.levels) > MOST_LEVELS:
+    if len(factor.levels) > MOST_GROUPS:
         raise InputError(
             f"The covariate {name!r} has {len(factor.levels):,} labels; the limit is "
-            f"{MOST_LEVELS}. Give it as the strata, or as numbers if it is numeric."
+            f"{MOST_GROUPS}. Give it as the strata, or as numbers if it is numeric."
         )
     return np.eye(len(factor.levels))[factor.codes, 1:]

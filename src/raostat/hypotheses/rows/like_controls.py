@@ -50,17 +50,8 @@ class LikeControls(Simple):
         centre = np.empty(0)  # records have no one distribution to be explained by
         if not model.space.records:
             centre = model.nearest_null(mean_profile(others.values))
-        return cls(
-            model.space,
-            samples,
-            centre[None],
-            description,
-            others.notes,
-            None,
-            others,
-            codes,
-            alone,
-        )
+        read = model.space, samples, centre[None], description, others.notes
+        return cls(*read, controls=others, units=codes, alone=alone)
 
     def in_reference(self, model: Model) -> list[Array]:
         """`Model.seen` of the samples, and of the controls."""
@@ -73,7 +64,7 @@ class LikeControls(Simple):
             cases = own if isinstance(own := model.without(seen), Manifold) else None
             units = [*self.units[:2], self.units[2][model.unseen(seen)]]
             return replace(self, cases=cases, units=units)
-        if model.restricted or not (guard or self.in_order):
+        if model.restricted or not (guard or self.space.axes):
             raise InputError(
                 "This statistic needs reference rows to average over: pass "
                 "within=learn_manifold(cases), or choose another."
@@ -85,19 +76,13 @@ class LikeControls(Simple):
         """The controls' median total. No test is made at a greater one."""
         return int(np.quantile(self.controls.sizes, 0.5, method="higher"))
 
-    @property
-    def in_order(self) -> bool:
-        """Whether the categories' order has a meaning: they are cells, or ratings."""
-        return self.space.ordered or self.space.scores(self.nulls[0]) is not None
-
     def seen(self, model: Model) -> list[Array]:
         return [np.full(len(self.samples), -1)]  # each pool holds out its own rows
 
     def overdispersion(self, rows: Array, ranges: Array | None) -> Array:
         """Each count's variance at the sample's total, as the controls vary, over its mean."""
-        return 1 + self.samples.sizes[rows, None] * (
-            self._excess if ranges is None else self._excess_variance(ranges)
-        )
+        excess = self._excess if ranges is None else self._excess_variance(ranges)
+        return 1 + self.samples.sizes[rows, None] * excess
 
     @cached_property
     def _excess(self) -> Array:

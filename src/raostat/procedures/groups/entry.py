@@ -22,7 +22,7 @@ from raostat.procedures.groups.comparison import Comparison
 from raostat.procedures.groups.permanova import Permanova
 from raostat.procedures.groups.result import GroupResult
 from raostat.procedures.groups.summary import too_few_permutations
-from raostat.runtime.arrays import Array, dense, row_blocks
+from raostat.runtime.arrays import Array, dense, group_equal, row_blocks
 from raostat.runtime.errors import InputError, listed
 from raostat.runtime.limits import MAX_CELLS, MAX_PAIRS
 from raostat.runtime.seeds import Seed, resolve_seed
@@ -34,7 +34,7 @@ from raostat.statistics.groups.dissimilarities import (
     DISTANCES,
     FEATURES,
     MATRICES,
-    NAME,
+    MATRIX_NAME,
     as_distances,
     histograms,
 )
@@ -134,12 +134,10 @@ def _samples(table: Any, model: Model) -> Samples:
         samples: Samples = table
     elif isinstance(model, CountModel) and not model.space.ordered:
         samples = as_table(table, "the table")
+    elif isinstance(model, Regular):
+        samples = model.space.samples(table, "the table")
     else:
-        samples = (
-            model.space.samples(table, "the table")
-            if isinstance(model, Regular)
-            else Measurements(table)
-        )
+        samples = Measurements(table)
     if isinstance(samples, Measurements) and samples.single:
         each = list(samples.samples[0][:, None])
         return Measurements(each, samples.variables, names=samples.names, notes=samples.notes)
@@ -175,10 +173,12 @@ def _distance_name(distance: Any, statistic: Any) -> Any:
 
 def _aligned(matrix: Array, names: Labels | None, rows: Labels | None, count: int) -> Array:
     if names and rows and names != rows and comparable(rows, names):
-        found = matched(rows, names, NAME)
+        found = matched(rows, names, MATRIX_NAME)
         return matrix[np.ix_(found, found)]
     if len(matrix) != count:
-        raise InputError(f"There are {count:,} rows in the table, but {len(matrix):,} in {NAME}.")
+        raise InputError(
+            f"There are {count:,} rows in the table, but {len(matrix):,} in {MATRIX_NAME}."
+        )
     return matrix
 
 
@@ -211,12 +211,11 @@ def _between(name: str, samples: Any, model: Model | None) -> tuple[Array, bool]
 
 def _estimates(model: Model, samples: Any) -> Array:
     """Each row's member of the model: as probabilities, or else as parameters."""
-    own = model.space.samples(samples, "the table")
+    own: Any = model.space.samples(samples, "the table")
     if isinstance(model, CountModel):
-        parts = row_blocks(len(own), own.width)  # type: ignore[union-attr]
-        batches = (own.batch(np.arange(part.start, part.stop)) for part in parts)
+        batches = map(own.batch, row_blocks(len(own), own.width))
         return np.vstack([model.probabilities(model.effect_estimate(one)) for one in batches])
-    alike = [np.flatnonzero(own.sizes == size) for size in np.unique(own.sizes)]
+    alike = group_equal(own.sizes)
     points = np.vstack([model.effect_estimate(own.batch(rows)) for rows in alike])
     return points[np.argsort(np.concatenate(alike))]
 

@@ -22,10 +22,10 @@ from raostat.spaces.records.variables import Score, Variable
 from raostat.statistics.averaged.guard import SumGuard
 from raostat.statistics.controls.record_traits import evidence, steadied
 
-LEVEL = 0.05
-PLAIN = 5.0  # a log Bayes factor, with its prior, that no chance finding has
-NOTABLE = 0.05  # a moved column's missing share is told if it doubles and gains this much more
-DRAWS, LEAST_DRAWS = 1_999, 199  # shared among a call's samples, and for each
+MOVED_LEVEL = 0.05
+PLAIN_EVIDENCE = 5.0  # a log Bayes factor, with its prior, that no chance finding has
+NOTABLE_MISSING = 0.05  # a moved column's share is told if it doubles and gains this much more
+SHARED_DRAWS, DRAWS_EACH = 1_999, 199  # shared among a call's samples, and for each
 
 
 class Moved(NamedTuple):
@@ -54,18 +54,19 @@ class ColumnsExplanation(Explanation):
 
     def compared(self, row: int, variable: Variable) -> tuple[Column, Column]:
         """One column of a sample, and of its baseline."""
-        others, partner = self.hypothesis.others.records, self.hypothesis.partners[row]
         own = self.samples.records.column(variable.name, row)
-        theirs = others.column(variable.name, partner)
-        return read_as(own, variable.kind), read_as(theirs, variable.kind)
+        return read_as(own, variable.kind), read_as(self._baseline(row, variable), variable.kind)
+
+    def _baseline(self, row: int, variable: Variable) -> Column:
+        return self.hypothesis.others.records.column(variable.name, self.hypothesis.partners[row])
 
     def evidence_of(self, row: int) -> tuple[Array, Array, Array]:
         """For each feature, and whether it rose; and the greatest evidence in null samples."""
         rows, hypothesis = np.array([row]), self.hypothesis
         law, sums = hypothesis.law(rows), hypothesis.batch(rows)
         guard, rng = SumGuard(law, 1), stream(law.key)
-        blocks = row_blocks(max((DRAWS + 1) // len(self.samples) - 1, LEAST_DRAWS), law.width)
-        draws = (law.draw(block.stop - block.start, rng) for block in blocks)
+        count = max((SHARED_DRAWS + 1) // len(self.samples) - 1, DRAWS_EACH)
+        draws = (law.draw(part.stop - part.start, rng) for part in row_blocks(count, law.width))
         tops = [guard.singles(guard.deviances(own)).max(axis=1) for own in draws]
         rises = self.samples.means[row] > hypothesis.others.means[hypothesis.partners[row]]
         return guard.singles(guard.deviances(sums))[0, : len(rises)], rises, np.concatenate(tops)
@@ -73,18 +74,16 @@ class ColumnsExplanation(Explanation):
     def _moved(self, row: int) -> tuple[Moved, ...]:
         features, (logs, rises, tops) = self.samples.features, self.evidence_of(row)
         pvalues = simulated_pvalues(count_at_least(tops, tie_floor(logs)), len(tops))[0]
-        shown, aspects = (pvalues <= LEVEL) & (features.owners >= 0), features.aspects
+        shown, aspects = (pvalues <= MOVED_LEVEL) & (features.owners >= 0), features.aspects
         # A column that moves by itself disturbs its relation with every other.
         alone = shown & (aspects != "relation")
-        if alone.any() and logs[alone].max() >= min(logs[shown].max() / 2, PLAIN):
+        if alone.any() and logs[alone].max() >= min(logs[shown].max() / 2, PLAIN_EVIDENCE):
             shown = alone
         order = np.flatnonzero(shown)[np.argsort(-logs[shown].round(9), kind="stable")]
         scores, found = features.scoring.scores, []
         for owner in dict.fromkeys(features.owners[order].tolist()):
-            own, variable = (
-                order[features.owners[order] == owner],
-                features.scoring.variables[owner],
-            )
+            own = order[features.owners[order] == owner]
+            variable = features.scoring.variables[owner]
             # A shift is the plainest account of what moves the spread and the tails too.
             at = next((at for at in own if aspects[at] in ("location", "missing")), own[0])
             change = "its relation to the other columns has changed"
@@ -92,7 +91,7 @@ class ColumnsExplanation(Explanation):
                 columns = self.compared(row, variable)
                 change = _change(variable, scores[at], rises[at], *columns)
                 fewer, more = sorted(column.missing.mean() for column in columns)
-                if more > 2 * fewer + NOTABLE and aspects[at] != "missing":
+                if more > 2 * fewer + NOTABLE_MISSING and aspects[at] != "missing":
                     change += f"; missing, {_shares([column.missing for column in columns])}"
             found.append(Moved(variable.name, change, float(pvalues[own[0]])))
         return tuple(found)
@@ -102,10 +101,8 @@ class ColumnsExplanation(Explanation):
 class ColumnsAmongControls(ColumnsExplanation):
     """The null samples are the controls, each measured with the sample among the others."""
 
-    def compared(self, row: int, variable: Variable) -> tuple[Column, Column]:
-        own = self.samples.records.column(variable.name, row)
-        theirs = self.hypothesis.controls.records.column(variable.name)
-        return read_as(own, variable.kind), read_as(theirs, variable.kind)
+    def _baseline(self, row: int, variable: Variable) -> Column:
+        return self.hypothesis.controls.records.column(variable.name)
 
     def evidence_of(self, row: int) -> tuple[Array, Array, Array]:
         samples, controls, total = self.samples, self.hypothesis.controls, self.totals[row]
@@ -114,9 +111,8 @@ class ColumnsAmongControls(ColumnsExplanation):
         others |= others.sum() < 2
         means = [samples.thinned(total).means[[row]], controls.thinned(total).means[others]]
         values = steadied(controls, np.vstack(means), total)
-        logs = evidence(
-            controls, values, np.ones(len(values), bool), np.append(units[0][row], units[1][others])
-        )
+        compared = np.append(units[0][row], units[1][others])
+        logs = evidence(controls, values, np.ones(len(values), bool), compared)
         # Each unit counts once, by its most unusual batch.
         tops = np.full(units[1].max() + 1, -np.inf)
         np.maximum.at(tops, units[1][others], logs[1:].max(axis=1))

@@ -13,7 +13,7 @@ from raostat.geometry.gram import CACHED_CELLS
 from raostat.runtime.arrays import TINY, Array, row_blocks
 from raostat.runtime.parallel import map_threads
 
-STEP = 3  # between depths: the sums then ripple by under 1% of a step
+DEPTH_RATIO = 3  # between depths: the sums then ripple by under 1% of a step
 CELLS_PER_ENTRY = 8  # small counts are looked up, in a table this much shorter than their rows
 
 
@@ -23,9 +23,11 @@ def rarefied(counts: Array, totals: Array, depth: float) -> tuple[Array, Array]:
     ``totals`` may include categories that ``counts`` leaves out. Counts that are not whole must be
     0 or at least 1. A row with under ``depth`` observations is taken whole.
     """
-    depths = np.rint(depth / float(STEP) ** np.arange(int(np.log(depth) / np.log(STEP) + 1e-9) + 1))
+    depths = np.rint(
+        depth / float(DEPTH_RATIO) ** np.arange(int(np.log(depth) / np.log(DEPTH_RATIO) + 1e-9) + 1)
+    )
     weights = np.array([np.ones(len(depths)), depths**-0.5])
-    weights[1, -1] /= 1 - STEP**-0.5  # it stands for all smaller depths too
+    weights[1, -1] /= 1 - DEPTH_RATIO**-0.5  # it stands for all smaller depths too
     found = np.empty((2, *counts.shape))
 
     def fill(part: slice) -> None:

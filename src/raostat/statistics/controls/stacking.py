@@ -20,7 +20,7 @@ SHARPNESS = 8.0  # a score that makes the cases' p-values 10% smaller gets twice
 # Most screens hold nothing to learn from. Only they can show that the guard is not needed.
 KNOWN_ODDS, SCREEN_ODDS = (1.0, 2.0), (-3.0, 5.0)
 RUNNER_UP = 2.2  # the second greatest of 100 normal scores
-TRACE = 1e-6  # of a row's best affinity: so no likelihood ratio is past a million
+FLOOR = 1e-6  # of a row's best affinity: so no likelihood ratio is past a million
 
 
 class Evidence(NamedTuple):
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
     def density(self, labels: Array) -> Array:
         """The log of the mean affinity to the labelled rows."""
-        return np.log((self.affinities @ labels + TRACE) / np.maximum(self.kept @ labels, 1))
+        return np.log((self.affinities @ labels + FLOOR) / np.maximum(self.kept @ labels, 1))
 
 
 def stacked(
@@ -87,7 +87,7 @@ def stacked(
             weight += (scale.support(score, tested) - 1).clip(0, SCREEN_ODDS[1] - odds[1])
         # Where even the fainter cases lie far out, controls leave the first ranks to the guard.
         faint = _mean(np.exp(-score.clip(0, 100) / SHIFT), cases)
-        shift = np.maximum(-SHIFT * np.log(faint + TRACE), SHIFT)
+        shift = np.maximum(-SHIFT * np.log(faint + FLOOR), SHIFT)
         terms.append(_log_ratio(score, shift) + weight)
     return _log_sum(terms)
 
@@ -125,7 +125,7 @@ class _Scale:
 
     def variance(self, cases: Array) -> Array:
         """Of the cases' mean score less the controls'. Cross-validation doubles it."""
-        return 2 * (1 / np.maximum(cases.sum(axis=0), TRACE) + 1 / self.count)
+        return 2 * (1 / np.maximum(cases.sum(axis=0), FLOOR) + 1 / self.count)
 
     def support(self, scores: Array, cases: Array) -> Array:
         """The log likelihood ratio for that difference, with its sign."""

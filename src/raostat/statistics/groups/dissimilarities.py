@@ -13,7 +13,7 @@ from raostat.geometry.pairwise import pairwise
 from raostat.runtime.arrays import Array, normalised
 from raostat.runtime.errors import InputError
 
-NAME = "the matrix of distances"
+MATRIX_NAME = "the matrix of distances"
 ASYMMETRY = 1e-6  # of the largest distance: what a matrix saved as text may have
 
 
@@ -90,12 +90,12 @@ def as_distances(data: Any) -> tuple[Array, Labels | None]:
     except (TypeError, ValueError):
         raise InputError("distance= takes a name, or a square matrix of numbers.") from None
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
-        raise InputError(f"Expected {NAME} to be square, not of shape {matrix.shape}.")
+        raise InputError(f"Expected {MATRIX_NAME} to be square, not of shape {matrix.shape}.")
 
     def refuse(faulty: Array, fault: str) -> None:
         if faulty.any():
             row, column = (names[at] if names else int(at) for at in np.argwhere(faulty)[0])
-            raise InputError(f"In {NAME}, that from row {row!r} to row {column!r} {fault}.")
+            raise InputError(f"In {MATRIX_NAME}, that from row {row!r} to row {column!r} {fault}.")
 
     refuse(~((matrix >= 0) & (matrix < np.inf)), "is missing, infinite or negative")
     slack = ASYMMETRY * matrix.max()

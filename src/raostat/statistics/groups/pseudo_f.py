@@ -22,7 +22,7 @@ from raostat.statistics.groups.contrasts import Contrasts
 
 DIRECTION_CELLS = 2**23  # held at once: enough vectors to pay for reading the features
 SLACK = 1e-4  # a relative error that single precision stays far under
-TOLERANCE = 1e-9  # sums of n^2 products of either sign lose more digits than sums of counts do
+SUM_TOLERANCE = 1e-9  # sums of n^2 products of either sign lose more digits than sums of counts do
 
 
 class Separation(Statistic):
@@ -34,7 +34,9 @@ class Separation(Statistic):
 
     def bind(self, model: Model, law: Law, baseline: Baseline) -> Scorer:
         assert isinstance(baseline, Contrasts)
-        return Scorer(partial(_evaluate, self.score, baseline), self.reported, tolerance=TOLERANCE)
+        return Scorer(
+            partial(_evaluate, self.score, baseline), self.reported, tolerance=SUM_TOLERANCE
+        )
 
     def reported(self, values: Array) -> Array:
         """The scores as users see them."""
