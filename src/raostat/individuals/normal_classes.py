@@ -146,7 +146,8 @@ class NormalClasses:
         if labels is not None:
             # Sherman and Morrison's formula, and the matrix determinant lemma.
             stretch = self.counts / np.maximum(self.counts - 1, 1)
-            weight = (1 - self.shrinkages[:, None, None]) * (self.influence * stretch)[:, labels]
+            kept = 1 - self.shrinkages[:, None, None]
+            weight = (kept * self.influence * stretch).take(labels, axis=2)
             cross, leverage = forms[1:] if self.pooling else (distance, distance)
             rest = np.maximum(1 - weight * leverage, LEAST_SHRINKAGE)
             distance += weight * cross**2 / rest
