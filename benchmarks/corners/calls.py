@@ -40,7 +40,7 @@ def questions(case, model, null, other, samples, size):
     yield within(rs.sample_size, other, null)
     yield within(rs.power, other, versus=null, n=size, case=f"two samples, {case}")
     yield within(rs.sample_size, other, versus=null, case=f"two samples, {case}")
-    if case not in ("mixture of 86", "measurements"):  # which have too many parameters
+    if case != "measurements":  # which have no parameters to bound
         yield within(rs.confidence_region, samples[0])
 
 

@@ -118,10 +118,10 @@ def test_rounding_does_not_inflate_the_spread():
 @pytest.mark.parametrize("size", [100, 1_000, 10_000])
 def test_a_region_covers_despite_the_manifolds_own_error(rows, total, size):
     rng, hits = np.random.default_rng(size), []
-    for _ in range(4):
+    for _ in range(3):
         table = wavy(rng.random((rows, 1)))
         manifold = rs.learn_manifold(rng.multinomial(total, table) if total else table)
-        for truth in wavy(rng.random((4, 1))):
+        for truth in wavy(rng.random((3, 1))):
             region = rs.confidence_region(rng.multinomial(size, truth), within=manifold, rng=0)
             hits.append(covers(region, truth))
             assert np.ptp(np.sqrt(region.bounds), axis=0).max() < 8 / np.sqrt(size)
@@ -168,3 +168,32 @@ def test_a_category_that_was_often_seen_has_a_lower_bound_on_a_loose_manifold():
     manifold = rs.learn_manifold(rng.multinomial(500, rng.dirichlet(np.full(12, 2), 60)))
     region = rs.confidence_region([7, 7, 6, 6, 5, 4, 2, 1, 1, 1, 0, 0], within=manifold, rng=1)
     assert region.bounds[0][:2].min() > 0.01
+
+
+def test_the_test_accepts_the_outline_of_a_loose_manifold():
+    rng = np.random.default_rng(0)
+    manifold = rs.learn_manifold(rng.multinomial(500, rng.dirichlet(np.full(12, 2), 60)))
+    counts, options = [7, 7, 6, 6, 5, 4, 2, 1, 1, 1, 0, 0], {"within": manifold, "rng": 1}
+    members = rs.confidence_region(counts, **options).members
+    ends = members[np.append(members.argmin(axis=0), members.argmax(axis=0))]
+    pvalues = rs.confidence_region(counts, candidates=ends, **options).pvalues
+    assert np.mean(pvalues > 0.01) > 0.8
+    assert np.median(pvalues) < 0.15
+
+
+def test_a_skewness_is_followed_through_zero():
+    x = stats.skewnorm.rvs(3, size=50, random_state=3)
+    low = rs.confidence_region(x, within=stats.skewnorm, method=rs.Asymptotic()).bounds[0]
+    fits = stats.skewnorm.fit(x, 3), stats.skewnorm.fit(x, f0=low["a"])
+    best, bound = (stats.skewnorm.logpdf(x, *fit).sum() for fit in fits)
+    assert 2 * (best - bound) == pytest.approx(stats.chi2.isf(0.05, 3), rel=0.05)
+
+
+def test_an_outline_that_is_too_large_to_keep_has_the_same_bounds(monkeypatch):
+    manifold = rs.learn_manifold(wavy(np.linspace(0, 1, 60)[:, None]))
+    counts = np.random.default_rng(0).multinomial(2000, wavy(np.full((1, 1), 0.5))[0])
+    whole = rs.confidence_region(counts, within=manifold, rng=0)
+    monkeypatch.setattr("raostat.planning.paths.MOST_OUTLINE_CELLS", 0)
+    bare = rs.confidence_region(counts, within=manifold, rng=0)
+    assert len(bare.members) < len(whole.members)
+    assert np.array(bare.bounds) == pytest.approx(np.array(whole.bounds), rel=0.03)

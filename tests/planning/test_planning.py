@@ -159,3 +159,29 @@ def test_two_samples_are_not_promised_a_level_past_the_default_draws():
     first = second * np.linspace(0.5, 1.5, 12)
     # Chi-squared has power 0.08 here, but 9,999 draws show no p-value under 0.0001.
     assert rs.power(first, versus=second, n=350, alpha=1e-5, rng=1).power < 0.02
+
+
+def test_small_samples_of_a_family_have_the_power_of_the_real_test():
+    family, points = rs.families.Normal(sd=1), ({"mean": 1.5}, {"mean": 0})
+    pairs = np.random.default_rng(0).normal([[1.5], [0]], 1, (20_000, 2, 7))
+    student = np.mean(stats.ttest_ind(pairs[:, 0], pairs[:, 1], axis=1).pvalue <= 0.05)
+    found = rs.power(points[0], versus=points[1], n=7, within=family, rng=0)
+    assert found.power == pytest.approx(student, abs=3 * found.standard_error)
+    assert found.standard_error < 0.025
+
+
+def test_a_size_that_is_far_past_the_limit_is_refused_without_a_search():
+    null = {"loc": 0, "scale": 1}
+    with pytest.raises(rs.InputError, match="far more than the limit"):
+        rs.sample_size(null | {"loc": 0.001}, null, within=stats.gumbel_r)
+
+
+@pytest.mark.parametrize("wanted", [0.1, 0.8, 0.99])
+def test_a_simulated_size_has_the_power_that_was_asked(wanted):
+    others = NULL * np.exp(np.random.default_rng(0).normal(0, [[0.05], [0.1], [0.2]], (3, 7)))
+    others /= others.sum(axis=1, keepdims=True)
+    size = rs.sample_size(others, NULL, power=wanted, rng=0).n
+    shifts = size * ((others - NULL) ** 2 / NULL).sum(axis=1)
+    assert stats.ncx2.sf(stats.chi2.isf(0.05, 6), 6, shifts).mean() == pytest.approx(
+        wanted, abs=0.015
+    )

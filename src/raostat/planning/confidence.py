@@ -17,8 +17,9 @@ from raostat.learning.manifold import Manifold
 from raostat.models.base import Model
 from raostat.models.choice import choose_model
 from raostat.models.families.family import Family
+from raostat.models.submodels.mixtures import Mixture
 from raostat.planning.paths import NearManifold, Unrestricted
-from raostat.planning.profiles import Profiled
+from raostat.planning.profiles import Mixed, Profiled
 from raostat.planning.tracing import Paths, traced
 from raostat.runtime.arrays import Array
 from raostat.runtime.errors import InputError
@@ -191,6 +192,8 @@ class _Inversion:
         model, batch = self.model, self.samples.batch(ONLY)
         if isinstance(model, Manifold):
             return NearManifold(model, batch[0], self.alpha)
+        if isinstance(model, Mixture):
+            return Mixed(model, batch)
         if not model.restricted:
             return Unrestricted(model, self.statistic, batch[0], self.alpha)
         if isinstance(model, Family):

@@ -27,17 +27,18 @@ from raostat.runtime.arrays import TINY, Array, normalised, row_blocks
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import fraction, whole_number
 from raostat.runtime.parallel import map_tasks, serial_blas
+from raostat.runtime.progress import progress
 from raostat.runtime.seeds import Seed, resolve_seed, stream
 from raostat.spaces.cells.grid import Cells
 from raostat.statistics.choice import choose_statistic
 from raostat.statistics.controls.from_centre import mean_profile
 
-FOLDS, HELD_OUT_ROWS = 5, 500
+GAIN_FOLDS, HELD_OUT_ROWS = 5, 500
 # Samples in all, as each test can afford: every pair needs its own simulation.
 # Among controls, many copies of a case would move the pool in which the profiles are denoised.
-SAMPLES = {"one-sample": 5_000, "two-sample": 250, "control": 60}
-NULL_DRAWS = 3_999
-BASELINE_ROWS = 2_000
+GAIN_SAMPLES = {"one-sample": 5_000, "two-sample": 250, "records": 120, "control": 60}
+GAIN_DRAWS = 3_999
+BASELINE_ROWS = 1_000  # of records, where none are given: ten times a usual batch
 LEAST_GAIN = 0.02
 
 
@@ -78,6 +79,7 @@ class ReferenceGain:
         )
 
 
+@progress("Held-out rows")
 def reference_gain(
     reference: Any,
     null: Any = None,
@@ -135,10 +137,8 @@ def reference_gain(
         size = size or int(np.median(others.sizes))
         rejects = partial(_among_controls, others, theirs)
     elif isinstance(manifold, BatchManifold):
-        test, rejects = (
-            "two-sample",
-            partial(_against_records, _pooled(manifold) if versus is None else versus),
-        )
+        test, others = "records", _pooled(manifold) if versus is None else versus
+        rejects = partial(_against_samples, others)
     elif versus is not None:
         test, others = "two-sample", manifold.space.samples(versus, "the second sample")
         centre = normalised(others.values.sum(axis=0))
@@ -153,23 +153,24 @@ def reference_gain(
     marks = manifold.copies[rows]
     held = stream(seed).permutation(rows[np.argsort(marks, kind="stable")])[:HELD_OUT_ROWS]
     _, first, codes = np.unique(units_of_rows[held], return_index=True, return_inverse=True)
-    if len(first) < FOLDS:
+    if len(first) < GAIN_FOLDS:
         what = "reference rows" if units is None else "units of reference rows"
         what += " that are not controls" * (len(rows) < len(table))
-        raise InputError(f"Cross-validation takes at least {FOLDS} {what}, not {len(first)}.")
+        raise InputError(f"Cross-validation takes at least {GAIN_FOLDS} {what}, not {len(first)}.")
     codes = first.argsort().argsort()[codes]
     size = size or _middling_size(manifold, held, centre)
-    repeats = -(-SAMPLES[test] // len(held))
+    repeats = -(-GAIN_SAMPLES[test] // len(held))
     job = _Job(
         manifold, statistic, rejects, size, repeats, alpha, seed, units_of_rows, test == "control"
     )
-    folds = [(fold, held[codes % FOLDS == fold]) for fold in range(FOLDS)]
+    folds = [(fold, held[codes % GAIN_FOLDS == fold]) for fold in range(GAIN_FOLDS)]
     with serial_blas():
         found = np.vstack(list(map_tasks(_Job.fold, job, folds)))
     # The rows are a sample, and so are the draws or controls that set the critical values.
     shared = 0.005 if controls is None else 0.3 / np.sqrt(len(others))
     error = np.hypot((found[:, 0] - found[:, 1]).std() / np.sqrt(len(first)), shared)
     ours, default, pearson = found.mean(axis=0).tolist()
+    test = "two-sample" if test == "records" else test
     return ReferenceGain(ours, default, pearson, float(error), size, test, seed)
 
 
@@ -218,18 +219,19 @@ class _Job:
 def _against_null(
     null: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
-    method = MonteCarlo(max(NULL_DRAWS, round(50 / alpha)))
+    method = MonteCarlo(max(GAIN_DRAWS, round(50 / alpha)))
     design = Design(model, null, choose_statistic(statistic, model), method, alpha, True, seed)
     return region_at(design, design.trial(int(samples[0].sum())), seed).rejects(samples)
 
 
 def _against_samples(
-    others: Table, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
+    others: Any, model: Any, statistic: Any, samples: Any, alpha: float, seed: int
 ) -> Array:
-    second = others.batch(stream(seed).integers(len(others), size=len(samples)))
-    method = MonteCarlo(round(10 / alpha) - 1)
-    options = {"within": model, "statistic": statistic, "method": method, "rng": seed}
-    return two_sample_test(*_tables(model, samples, second), **options).pvalue <= alpha
+    if not model.space.records:  # each sample meets one of the others
+        picked = stream(seed).integers(len(others), size=len(samples))
+        samples, others = _tables(model, samples, others.batch(picked))
+    options = {"statistic": statistic, "method": MonteCarlo(round(10 / alpha) - 1), "rng": seed}
+    return two_sample_test(samples, others, within=model, **options).pvalue <= alpha
 
 
 def _pooled(manifold: BatchManifold) -> Records:
@@ -238,13 +240,6 @@ def _pooled(manifold: BatchManifold) -> Records:
     each = -(-BASELINE_ROWS // len(batches))
     rows = [batches.chosen(row, each) for row in range(len(batches))]
     return batches.records.of_rows([np.concatenate(rows)])
-
-
-def _against_records(
-    baseline: Any, model: Any, statistic: Any, samples: Records, alpha: float, seed: int
-) -> Array:
-    options = {"statistic": statistic, "method": MonteCarlo(round(10 / alpha) - 1), "rng": seed}
-    return two_sample_test(samples, baseline, within=model, **options).pvalue <= alpha
 
 
 def _among_controls(

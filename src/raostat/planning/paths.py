@@ -107,7 +107,7 @@ class NearManifold(_ByCategory):
     keep within Clopper and Pearson's limits, which hold jointly but for ``alpha / 4``.
     """
 
-    tested, slack = 12, 2  # each null has a chart of its own, which makes p-values slow and uneven
+    slack = 2  # each null has a chart of its own, which makes p-values slow and uneven
     stops = (1 / 3, 2 / 3, 1)  # a category can peak on the way
 
     def __init__(self, model: Manifold, counts: Array, alpha: float) -> None:
@@ -121,7 +121,8 @@ class NearManifold(_ByCategory):
         self.fit = np.sqrt(model.maximum_likelihood(shares).probabilities[0])
         self.place = 4 * (self.fit - chart.root) @ chart.tangents.T
         seen, rest, tail = counts + TINY, counts.sum() - counts + TINY, alpha / (8 * len(counts))
-        self.limits = betaincinv(seen, rest + 1, tail), 1 - betaincinv(rest, seen + 1, tail)
+        low = np.where(counts > 0, betaincinv(seen, rest + 1, tail), 0)
+        self.limits = low, 1 - betaincinv(rest, seen + 1, tail)
         # How the coordinates follow a push on each root, and the share of it that they take up.
         slopes = (self._along(self.error * np.eye(chart.dim)) - self.fit).T / self.error
         self.ways = np.linalg.pinv(slopes, rcond=1e-3).T
@@ -131,16 +132,17 @@ class NearManifold(_ByCategory):
         levels = min(self.room / self.error, 4) / np.sqrt(1 + counts)
         self.keys = np.column_stack([np.vstack([units, -units]), np.append(levels, -levels)])
         self.freedom = max(chart.dim, GUARDED_FREEDOM)
+        self.tested = 12 if len(counts) < MOST_WAYS else 4  # wide tests are slow, and more alike
 
     def at(self, paths: Array, radii: Array) -> Array:
         pushes, along, room = self._pushed(paths, radii)
         chosen = paths[:, None] % len(self.counts) == np.arange(len(self.counts))
         roots = (self.sample + pushes * chosen).clip(along - room, along + room)
         low, high = self.limits
-        rows = normalised(roots.clip(0) ** 2 + TINY).clip(low, high)
+        rows = normalised(roots.clip(0) ** 2).clip(low, high)
         # What clipping added or took is shared out by each category's room.
         excess = rows.sum(axis=1, keepdims=True) - 1
-        return rows - excess * normalised(np.where(excess > 0, rows - low, high - rows) + TINY)
+        return rows - excess * normalised(np.where(excess > 0, rows - low, high - rows))
 
     def extremes(self, radii: Array) -> Array:
         paths = np.arange(0, len(radii), max(len(radii) // MOST_WAYS, 1))

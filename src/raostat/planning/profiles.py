@@ -8,8 +8,10 @@ import numpy as np
 from raostat.geometry.differences import natural_units
 from raostat.geometry.optimise import minimise
 from raostat.models.families.family import Family
+from raostat.models.submodels.mixtures import Mixture
 from raostat.planning.tracing import Paths, chi_radius, reach
-from raostat.runtime.arrays import TINY, Array
+from raostat.runtime.arrays import TINY, Array, normalised, safe_log
+from raostat.runtime.errors import ConvergenceError
 from raostat.runtime.limits import whole_number
 
 MOST_BOUNDED = 30  # parameters: Newton steps cost the square of this
@@ -37,7 +39,8 @@ class Profiled(Paths):
             guess, self.most = FOLDED_SCALES
         self.units = natural_units(self._free_deviance, self.centre, guess, self.most)
         self._start()
-        self.radius = 1.25 * chi_radius(self.freedom, alpha) / NODE_RATIO
+        # Two nodes bracket the likely radius, as a chord from the fit can leave a bent valley.
+        self.radius = 0.85 * chi_radius(self.freedom, alpha) / NODE_RATIO
         self.nodes = [self.fit.repeat(len(self.free), axis=0)]
         self._extend()
         ways = (model.to_free(self.nodes[1]) - self.centre) / self.units
@@ -61,16 +64,18 @@ class Profiled(Paths):
         self.by_ratio = (falls > 0) & (lowest >= 0) & (lowest < 1e-9 * self.middles)
 
     def at(self, paths: Array, radii: Array) -> Array:
-        while self.radius < 1.1 * radii.max():
+        while self.radius < 1.1 * radii.max() or len(self.nodes) < 3:
             self._extend()
         nodes, rows = np.array(self.nodes)[:, paths], np.arange(len(paths))
+        within = np.array([self._deviance(own) <= radii**2 for own in nodes[1:-1]], bool)
+        legs = (within * np.arange(1, len(nodes) - 1)[:, None]).max(axis=0)
+        start, end = nodes[legs, rows], nodes[legs + 1, rows]
+        # A parameter that runs off to infinity, as Student's df can, goes by its reciprocal.
+        away = np.isfinite(self.most) & (start > 0) & (end > 1e6 * (1 + start))
+        ratios = np.divide(start, end, np.ones(end.shape), where=away)
 
         def points(times: Array) -> Array:
-            legs, parts = np.divmod(times * (len(nodes) - 1), 1)
-            start, end = (nodes[legs.astype(int) + step, rows] for step in (0, 1))
-            # A parameter that runs off to infinity, as Student's df can, goes by its reciprocal.
-            away = np.isfinite(self.most) & (start > 0) & (end > 1e6 * (1 + start))
-            ratios, parts = np.divide(start, end, np.ones(end.shape), where=away), parts[:, None]
+            parts = times[:, None]
             return start + parts * ratios / (1 - parts + parts * ratios) * (end - start)
 
         return self.nulls(points(reach(lambda times: self._deviance(points(times)), radii)))
@@ -100,6 +105,40 @@ class Profiled(Paths):
 
     def _free_deviance(self, free: Array) -> Array:
         return self._deviance(self.model.from_free(free))
+
+
+class Mixed(Paths):
+    """The same paths within a mixture, where each point is one fit.
+
+    The weights that maximise ``log likelihood + multiplier * p[j]`` are, once scaled back, the most
+    likely ones of the profiles ``P[c] / (1 - s P[c, j])``, for an s of the multiplier's sign.
+    """
+
+    def __init__(self, model: Mixture, batch: Array) -> None:
+        self.profiles, self.batch, self.freedom = model.profiles, batch.astype(float), model.dim
+        self.fit = model.probabilities(model.maximum_likelihood(batch))
+        every = np.arange(2 * model.width)
+        ways = np.sqrt(self._pulled(every, np.full(len(every), 0.5))) - np.sqrt(self.fit)
+        self.keys = ways / np.maximum(np.linalg.norm(ways, axis=1, keepdims=True), TINY)
+
+    def at(self, paths: Array, radii: Array) -> Array:
+        def deviance(times: Array) -> Array:
+            return 2 * (safe_log(self.fit) - safe_log(self._pulled(paths, times))) @ self.batch[0]
+
+        return self._pulled(paths, reach(deviance, radii, digits=12))
+
+    def _pulled(self, paths: Array, times: Array) -> Array:
+        """Times from 0 to 1 cover every size of multiplier, on a log scale."""
+        from raostat.models.submodels.mixture_kernels import fit_weights
+
+        falls, columns = np.divmod(paths, self.profiles.shape[1])
+        shares, odds = self.profiles.T[columns], np.exp(30 * (times - 0.5))
+        pulls = np.where(falls, -odds, odds / (1 + odds)) / shares.max(axis=1).clip(1e-100)
+        scaled = (self.profiles / own[:, None] for own in 1 - pulls[:, None] * shares)
+        found = np.vstack([fit_weights(own, self.batch, True) @ own for own in scaled])
+        if np.isnan(found).any():
+            raise ConvergenceError("The weights of a mixture had not settled.")
+        return normalised(found)
 
 
 def _published(family: Family, width: int) -> Callable[[Array], Array]:

@@ -32,7 +32,7 @@ AVERAGED_FREEDOM = 3  # an averaged likelihood is about as strong as chi-squared
 
 @dataclass(frozen=True)
 class SampleSize:
-    """The result of `sample_size`: the size, the power there, and the seed of the search."""
+    """The result of `sample_size`: the size, the estimated power there, and the seed of the search."""
 
     n: int
     power: float

@@ -13,13 +13,13 @@ import numpy as np
 from raostat.runtime.arrays import Array
 from raostat.runtime.progress import tracked
 
-BOLDEST = 1.3  # the ratio up to which small steps double, while the crossing is not bracketed
+BOLDEST = 1.3  # the ratio up to which the least step grows
 MOST_TESTS = 14  # on one path
 # Of a radius, where p-values are exact and where they are simulated.
 EXACT_PRECISION, SIMULATED_PRECISION = 1e-3, 0.02
 NEAREST, FURTHEST = 0.05, 100  # radii, in units of the first guess
 ALIKE = 0.2  # the gap between keys within which a path needs no test of its own
-CLOSE = 2  # standard errors from the level, within which one step places the crossing
+CLOSE = 1.5  # standard errors from the level, within which one step places the crossing
 
 Tester = Callable[[Array], tuple[float, float]]  # from a null to its p-value and that one's error
 
@@ -57,10 +57,10 @@ class Paths(ABC):
         return np.tile(paths, len(self.stops)), np.outer(self.stops, radii).ravel()
 
 
-def reach(square: Callable[[Array], Array], radii: Array) -> Array:
+def reach(square: Callable[[Array], Array], radii: Array, digits: int = 50) -> Array:
     """For each path, the last time in [0, 1) at which ``square`` is within its radius squared."""
     times = np.zeros(len(radii))
-    for step in 0.5 ** np.arange(1, 51):
+    for step in 0.5 ** np.arange(1, digits + 1):
         times += step * (square(times + step) <= radii**2)
     return times
 
@@ -112,19 +112,11 @@ def _crossing(
             return aim, False
         accepted, rejected = (radius, rejected) if pvalue > alpha else (accepted, radius)
         precision = SIMULATED_PRECISION if error else EXACT_PRECISION
-        if rejected < accepted * (1 + precision) or accepted > FURTHEST * start:
+        if rejected < accepted * (1 + precision) or not NEAREST < radius / start < FURTHEST:
             break
-        if rejected < NEAREST * start:
-            break
-        # A little beyond the aim, so that a good one closes the bracket.
-        aim *= 1 + precision / 3 * np.sign(pvalue - alpha)
-        if accepted and rejected < np.inf:
-            margin = min((rejected - accepted) / 4, precision * accepted / 2)
-            stalled = min(aim - accepted, rejected - aim) < margin or pvalue < alpha / 50
-            aim = (accepted + rejected) / 2 if stalled or rejected < 1.1 * accepted else aim
-        elif not accepted and pvalue < alpha / 50:
-            aim = radius / 2 if radius < start else aim
-        elif 1 / BOLDEST < aim / radius < BOLDEST:  # sparse counts spread far wider than chi
-            aim = radius * np.clip((aim / radius) ** 2 ** min(tried, 8), 1 / BOLDEST, BOLDEST)
-        radius = aim
+        # A step is at least a little, which grows where the aim keeps falling short.
+        least = min(1 + 0.8 * precision * 4**tried, BOLDEST)
+        radius = max(aim, radius * least) if pvalue > alpha else min(aim, radius / least)
+        if not accepted < radius < rejected:
+            radius = (accepted + rejected) / 2
     return accepted or np.nan, False
