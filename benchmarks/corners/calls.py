@@ -84,10 +84,7 @@ def families(rng, scale):
     for model, null in (
         (F.Normal(), [0, 1]),
         (F.Logistic(), [0, 1]),
-        (F.Cauchy(), [0, 1]),
         (F.Gamma(), [1, 3]),
-        (F.Weibull(), [1, 2]),
-        (F.Beta(), [2, 3]),
         (F.Poisson(), [3]),
         (F.NegativeBinomial(), [2, 0.3]),
         (F.Categorical(10), [0.08] * 9),
@@ -101,7 +98,6 @@ def families(rng, scale):
             [1],
         ),
         (F.FromSciPy(stats.lognorm), [1, 1]),
-        (F.FromSciPy(stats.gumbel_r), [0, 1]),
         (F.FromSciPy(stats.t), [5, 0, 1]),
         (F.FromSciPy(stats.skewnorm), [3, 0, 1]),
         (F.FromSciPy(stats.johnsonsu), [1, 1, 0, 1]),

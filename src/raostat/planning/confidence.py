@@ -135,9 +135,9 @@ def confidence_region(
         return found
     alpha = round(1 - fraction(level, "level"), 12)
     inversion = _Inversion(model, samples, chosen, method and choose_method(method), alpha, seed)
+    outline, extremes = list[Array](), list[Array]()
     with serial_blas():
         if given:
-            outline, extremes = [], []
             for null in tracked(given[0].values, len(given[0])):
                 inversion.test(null, len(given[0]))
         else:
@@ -160,9 +160,9 @@ def _by_total_counts(
         return None
     counts, name = np.rint(shares[0][0] * shares[1] * samples.sizes), LikelihoodRatio.name
     found = confidence_region(counts, level=level, statistic=name, method=method, rng=seed)
-    points = {"candidates": found.candidates[:, :-1], "members": found.members[:, :-1]}
+    nulls, members = found.candidates[:, :-1], found.members[:, :-1]
     low, high = (dict.fromkeys(family.free, end) for end in found.bounds)
-    return replace(found, model=family, _bounds=(low, high), **points)
+    return replace(found, candidates=nulls, members=members, model=family, _bounds=(low, high))
 
 
 @dataclass(eq=False)

@@ -26,8 +26,8 @@ from raostat.statistics.base import Pooled
 USUAL, ROUGH = (16, 20, 200), (8, 10, 100)
 # Pools are drawn until the standard error is this small, or the work is spent.
 POOLS_ERROR, EXACT_POOLS_ERROR, MOST_POOLS = 0.005, 0.002, 2_000
-# In the units of `Trial.cost`: all the pools, about 0.4 s; making a trial; a category of a split.
-POOLS_WORK, TRIAL_WORK, SPLIT_WORK = 1.5e8, 5e5, 50
+# In the units of `Trial.cost`: all the pools, about 0.3 s; making a trial; a category of a split.
+POOLS_WORK, TRIAL_WORK, SPLIT_WORK = 1e8, 5e5, 50
 SMALL_POOL = 150  # observations; under this, more splits are drawn than are kept
 SURE = 30  # log odds that leave no doubt which sample an observation is in
 
@@ -60,7 +60,7 @@ def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[fl
 
 def _given_pool(
     design: Design, trial: Trial, first: Array, hits: int, splits: int, rng: np.random.Generator
-) -> tuple[float, int, int]:
+) -> tuple[Any, int, int]:
     """The chance of a rejection, and how many splits it took under the null and the alternative."""
     law: Any = trial.law
     counted, sources = isinstance(law, CountLaw), np.array([first, design.null])

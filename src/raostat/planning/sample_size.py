@@ -32,7 +32,7 @@ AVERAGED_FREEDOM = 3  # an averaged likelihood is about as strong as chi-squared
 
 @dataclass(frozen=True)
 class SampleSize:
-    """The result of `sample_size`: the size, the estimated power there, and the seed of the search."""
+    """The result of `sample_size`: the size, the power that is estimated there, and the seed."""
 
     n: int
     power: float
@@ -95,8 +95,9 @@ def sample_size(
         # Where every draw is fitted, a tenth of them is worth spending on a better start.
         slow = design.statistic.estimates and design.model.restricted and design.draws > FEWER_DRAWS
         if method is None and slow and not design.is_at_limit(size):
-            roughly = {size: tried(design.rough(), size).power.mean()}
-            size = int(np.clip(curve.aim(wanted, roughly), least, most))
+            rough = tried(design.rough(), size)
+            if abs(rough.power.mean() - wanted) > 2 * rough.standard_error.mean():
+                size = int(np.clip(curve.aim(wanted, {size: rough.power.mean()}), least, most))
         return _searched(partial(tried, design), curve, wanted, size, range(least, most + 1))
 
 
@@ -111,7 +112,7 @@ class _Curve:
         squares = np.quantile(distances, np.arange(0.025, 1, 0.05), method="nearest") ** 2
         self.logs = np.arange(-5, np.log(10 * MOST_COUNTED), 0.05)
         shifts = np.exp(self.logs)[:, None] * squares
-        scores = normal_score(chdtri(freedom, design.alpha), freedom, shifts)
+        scores = normal_score(chdtri(freedom, design.alpha), np.array(freedom), shifts)
         self.powers = np.maximum.accumulate(ndtr(-scores).mean(axis=1))
 
     def size_at(self, power: float) -> float:
