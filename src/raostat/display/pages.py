@@ -52,13 +52,14 @@ def with_reference(
     page: Page, result: Any, samples: Any, alpha: float, test: dict[str, Any]
 ) -> Page:
     """With the map of the result's manifold, and its gain. ``test`` is for `reference_gain`."""
-    manifold = result.model
+    manifold, null, region = result.model, test["null"], None
+    caption = "Distributions that are hard to tell apart lie near each other."
+    if null is not None and len(result.samples) == 1:
+        region = rs.confidence_region(samples, within=manifold, level=1 - alpha, rng=result.seed)
+        caption += " The region is flattened onto the map, so it can cover a rejected null."
     plots: list[Plot] = [
         *page.plots,
-        (
-            partial(maps.manifold_map, manifold, null=test["null"], samples=samples),
-            "Distributions that are hard to tell apart lie near each other.",
-        ),
+        (partial(maps.manifold_map, manifold, null=null, samples=samples, region=region), caption),
         (
             partial(maps.stress_by_dimension, manifold),
             "Lower stress is a more faithful map. These are rough fits to at most 64 rows, "
