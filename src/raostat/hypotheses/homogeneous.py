@@ -34,6 +34,7 @@ class Homogeneous(Hypothesis):
     description = "the two samples come from the same distribution"
 
     def __post_init__(self) -> None:
+        self._last: tuple[int, Any] = -1, None
         self.effort = 4 if self.space.records else 1  # a draw of records sums many rows
 
     @classmethod
@@ -78,9 +79,12 @@ class Homogeneous(Hypothesis):
         return counts.sum(axis=1, keepdims=True) * normalised(pools)
 
     def _split(self, rows: Array) -> tuple[Split, Array]:
-        return self.space.split(
-            self.samples.batch(rows)[0], self.others.batch(self.partners[rows])[0]
-        )
+        """The last is remembered, as its law and its batch are asked for in turn."""
+        row, split = self._last
+        if row != rows[0]:
+            split = self.space.split(*(own[0] for own in self.compared(rows)))
+            self._last = rows[0], split
+        return split
 
 
 def check_independent(*inputs: Any) -> None:
