@@ -275,10 +275,15 @@ def in_memory_and_from_a_file(frame, folder):
 def test_whole_numbers_that_do_not_vary_as_counts_do(tmp_path, place, depth, bounds, sign):
     frame = survey(0, depth)
     frame.insert(place, "m", np.random.default_rng(1).integers(*bounds, len(frame)))
-    for read in in_memory_and_from_a_file(frame, tmp_path):
-        with pytest.raises(rs.InputError, match=f"'m'.*{sign}"):
-            read()
+    with pytest.raises(rs.InputError, match=f"'m'.*{sign}"):
+        in_memory_and_from_a_file(frame, tmp_path)[1]()
+    with pytest.raises(rs.InputError, match="'age' may be"):
+        as_table(frame.rename(columns={"m": "age"}), "it")
     assert rs.read_table(tmp_path / "t.csv", columns="*").width == 9
+
+
+def test_a_name_alone_does_not_stop_a_program():
+    assert as_table(survey(0).rename(columns={"p": "run", "w": "year"}), "it").width == 8
 
 
 def test_counts_are_not_taken_for_metadata():

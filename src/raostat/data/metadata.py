@@ -1,7 +1,7 @@
 """Telling identifiers and measurements from categories, in files and in memory.
 
 Nothing proves that a column of whole numbers is a category, so these are signs that it is not. A
-column with any of them is refused until the user says which it is.
+column that shows them is refused until the user says which it is.
 """
 
 from collections import Counter
@@ -17,6 +17,8 @@ LEAST_ROWS = 10  # for the signs that rest on how a column varies
 NEAR_AN_END = 10  # columns. Further in, a name such as "age" or "year" is a word that was counted
 # Standard errors by which a column must depart from what counts do: chance gives 1 in 30,000.
 BEYOND_CHANCE = 4
+# Signs that chance all but never gives, so each counts as two.
+COUNTING, LEFT_OVER = "counts up by 1", "is left over from columns with one total"
 
 
 def is_identifier(name: str, values: Array) -> bool:
@@ -26,10 +28,12 @@ def is_identifier(name: str, values: Array) -> bool:
     return bool(words.IDENTIFIER.match(name))
 
 
-def suspects(names: Sequence[str], values: Array, has_row_names: bool) -> dict[int, str] | None:
-    """The columns that may be no categories, each with a phrase that completes "since it".
+def suspects(
+    names: Sequence[str], values: Array, has_row_names: bool, least: int = 1
+) -> dict[int, str] | None:
+    """The columns with at ``least`` so many signs, each with a phrase that completes "since it".
 
-    None says that every column is one for sure, as it takes all of them to make equal totals.
+    None says that every column is a category, as it takes all of them to make equal totals.
     """
     head = values[:EXAMINED_ROWS].astype(float)
     (rows, width), sizes = head.shape, head.sum(axis=1)
@@ -53,7 +57,7 @@ def suspects(names: Sequence[str], values: Array, has_row_names: bool) -> dict[i
     numbered = whole[0] and not has_row_names and _numbers_rows(head, monotone)
     runs = rows > 2 * LEAST_ROWS and np.isin(steps[:, 0], (0, 1)).all() and steps[:, 0].sum() > 1
     signs = {
-        "counts up by 1": counting & (rows > 2 and not by_design),
+        COUNTING: counting & (rows > 2 and not by_design),
         "holds years": years & lone_year,
         "has fractions among counts": ~whole & few_fractions,
         "looks like row numbers": (at == 0) & numbered,
@@ -62,9 +66,11 @@ def suspects(names: Sequence[str], values: Array, has_row_names: bool) -> dict[i
     }
     if rows >= LEAST_ROWS and width > 2 and whole.all():
         signs |= _unlike_counts(head)
+    weights = sum(marked * (1 + (sign in (COUNTING, LEFT_OVER))) for sign, marked in signs.items())
     found: dict[int, str] = {}
     for sign, marked in signs.items():
-        found |= {own: sign for own in np.flatnonzero(marked).tolist() if own not in found}
+        columns = np.flatnonzero(marked & (weights >= least)).tolist()
+        found |= {own: sign for own in columns if own not in found}
     return found
 
 
@@ -96,7 +102,7 @@ def _unlike_counts(head: Array) -> dict[str, Array]:
     Where the columns between show a sign too, as in some kinds of data, it tells nothing.
     """
     width, sizes = head.shape[1], head.sum(axis=1, keepdims=True)
-    signs = {"is left over from columns with one total": _outside_a_total(head)}
+    signs = {LEFT_OVER: _outside_a_total(head)}
     if np.ptp(sizes) < 0.1 * sizes.mean():  # they may be rounded percentages
         return signs
     spread = np.arange(width) % (1 + width // COMPARED_COLUMNS) == 0

@@ -245,7 +245,8 @@ def _refuse_metadata(table: Table, name: str) -> None:
         return
     if table.columns and not isinstance(table.columns, Numbered | Tallied):
         has_names = bool(table.rows) and not isinstance(table.rows, Numbered)
-        for at, sign in (suspects(table.columns, table.values, has_names) or {}).items():
+        # A program chose these columns, and must not be stopped by one called "run", or by chance.
+        for at, sign in (suspects(table.columns, table.values, has_names, least=2) or {}).items():
             raise InputError(
                 f"In {name}, the column {table.columns[at]!r} may be an identifier or a "
                 f"measurement, since it {sign}. Drop it or make it the index; or if it is a "
