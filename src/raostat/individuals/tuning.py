@@ -14,7 +14,7 @@ from raostat.runtime.seeds import stream
 
 # Rows that are left out in turn. They measure an error rate to about 0.01, and a difference finer.
 TUNING_ROWS = 2_000
-# From the default on. On 84 real tables, trying four poolings between these two gained nothing.
+# From the default on. On over 80 real tables, four poolings between these two gained nothing.
 POOLINGS: tuple[float, ...] = (1.0, 0.0)
 SHRINKAGES = np.array([1e-9, 1e-3, 0.03, 0.1, 0.4, 1])
 # To replace the default, a setting must gain this many standard errors: in mistakes (McNemar's
