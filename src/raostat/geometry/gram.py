@@ -16,7 +16,7 @@ from raostat.runtime.caching import cached_property
 EXACT_ROWS, PROBES = 64, 32
 NEGLIGIBLE = 1e-10  # a share of the largest eigenvalue that is only rounding
 CACHED_CELLS = 2**16  # in a block, so that several passes over it stay in the cache
-STRIP = 128  # rows of K at a time in a quadratic form, which skips the other half of K
+STRIP = 192  # rows of K at a time in a quadratic form, which skips the other half of K
 
 
 class Gram(ABC):

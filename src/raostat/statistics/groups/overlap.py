@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from raostat.geometry.pairwise import pairwise
 from raostat.runtime.arrays import Array
 from raostat.runtime.jit import kernel
+from raostat.runtime.parallel import map_threads
 
-TILE = 128  # rows that each other row meets at once, few enough to stay in the cache
+TILE = 96  # rows that each other row meets at once, few enough to stay in the cache
 
 
 def bray_curtis(shares: Array) -> Array:
@@ -14,19 +14,17 @@ def bray_curtis(shares: Array) -> Array:
     count, cells = len(shares), np.flatnonzero(shares > 0)
     starts = np.searchsorted(cells, shares.shape[1] * np.arange(count + 1))
     columns, values = cells % shares.shape[1], shares.ravel()[cells]
+    matrix = np.empty((count, count))
 
-    def fill(rows: slice, out: Array) -> None:
-        for start in range(rows.start, rows.stop, TILE):
-            tile = np.ascontiguousarray(shares[start : min(start + TILE, rows.stop)].T)
-            found = _dissimilarities(starts[start:], columns, values, tile)
-            out[start - rows.start :][:TILE, start:] = found.T
+    def fill(start: int) -> None:
+        stop = min(start + TILE, count)
+        tile = np.ascontiguousarray(shares[start:stop].T)
+        found = _dissimilarities(starts[start:], columns, values, tile)
+        square = np.tril(found[: stop - start], -1)
+        found[: stop - start] = square + square.T
+        matrix[start:, start:stop], matrix[start:stop, start:] = found, found.T
 
-    matrix = pairwise(count, count, fill)
-    for start in range(0, count, TILE):
-        stop = start + TILE
-        matrix[stop:, start:stop] = matrix[start:stop, stop:].T
-        square = np.triu(matrix[start:stop, start:stop], 1)
-        matrix[start:stop, start:stop] = square + square.T
+    map_threads(fill, range(0, count, TILE))
     return matrix
 
 
