@@ -17,8 +17,6 @@ LEAST_ROWS = 10  # for the signs that rest on how a column varies
 NEAR_AN_END = 10  # columns. Further in, a name such as "age" or "year" is a word that was counted
 # Standard errors by which a column must depart from what counts do: chance gives 1 in 30,000.
 BEYOND_CHANCE = 4
-# Signs that chance all but never gives, so each counts as two.
-COUNTING, LEFT_OVER = "counts up by 1", "is left over from columns with one total"
 
 
 def is_identifier(name: str, values: Array) -> bool:
@@ -45,6 +43,7 @@ def suspects(
     # Among many columns and few rows, some count up by chance.
     counting = whole & (steps == 1).all(axis=0) & ((at < 3) | (rows > 8))
     by_design = counting.all() or (has_row_names and monotone.all())
+    counting &= rows > 2 and not by_design
     years = whole & ((head >= 1900) & (head <= 2100)).all(axis=0)
     lone_year = years.sum() == 1 and (rows > 4 or (rows > 1 and np.median(head) < 1000))
     few_fractions = rows > 2 and (~whole).sum() < (whole & (head > 1).any(axis=0)).sum()
@@ -57,7 +56,7 @@ def suspects(
     numbered = whole[0] and not has_row_names and _numbers_rows(head, monotone)
     runs = rows > 2 * LEAST_ROWS and np.isin(steps[:, 0], (0, 1)).all() and steps[:, 0].sum() > 1
     signs = {
-        COUNTING: counting & (rows > 2 and not by_design),
+        "counts up by 1": counting,
         "holds years": years & lone_year,
         "has fractions among counts": ~whole & few_fractions,
         "looks like row numbers": (at == 0) & numbered,
@@ -66,7 +65,7 @@ def suspects(
     }
     if rows >= LEAST_ROWS and width > 2 and whole.all():
         signs |= _unlike_counts(head)
-    weights = sum(marked * (1 + (sign in (COUNTING, LEFT_OVER))) for sign, marked in signs.items())
+    weights = sum(signs.values()) + counting  # which chance all but never gives
     found: dict[int, str] = {}
     for sign, marked in signs.items():
         columns = np.flatnonzero(marked & (weights >= least)).tolist()
@@ -102,7 +101,7 @@ def _unlike_counts(head: Array) -> dict[str, Array]:
     Where the columns between show a sign too, as in some kinds of data, it tells nothing.
     """
     width, sizes = head.shape[1], head.sum(axis=1, keepdims=True)
-    signs = {LEFT_OVER: _outside_a_total(head)}
+    signs = {"is left over from columns with one total": _outside_a_total(head)}
     if np.ptp(sizes) < 0.1 * sizes.mean():  # they may be rounded percentages
         return signs
     spread = np.arange(width) % (1 + width // COMPARED_COLUMNS) == 0
