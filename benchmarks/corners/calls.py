@@ -120,7 +120,7 @@ def measurements(rng, scale):
     """With no family, and with one that is learnt from raw samples."""
     size, null, other = 200 * scale, stats.norm(), stats.norm(0.2 / np.sqrt(scale))
     past = rs.Measurements(list(rng.normal(rng.normal(0, 0.5, (100, 1)), 1, (100, size))))
-    samples = list(rng.normal(size=(3, size)))
+    samples = [rs.Measurements(own) for own in rng.normal(size=(3, size))]
     yield from questions("measurements", None, null, other, samples, size)
     yield from questions("learnt densities", rs.learn_manifold(past), null, other, samples, size)
     yield call(rs.learn_manifold, past, case="measurements")

@@ -15,7 +15,7 @@ from raostat.statistics.classical import Classical, LikelihoodRatio
 
 MOST_OUTLINE_CELLS = 2**22
 ORDERED_PATHS = 48  # that are tested, as none of them stands for another
-SCORE_RIDGE = 0.1  # a score with less of the prior's weight is hardly worth making up for
+BALANCE_RIDGE = 0.1  # a score with less of the prior's weight is hardly worth making up for
 # Tolerances by which a region may leave a manifold. The test bounds it too, so it can be generous.
 ROOM = 2
 GUARDED_FREEDOM = 4  # with its guard, the test is about as wide as chi-squared on so many, or more
@@ -94,7 +94,7 @@ class Unrestricted(_ByCategory):
         centred = scores - (mean := others @ scores)
         gap = mean + own / max(1 - own, TINY) * scores[column]
         slopes = np.linalg.solve(
-            centred.T * others @ centred + SCORE_RIDGE * np.eye(len(gap)), -gap
+            centred.T * others @ centred + BALANCE_RIDGE * np.eye(len(gap)), -gap
         )
         return normalised(others * np.exp(np.arcsinh(centred @ slopes)))
 

@@ -18,7 +18,7 @@ MOST_TESTS = 14  # on one path
 # Of a radius, where p-values are exact and where they are simulated.
 EXACT_PRECISION, SIMULATED_PRECISION = 1e-3, 0.02
 NEAREST, FURTHEST = 0.05, 100  # radii, in units of the first guess
-ALIKE = 0.2  # the gap between keys within which a path needs no test of its own
+KEY_GAP = 0.2  # the gap between keys within which a path needs no test of its own
 CLOSE = 1.5  # standard errors from the level, within which one step places the crossing
 
 Tester = Callable[[Array], tuple[float, float]]  # from a null to its p-value and that one's error
@@ -87,7 +87,7 @@ def traced(paths: Paths, test: Tester, alpha: float) -> Array:
             own = np.linalg.norm(paths.keys - paths.keys[path], axis=1)
             radii[own < gaps], gaps = found, np.minimum(gaps, own)
         # Next is the path least like any so far.
-        if gaps[path := int(gaps.round(6).argmax())] < ALIKE:
+        if gaps[path := int(gaps.round(6).argmax())] < KEY_GAP:
             break
     return radii
 
