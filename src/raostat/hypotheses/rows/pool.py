@@ -14,10 +14,10 @@ from raostat.hypotheses.rows.like_controls import LikeControls
 from raostat.runtime.arrays import Array
 from raostat.statistics.controls.cohort import CONTROL, KNOWN, TESTED, Cohort, Scores
 
-# Each total costs a fit, so those within this ratio share one. A sample's counting variance then
-# rises by about a tenth on average. Where a fit is slow, the ratio is the second.
-SHARED_RATIO, SLOW_SHARED_RATIO = 1.6, 4.0
-DEEP, SLOW_DEEP = 2, 10  # times its total: from here a sample is subsampled several times
+# Each total costs a fit. They are added until subsampling raises the samples' counting variance by
+# no more than these factors, on average and at worst.
+MEAN_LOSS, WORST_LOSS = 1.15, 3.0
+FEW_TOTALS, GRAVE_LOSS = 3, 10.0  # where a fit is slow, three will do unless a sample loses tenfold
 
 
 class Pool(ABC):
@@ -33,7 +33,7 @@ class Pool(ABC):
         samples: The cohort's row for each tested sample.
         controls: Its row for each control.
         subsamples: A sample far above its total gets the median of so many, to use what it holds.
-        is_slow: Whether a fit takes so long that few are made.
+        is_slow: Whether only a grave loss is worth another fit.
     """
 
     subsamples, is_slow = 1, False
@@ -64,7 +64,7 @@ class Pool(ABC):
 
     def at(self, total: int, rows: Array) -> tuple[Cohort, Array]:
         """The cohort at a total, and the subsamples there of some rows: (rows, `subsamples`)."""
-        deep = self.cohort.sizes[rows] > (SLOW_DEEP if self.is_slow else DEEP) * total
+        deep = self.cohort.sizes[rows] > (GRAVE_LOSS if self.is_slow else 2) * total
         copies, more = np.tile(rows[:, None], self.subsamples), self.subsamples - 1
         copied = rows[deep].repeat(more)
         copies[deep, 1:] = self.cohort.distinct + np.arange(len(copied)).reshape(deep.sum(), more)
@@ -72,14 +72,18 @@ class Pool(ABC):
 
 
 def tested_totals(hypothesis: LikeControls, is_slow: bool = False) -> Array:
-    """The total at which each sample is tested: the least of those that are near its own."""
+    """The total at which each sample is tested: its own, or the next of a few below it."""
     sizes = np.minimum(hypothesis.samples.sizes, hypothesis.ceiling)
-    steps = np.log(sizes.max() / sizes) / np.log(SLOW_SHARED_RATIO if is_slow else SHARED_RATIO)
-    # The top rung is narrow, since it usually holds half the samples.
-    rungs = np.ceil(steps - 0.2).astype(int)
-    least = np.full(rungs.max() + 1, sizes.max())
-    np.minimum.at(least, rungs, sizes)
-    return least[rungs]
+    distinct, places, uses = np.unique(sizes, return_inverse=True, return_counts=True)
+    # The least of each run of totals within 5% of each other.
+    options = distinct[np.unique(np.log(distinct) // 0.05, return_index=True)[1], None]
+    chosen = np.full(len(distinct), distinct[0])
+    while (loss := distinct / chosen).max() > WORST_LOSS or loss @ uses > MEAN_LOSS * len(sizes):
+        if is_slow and len(np.unique(chosen)) >= FEW_TOTALS and loss.max() < GRAVE_LOSS:
+            break
+        tried = np.maximum(chosen, options * (options <= distinct))
+        chosen = tried[(distinct / tried @ uses).argmin()]
+    return chosen[places]
 
 
 def as_controls(
