@@ -139,7 +139,11 @@ class NearManifold(_ByCategory):
         chosen = paths[:, None] % len(self.counts) == np.arange(len(self.counts))
         roots = (self.sample + pushes * chosen).clip(along - room, along + room)
         low, high = self.limits
-        rows = normalised(roots.clip(0) ** 2).clip(low, high)
+        # The others make way, so that the path's own category keeps its place.
+        shares = roots.clip(0, 1 - 1e-9) ** 2
+        others = np.where(chosen, 0, shares)
+        scales = (1 - shares[chosen]) / (others.sum(axis=1) + TINY)
+        rows = np.where(chosen, shares, scales[:, None] * others).clip(low, high)
         # What clipping added or took is shared out by each category's room.
         excess = rows.sum(axis=1, keepdims=True) - 1
         return rows - excess * normalised(np.where(excess > 0, rows - low, high - rows))

@@ -24,7 +24,7 @@ from raostat.statistics.base import Statistic
 # Raw observations cost their number to simulate; counts do not.
 MOST_COUNTED, MOST_MEASURED = 10**10, 10**5
 MOST_LEAP = 8  # the ratio of one size that is tried to the last
-# A simulated power is carried this far along the curve, which adds under 0.01 of error. But power
+# A simulated power is carried this far along the curve, or three of its standard errors. But power
 # is a sawtooth at smaller sizes, or where the critical value has more than so much probability.
 CARRIED, SMOOTH_SIZE, JAG = 0.03, 40, 0.003
 AVERAGED_FREEDOM = 3  # an averaged likelihood is about as strong as chi-squared on so many
@@ -144,7 +144,7 @@ def _searched(
             return SampleSize(high, found[high], result.seed)
         aim = curve.aim(wanted, {end: found[end] for end in (low, high) if end in found})
         jagged = size < SMOOTH_SIZE or (result.region and result.region.boundary_probability > JAG)
-        if error and not jagged and abs(found[size] - wanted) < max(CARRIED, 2 * error):
+        if error and not jagged and abs(found[size] - wanted) < max(CARRIED, 3 * error):
             return SampleSize(min(aim, high), wanted, result.seed)
         # Steps grow, up to bisection, where the curve goes on misleading.
         step = min(max(1, size // 100) << max(len(found) - 3, 0), (high - low) // 2)
