@@ -67,7 +67,7 @@ def test_two_variables_work_and_four_are_refused():
 def test_whole_numbers_are_measurements_only_when_said_to_be():
     table = np.random.default_rng(5).poisson(20, (30, 12))
     assert rs.learn_manifold(table).reference.width == 12
-    assert rs.learn_manifold(rs.Measurements(table)).space.ordered
+    assert rs.learn_manifold(rs.Measurements(table)).space.binned
 
 
 def test_distances_between_scipy_distributions():

@@ -46,7 +46,7 @@ def read_inputs(
     saved = rs.load_manifold(flags["manifold"]) if flags.get("manifold") else None
     space = saved.space if saved else space
     family = flags.get("model") in FAMILIES or name in FAMILIES
-    measured = bool(flags["value"] or family or (space and space.ordered))
+    measured = bool(flags["value"] or family or (space and space.binned))
     name = None if measured and name == "uniform" else name  # which is then SciPy's
     if flags["resolution"] and not measured:
         raise InputError("--resolution is for measurements: give --value too.")

@@ -57,7 +57,7 @@ def of_null(model: Model, null: Any) -> Baseline:
         raise InputError("A monitor's null is one distribution. To estimate it, give `controls`.")
     space, continuous = model.space, False
     # A space reads a null beside a sample, for which something must stand in.
-    if space.ordered:
+    if space.binned:
         law = Distribution(null, "the null")
         sample: Any = Measurements(law.draw(NULL_DRAWS, stream(0)), law.variables, resolution=0)
         continuous = not law.discrete
@@ -98,7 +98,7 @@ def of_controls(model: Any, controls: Any) -> tuple[Any, Table, Features]:
         space = _cells(model, pool)
     elif table.columns and not space.width:  # no model fixes the categories, so more may come
         space = Categories(table.width + 1, (*table.columns, NEW))
-    elif not space.ordered:
+    elif not space.binned:
         space = Categories(table.width, table.columns)
     table = totals(space, table, "the controls")
     centre = normalised(table.values.sum(axis=0) + 0.5)
@@ -108,7 +108,7 @@ def of_controls(model: Any, controls: Any) -> tuple[Any, Table, Features]:
     else:
         tilts, weights = _alternatives(model, model.nearest_null(centre), _size(table))
     shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
-    if space.ordered:
+    if space.binned:
         basis = space.contrasts(centre, CONTRAST_DEGREES[space.variables], 2)[0].T
         return space, table, Features(basis, np.ones(basis.shape[1]), shifts)
     return space, table, Features(basis, centre * (1 - centre) + 1e-12, shifts)

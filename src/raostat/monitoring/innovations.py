@@ -17,7 +17,7 @@ from raostat.runtime.arrays import TINY, Array
 CLIP = 4.0  # standard deviations: the controls cannot say how rare anything further out is
 ONE_COUNT = 2.5  # the most that a single observation may move a feature, in those units
 MOST_AUTOCORRELATION = 0.9
-CONTROL_FOLDS = 10
+FILTER_FOLDS = 10
 # Of a log spread. Past this the autocorrelation is strong, and held-out blocks show the error.
 MOST_ERROR = 0.25
 # A mean over some seven batches takes over where the filter's two lags end. The delay is about the
@@ -57,7 +57,7 @@ class Filter:
         """The filter of gaps in time order, and each one's result when it is held out."""
         held, whole = np.empty_like(gaps), cls._of(gaps, sizes, within)
         distances = np.empty(len(gaps))
-        for fold in np.array_split(np.arange(len(gaps)), CONTROL_FOLDS):
+        for fold in np.array_split(np.arange(len(gaps)), FILTER_FOLDS):
             rest = cls._of(np.delete(gaps, fold, axis=0), np.delete(sizes, fold), within)
             span = slice(max(fold[0] - 2, 0), fold[-1] + 1)
             held[fold] = rest.series(gaps[span], sizes[span])[-len(fold) :]

@@ -117,7 +117,7 @@ class Monitor:
 
     def update(self, batches: Any, strata: Any = None) -> Status:
         """Take in one batch, or a table of them in time order, with their ``strata`` if any."""
-        batches = [batches] if self.space.ordered and isinstance(batches, Real) else batches
+        batches = [batches] if self.space.binned and isinstance(batches, Real) else batches
         rounding = copy(self._rounding)  # so that a refused batch changes nothing
         if rounding:
             table = rounding.counted(self.space, self._chart.means[0], batches, self._aim.seed)

@@ -175,7 +175,7 @@ class Status(Timeline):
         expected = np.bincount(window.strata[span], sizes, len(self.means)) @ self.means
         variances = sizes.sum() * self.variances
         labels = self.space.labels or tuple(map(str, range(len(seen))))
-        if self.space.ordered:  # fine cells hold too few observations each to say anything
+        if self.space.binned:  # fine cells hold too few observations each to say anything
             ranges, labels = self.space.ranges(seen, expected)
             seen, expected, variances = ranges @ seen, ranges @ expected, ranges @ variances
         # With the variance of one count, so that a single rare observation does not lead.

@@ -63,7 +63,7 @@ def run_directed(
     """`run_test` on the side that ``alternative`` names. ``inputs`` are as the user gave them."""
     if not isinstance(alternative, str) or alternative not in SIGNS:
         raise InputError(f"There is no alternative {alternative!r}. Choose from {listed(SIGNS)}.")
-    sign, rated = SIGNS[alternative], not model.space.ordered
+    sign, rated = SIGNS[alternative], not model.space.binned
     # A two-sided screen of measurements does not pay for shifts that nobody asked for.
     wanted = rated or sign or hypothesis.samples.single
     if model.restricted or model.space.axes != 1 or not wanted:
@@ -139,7 +139,7 @@ def _without_harmless(hypothesis: Simple, inputs: Any, sign: int) -> Simple:
     counts, null = dense(hypothesis.samples.values).copy(), hypothesis.nulls[0]
     near, far = np.flatnonzero(null)[[0, -1]][::sign]
     harmless = counts * ((null == 0) & (sign * np.arange(len(null)) < sign * far))
-    if hypothesis.space.ordered:  # whose last column holds such values from both sides
+    if hypothesis.space.binned:  # whose last column holds such values from both sides
         end = Distribution(inputs[1], "the null").bounds()[sign > 0]
         raw = as_measurements(inputs[0], 1, "the sample").samples
         harmless[:, -1] = (counts[:, -1] - [(sign * x > sign * end).sum() for x in raw]).clip(0)

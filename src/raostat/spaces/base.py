@@ -59,7 +59,7 @@ class Alternatives(NamedTuple):
 class SampleSpace(ABC):
     """Turns what users pass into checked batches. It alone knows counts from measurements."""
 
-    ordered = False  # whether the categories are cells of measurements, with neighbors
+    binned = False  # whether the categories are cells of measurements
     axes = 0  # along which they lie in order: 1 for ratings, and one for each measured variable
     records = False  # whether samples are frames, which only sums of scores describe
 

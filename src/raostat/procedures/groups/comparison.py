@@ -28,7 +28,7 @@ from raostat.statistics.groups.pseudo_f import LargestScore, PseudoF, Separation
 # A wider group has another mean on any curved scale. That shift is of second order, so where it
 # could pass for a difference in location, the difference in spread is plain at this level.
 PLAIN_SPREAD = 0.001
-LEAST_SPREAD = 0.02  # a relative difference that shifts no mean visibly, in under 10,000 rows
+SPREAD_GAP = 0.02  # a relative difference that shifts no mean visibly, in under 10,000 rows
 LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
 # Where caution costs little, totals or spreads are treated as unequal from this level on.
 SUSPECT = 0.1
@@ -203,7 +203,7 @@ class Comparison:
         design, scales = self.design, self._plain_deviations
         if design.values is None and np.bincount(design.labels).max() < FEWEST_FOR_SPREAD:
             return False
-        return any(self._differ(own, LEAST_SPREAD * own.mean(), PLAIN_SPREAD) for own in scales)
+        return any(self._differ(own, SPREAD_GAP * own.mean(), PLAIN_SPREAD) for own in scales)
 
     @property
     def _is_spread_unequal(self) -> bool:

@@ -132,7 +132,7 @@ def _samples(table: Any, model: Model) -> Samples:
         return batches
     if isinstance(table, Measurements):
         samples: Samples = table
-    elif isinstance(model, CountModel) and not model.space.ordered:
+    elif isinstance(model, CountModel) and not model.space.binned:
         samples = as_table(table, "the table")
     elif isinstance(model, Regular):
         samples = model.space.samples(table, "the table")

@@ -15,4 +15,4 @@ def explanation_of(model: Model, hypothesis: Hypothesis) -> Explanation:
         return (ColumnsAmongControls if ranked else ColumnsExplanation)(model, hypothesis)
     if not isinstance(model, CountModel):
         return OfObservations(model, hypothesis)
-    return (OfCells if model.space.ordered else OfCounts)(model, hypothesis)
+    return (OfCells if model.space.binned else OfCounts)(model, hypothesis)

@@ -25,7 +25,7 @@ from raostat.statistics.controls.record_traits import evidence, steadied
 MOVED_LEVEL = 0.05
 PLAIN_EVIDENCE = 5.0  # a log Bayes factor, with its prior, that no chance finding has
 NOTABLE_MISSING = 0.05  # a moved column's share is told if it doubles and gains this much more
-SHARED_DRAWS, DRAWS_EACH = 1_999, 199  # shared among a call's samples, and for each
+SHARED_DRAWS, OWN_DRAWS = 1_999, 199  # shared among a call's samples, and for each
 
 
 class Moved(NamedTuple):
@@ -65,7 +65,7 @@ class ColumnsExplanation(Explanation):
         rows, hypothesis = np.array([row]), self.hypothesis
         law, sums = hypothesis.law(rows), hypothesis.batch(rows)
         guard, rng = SumGuard(law, 1), stream(law.key)
-        count = max((SHARED_DRAWS + 1) // len(self.samples) - 1, DRAWS_EACH)
+        count = max((SHARED_DRAWS + 1) // len(self.samples) - 1, OWN_DRAWS)
         draws = (law.draw(part.stop - part.start, rng) for part in row_blocks(count, law.width))
         tops = [guard.singles(guard.deviances(own)).max(axis=1) for own in draws]
         rises = self.samples.means[row] > hypothesis.others.means[hypothesis.partners[row]]

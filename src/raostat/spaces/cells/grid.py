@@ -50,7 +50,7 @@ class Cells(SampleSpace):
     edges: Edges
     tails: Array | None = None
     names: Labels = ()
-    ordered = True
+    binned = True
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> Cells:

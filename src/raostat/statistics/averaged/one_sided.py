@@ -31,7 +31,7 @@ class OneSided(Statistic):
         size, expected = law.effective_size, law.total * law.centre
         ranks = (self.sign * midranks(law.centre)).clip(-100, 100)
         found = Alternatives(ranks[None] * np.sqrt(min(SHIFT_STRENGTH / size, 2)), np.ones(1))
-        if model.space.ordered:
+        if model.space.binned:
             found = self._tails(law.centre, size).followed_by(found)
         mixture = Mixture(law.log_ratios(found.tilts), found.weights)
 

@@ -86,7 +86,7 @@ class CountTraits:
 
 def _smooth_scores(space: Any, centre: Array, total: int) -> tuple[list[Array], Array]:
     """For categories in order, damped polynomials of their ranks; and the far tails of cells."""
-    if not space.ordered:
+    if not space.binned:
         scores = space.scores(centre)
         return [] if scores is None else [scores], np.empty((len(centre), 0))
     found = (space.contrasts(centre, TILT_DEGREE[space.variables], tails) for tails in (1, 5))
