@@ -13,8 +13,8 @@ from raostat.runtime.arrays import TINY, Array
 LEAST_NEIGHBORS = 8
 CENTRE_ROWS = 24  # or a twentieth of a small table, whose mean would cut across its curve
 MOST_NEIGHBORS = 256
-MOST_AXES = 12
-PRODUCTS = np.tril_indices(MOST_AXES)  # of coordinates, the leading ones first
+CHART_AXES = 12
+PRODUCTS = np.tril_indices(CHART_AXES)  # of coordinates, the leading ones first
 MOST_DIRECTIONS = 256
 WORKING_AXES = 32  # the neighbors' principal axes in which the fit is made
 # A test loses about as much power as the share of a departure that its chart cannot show.
@@ -105,7 +105,7 @@ def fit_chart(denoised: Denoised, root: Array, radius: float) -> Chart:
         return _fit(2 * offsets, denoised.variances[rows], noise, most_dimensions)
 
     count = min(len(order), max(least, 2 * len(order) // 3))
-    chart, failures = fit(count, MOST_AXES), 0
+    chart, failures = fit(count, CHART_AXES), 0
     while chart.dim > 1 and count > least and failures < 2:
         count = max(count // 2, least)
         smaller = fit(count, chart.dim - 1)
@@ -188,9 +188,9 @@ def _jitter() -> Array:
     """Fixed, symmetric and heavy-tailed, so that a direction with no row still gets a share."""
     rng = np.random.default_rng(0)
     count = MOST_DIRECTIONS // 2
-    half = rng.standard_normal((count, 1, MOST_AXES))
+    half = rng.standard_normal((count, 1, CHART_AXES))
     half /= np.sqrt(rng.chisquare(2, (count, 1, 1)) / 2)
-    return np.hstack([half, -half]).reshape(MOST_DIRECTIONS, MOST_AXES)
+    return np.hstack([half, -half]).reshape(MOST_DIRECTIONS, CHART_AXES)
 
 
 def _root_moment(units: Array) -> Array:
