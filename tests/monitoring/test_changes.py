@@ -68,3 +68,9 @@ def test_a_long_series_holds_its_level_and_shows_a_small_change():
     shift = np.outer(np.arange(4000) >= 2500, [0.1, 0, 0, 0, 0])
     ((low, high),) = rs.change_points(varying(0, 4000, shift=shift), rng=0).intervals
     assert 2000 < low <= 2500 <= high < 3000
+
+
+def test_records_that_never_vary_show_nothing():
+    same = rs.Records({"day": np.arange(80) // 8, "price": np.ones(80)}, by="day")
+    assert not len(rs.change_points(same, rng=0).positions)
+    assert rs.group_test(same, list("ab") * 5).pvalue == 1

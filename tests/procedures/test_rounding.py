@@ -270,3 +270,9 @@ def test_ages_are_told_the_remedy_for_rounding_down_and_it_holds_the_level():
     assert holds_level(remedied.pvalue)
     paired = rs.two_sample_test(rs.Measurements(np.floor(true[0])), true[1], rng=0)
     assert "add half a step" in " ".join(paired.notes)
+
+
+def test_the_number_of_variables_may_be_a_numpy_integer():
+    values = np.random.default_rng(0).normal(size=(2, 60, 2))
+    fine, coarse = (rs.Measurements(own, np.int64(2)) for own in (values[0], values[1].round()))
+    assert "recorded alike" in " ".join(rs.two_sample_test(fine, coarse, rng=0).notes)

@@ -73,7 +73,7 @@ class Measurements:
         else:
             parts, rows, single = _parts(data, variables, name)
         heads = as_columns(parts[0], name).names if is_frame(parts[0]) else ()
-        variables = variables or len(heads) or 1
+        variables = int(variables or len(heads) or 1)
         labels = rows or range(len(parts))
         places = [name] if single else [f"row {label!r} of {name}" for label in labels]
         checked = (_checked(*own, variables, heads) for own in zip(parts, places, strict=True))

@@ -19,7 +19,7 @@ def components(features: Array, sizes: Array) -> tuple[Array, Array]:
     weighted = centred * np.sqrt(weights)[:, None]
     wide = weighted.shape[1] > len(weighted)
     values, axes = np.linalg.eigh(weighted @ weighted.T if wide else weighted.T @ weighted)
-    rank = int(np.count_nonzero(values > 1e-9 * values[-1]))
+    rank = int(np.count_nonzero(values > 1e-9 * values.max(initial=0)))
     axes = axes[:, -max(min(rank, MOST_SERIES_COMPONENTS, len(sizes) // 4), 1) :]
     rows = centred @ (weighted.T @ axes if wide else axes)
     # Steps between rows show the noise, and hardly the changes.

@@ -65,5 +65,5 @@ class Views(ABC):
 def standardised(view: Array, pooling: float = 1) -> Array:
     """A centred view, divided in place by each feature's sd, moderated by the mean variance."""
     variances = np.einsum("ij,ij->j", view, view)
-    view *= (variances + pooling * variances.mean() + TINY) ** -0.5
+    view *= (variances + pooling * variances.sum() / max(len(variances), 1) + TINY) ** -0.5
     return view
