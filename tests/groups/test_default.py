@@ -303,3 +303,12 @@ def test_planning_from_pilots_brackets_the_simulated_power():
     assert rs.group_power(pilots[20], n=needed.n - 1).power < 0.9 <= needed.power
     with pytest.raises(rs.InputError, match="no more than chance"):
         rs.group_sample_size(pilots[0])
+
+
+@pytest.mark.parametrize("distance", [None, "bray-curtis"])
+def test_a_few_far_rows_are_not_a_difference_in_spread(distance):
+    def skewed(rng):
+        rows = rng.multinomial(50, rng.dirichlet([1, 0.03, 0.03], 10))
+        return rs.group_test(rows, list("ab") * 5, distance=distance)
+
+    assert is_rare([skewed(np.random.default_rng(n)).spread_pvalue <= 0.05 for n in range(80)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from raostat.statistics.groups.pseudo_f import LargestScore, PseudoF, Separation
 PLAIN_SPREAD = 0.001
 SPREAD_GAP = 0.02  # a relative difference that shifts no mean visibly, in under 10,000 rows
 LASTING_SPREAD = 0.01  # the level at which it must still show once rarefying has added noise
+PLAIN_SHIFT = 0.01  # the level past which groups are not measured from one centre as well
 # Where caution costs little, totals or spreads are treated as unequal from this level on.
 SUSPECT = 0.1
 UNEQUAL_TOTALS = 2  # a ratio between groups from which their counting noise differs visibly
@@ -38,6 +39,13 @@ SHALLOW_SHARE = 0.1  # of rows that may fall short of the depth, if they are spr
 COSTLY_PRODUCTS = 2_000_000  # for each permutation: 9,999 would then take seconds
 FEWEST_FOR_SPREAD = 3  # two rows are always equally far from their centre
 LARGEST_LEVERAGE = 1 / 3  # of strata, past which their means would absorb the rows' spread
+
+
+class Deviations(NamedTuple):
+    """Each unit's distance from a centre."""
+
+    scales: list[Array]  # its group's: in the combined views, and then in others
+    common: Array  # that of all the groups, in the combined views
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +103,8 @@ class Comparison:
         return max(self.design.least_pvalue, 1 / (1 + draws) if draws else 0)
 
     @cached_property
-    def deviations(self) -> list[Array]:
-        """Each unit's distance from its group's centre, in the combined views and then in others.
-
-        Their noise does not go with the groups: they are at one depth, and from one row each.
-        """
+    def deviations(self) -> Deviations:
+        """At one depth, and from one row each, so that their noise does not go with the groups."""
         design = self.design
         if design.members is not None:
             _, rows, sizes = np.unique(design.members, return_index=True, return_counts=True)
@@ -116,9 +121,14 @@ class Comparison:
         contrasts = self.design.contrasts
         if self.design.values is None and self.design.smallest < FEWEST_FOR_SPREAD:
             return np.nan
-        left = contrasts.nuisance.cleared(self.deviations[0][:, None])
-        plan = self._plan(StudentisedF(gram_of(left), contrasts), contrasts)
-        return self._calibration.calibrate(plan, self.seed).pvalue.item()
+        # One far row moves its group's centre away from all the others, which then seem to vary.
+        # Distances from the common centre are exchangeable, but a shift can hide a spread in them.
+        scales, common = self.deviations
+        shifted = self.location[1].pvalue.item() <= PLAIN_SHIFT
+        tested = [scales[0]] if shifted else [scales[0], common]
+        grams = (gram_of(contrasts.nuisance.cleared(own[:, None])) for own in tested)
+        plans = (self._plan(StudentisedF(gram, contrasts), contrasts) for gram in grams)
+        return max(self._calibration.calibrate(plan, self.seed).pvalue.item() for plan in plans)
 
     @cached_property
     def feature_tests(self) -> tuple[Array, Array]:
@@ -200,7 +210,7 @@ class Comparison:
     @cached_property
     def _is_noise_unequal(self) -> bool:
         """Whether the groups' spreads, counting noise included, are far from equal."""
-        design, scales = self.design, self._plain_deviations
+        design, scales = self.design, self._plain_deviations.scales
         if design.values is None and np.bincount(design.labels).max() < FEWEST_FOR_SPREAD:
             return False
         return any(self._differ(own, SPREAD_GAP * own.mean(), PLAIN_SPREAD) for own in scales)
@@ -217,13 +227,13 @@ class Comparison:
     @property
     def _spread_evidence(self) -> float:
         """The least p-value on any scale, by the F test."""
-        return min(map(self.design.contrasts.association, self.deviations))
+        return min(map(self.design.contrasts.association, self.deviations.scales))
 
     @cached_property
-    def _plain_deviations(self) -> list[Array]:
+    def _plain_deviations(self) -> Deviations:
         return self._deviations(self.views)
 
-    def _deviations(self, views: Views) -> list[Array]:
+    def _deviations(self, views: Views) -> Deviations:
         contrasts, strata = self.contrasts, self.contrasts.nuisance.strata
         if strata.any() and (strata.max() + 1) / len(strata) > LARGEST_LEVERAGE:
             contrasts = self.design.model(by_rows=False, strata=False)
@@ -232,7 +242,8 @@ class Comparison:
             combined = self.variation.gram if known else self._gram(contrasts, views)
             # Sparse rows that vary more have more zeros, and so logarithms that vary less.
             plain = Features.of(self._adjusted(contrasts, views.coordinates))
-            return [contrasts.deviations(combined), contrasts.deviations(plain)]
+            scales = [contrasts.deviations(combined), contrasts.deviations(plain)]
+        return Deviations(scales, np.sqrt(combined.diagonal))
 
     @cached_property
     def _equalised(self) -> Views:

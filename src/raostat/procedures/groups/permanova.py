@@ -10,7 +10,7 @@ import numpy as np
 
 from raostat.geometry.gram import Gram, Matrix, gram_of
 from raostat.hypotheses.rows.design import Design
-from raostat.procedures.groups.comparison import Comparison
+from raostat.procedures.groups.comparison import Comparison, Deviations
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
 from raostat.runtime.parallel import serial_blas
@@ -38,9 +38,11 @@ class Permanova(Comparison):
         return self.design.model(by_rows=True, strata=False)
 
     @cached_property
-    def deviations(self) -> list[Array]:
+    def deviations(self) -> Deviations:
+        gram, averaged = self.variation.gram, self.design.averaged
         with serial_blas():
-            return [self.design.averaged(self.contrasts.deviations(self.variation.gram))]
+            own = averaged(self.contrasts.deviations(gram))
+        return Deviations([own], averaged(np.sqrt(gram.diagonal.clip(0))))
 
     def remarks(self) -> Iterator[str]:
         if self.name == "bray-curtis" and np.ptp(self.samples.sizes) > 1e-6:

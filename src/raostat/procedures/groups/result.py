@@ -96,7 +96,7 @@ class GroupResult(TestResult):
     @property
     def spreads(self) -> dict[str, float]:
         """Each group's mean distance from its centre, as a multiple of that of all rows."""
-        (names, codes), deviations = self._classes, self.comparison.deviations[0]
+        (names, codes), deviations = self._classes, self.comparison.deviations.scales[0]
         members = self.comparison.design.members
         deviations = deviations if members is None else deviations[members]
         means = level_means(deviations, codes) / (deviations.mean() or 1)
