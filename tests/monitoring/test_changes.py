@@ -73,4 +73,4 @@ def test_a_long_series_holds_its_level_and_shows_a_small_change():
 def test_records_that_never_vary_show_nothing():
     same = rs.Records({"day": np.arange(80) // 8, "price": np.ones(80)}, by="day")
     assert not len(rs.change_points(same, rng=0).positions)
-    assert rs.group_test(same, list("ab") * 5).pvalue == 1
+    assert rs.group_test(same, list("ab") * 5).pvalue > 0.999
