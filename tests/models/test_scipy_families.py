@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -91,3 +93,10 @@ def test_fixing_a_parameter_of_a_fitted_family_gives_scipys_fit():
     family.fit(x)
     c, _, _, scale = stats.burr12.fit(x, fd=2, floc=0)
     assert family.fixing({"d": 2}).fit(x) == pytest.approx({"c": c, "scale": scale}, rel=1e-3)
+
+
+@pytest.mark.parametrize("family", [stats.t, stats.skewnorm, stats.johnsonsu])
+def test_a_result_within_a_family_with_a_formula_of_ours_is_pickled(family):
+    x = stats.t(5).rvs(30, random_state=0)
+    result = rs.one_sample_test(x, {"loc": 0}, within=family, method=rs.MonteCarlo(9), rng=1)
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)

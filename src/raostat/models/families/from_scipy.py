@@ -64,16 +64,23 @@ UNUSABLE = {
     "poisson_binom": "its parameter is a list",
 }
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
-# Log densities for which SciPy finds a constant anew for every value, masks, or underflows.
-QUICKER: dict[str, Callable[..., Array]] = {
-    "t": lambda z, df: (
-        np.log(poch(df / 2, 0.5) / np.sqrt(np.pi * df)) - (df + 1) / 2 * np.log1p(z * z / df)
-    ),
-    "skewnorm": lambda z, a: log_ndtr(a * z) - z * z / 2 + np.log(2 / ROOT_TWO_PI),
-    "johnsonsu": lambda z, a, b: (
-        np.log(b / ROOT_TWO_PI) - (np.log1p(z * z) + (a + b * np.arcsinh(z)) ** 2) / 2
-    ),
-}
+
+
+def _log_t(z: Array, df: Array) -> Array:
+    return np.log(poch(df / 2, 0.5) / np.sqrt(np.pi * df)) - (df + 1) / 2 * np.log1p(z * z / df)
+
+
+def _log_skewnorm(z: Array, a: Array) -> Array:
+    return log_ndtr(a * z) - z * z / 2 + np.log(2 / ROOT_TWO_PI)
+
+
+def _log_johnsonsu(z: Array, a: Array, b: Array) -> Array:
+    return np.log(b / ROOT_TWO_PI) - (np.log1p(z * z) + (a + b * np.arcsinh(z)) ** 2) / 2
+
+
+# Log densities for which SciPy finds a constant anew for every value, masks, or underflows. A
+# family keeps its own, so a lambda here would stop its results from being pickled.
+QUICKER = {"t": _log_t, "skewnorm": _log_skewnorm, "johnsonsu": _log_johnsonsu}
 
 
 class FromSciPy(Custom):
