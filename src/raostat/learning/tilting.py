@@ -8,6 +8,8 @@ share, carries ties and heaps. Only the tilts along which samples differ beyond 
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
+from statistics import NormalDist
 
 import numpy as np
 
@@ -21,7 +23,8 @@ from raostat.spaces.cells.grid import Cells
 FITTED_DEGREES = {1: (9, 18), 2: (5,), 3: (3,)}  # to try in turn, by the number of variables
 TAIL_SPACING = 1.7  # the spacing at which cells lose least of a normal's information
 ROUNDS = 12
-PRIOR_COUNT = 8  # in each cell; 4 to 15 gain alike, up to 0.08 of power in two variables
+MOST_PRIOR_COUNT = 8  # in each cell; it gains up to 0.08 of power over the pool as it stands
+LEAST_SHARE = 1e-12  # of a cell far from the ridge of a strong correlation, which would underflow
 # With more rows than this, the table's leading directions are clear without smoothing.
 MOST_SMOOTHED_ROWS = 4000
 # Polynomials are given up if they miss this share of the rows' spread, as at a moving bound.
@@ -147,7 +150,23 @@ def _totals(counts: Array) -> Array:
 
 
 def _shrunk(cells: Cells, totals: Array) -> Array:
-    """The pool's counts, drawn towards independent variables where they are too few to tell."""
-    margins = reduce(np.multiply.outer, map(normalised, cells.margins(totals)))
-    expected = np.append(margins, 0) * totals.sum()
-    return expected * (totals + PRIOR_COUNT) / (expected + PRIOR_COUNT)
+    """The pool's counts, drawn towards a normal copula as far as they are too few to tell from it.
+
+    Each cell's ratio to the copula has a gamma prior, whose variance is found by moments.
+    """
+    counts = totals[:-1]
+    expected = counts.sum() * _normal_copula(cells, totals)
+    variance = (((counts - expected) ** 2 - counts) / expected).sum() / counts.sum()
+    prior = 1 / max(variance, 1 / MOST_PRIOR_COUNT)
+    return np.append(expected * (counts + prior) / (expected + prior), 0)
+
+
+def _normal_copula(cells: Cells, totals: Array) -> Array:
+    """Cell probabilities from the pool's margins and the correlations of their normal scores."""
+    margins = [normalised(own) for own in cells.margins(totals)]
+    lines = [list(map(NormalDist().inv_cdf, own.cumsum() - own / 2)) for own in margins]
+    scores = np.array(list(product(*lines)))
+    joint = (scores.T * normalised(totals[:-1])) @ scores
+    coupling = np.linalg.pinv(joint) - np.linalg.pinv(np.diag(joint.diagonal()))
+    ratios = np.exp(-((scores @ coupling) * scores).sum(axis=1) / 2)
+    return normalised(reduce(np.multiply.outer, margins).ravel() * ratios + LEAST_SHARE)
