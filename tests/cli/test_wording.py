@@ -114,6 +114,13 @@ def test_numeric_metadata_is_not_counted_as_a_category(tmp_path, metadata, named
     assert rs.read_table(path, drop=list(metadata)).columns == tuple("uvwxyz")
 
 
+def test_a_long_table_sorted_by_a_category_keeps_that_category(tmp_path):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.multinomial(rng.integers(30, 60, 3000), [0.25] * 4), None, [*"wxyz"])
+    counts.rename("s{}".format).sort_values("z").to_csv(path := tmp_path / "sorted.csv")
+    assert rs.read_table(path).columns == tuple("wxyz")
+
+
 def test_two_samples_give_both_sizes():
     assert "n = 20 and 1,500)" in repr(rs.two_sample_test(EVEN, [700, 800]))
     assert for_reading(rs.two_sample_test([3, 4], [EVEN, UNEVEN]))["n"] == ["7 and 20"] * 2

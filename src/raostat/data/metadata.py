@@ -64,7 +64,8 @@ def suspects(
         "numbers runs of rows": (at == 0) & runs,
     }
     if rows >= LEAST_ROWS and width > 2 and whole.all():
-        signs |= _unlike_counts(head)
+        # From the whole table, as a column that it is sorted by hardly varies in its first rows.
+        signs |= _unlike_counts(values[:: 1 + len(values) // EXAMINED_ROWS].astype(float))
     weights = sum(signs.values()) + counting  # which chance all but never gives
     found: dict[int, str] = {}
     for sign, marked in signs.items():
