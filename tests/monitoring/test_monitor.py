@@ -184,3 +184,12 @@ def test_a_damaged_state_is_refused(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(rs.InputError, match="damaged"):
             rs.load_monitor(path)
+
+
+def test_a_shift_shows_soon_in_a_series_of_single_values():
+    rng = np.random.default_rng(0)
+    for seed in range(3):
+        values = np.append(rng.normal(size=120), rng.normal(2, 1, 15))
+        controls, stream = (rs.Measurements([[x] for x in own]) for own in np.split(values, [100]))
+        alarms = rs.Monitor(controls=controls, run_length=500, rng=seed).update(stream).alarm
+        assert not alarms[:20].any() and alarms[20:].any()

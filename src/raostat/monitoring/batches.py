@@ -109,7 +109,9 @@ def of_controls(model: Any, controls: Any) -> tuple[Any, Table, Features]:
         tilts, weights = _alternatives(model, model.nearest_null(centre), _size(table))
     shifts = Alternatives(centre * np.expm1(Multinomial(centre, 1).log_ratios(tilts)), weights)
     if space.binned:
-        basis = space.contrasts(centre, CONTRAST_DEGREES[space.variables], 2)[0].T
+        # In a batch of one or two values, high degrees are noise that hides a shift.
+        degree = min(CONTRAST_DEGREES[space.variables], 1 + int(np.median(table.sizes)))
+        basis = space.contrasts(centre, degree, 2)[0].T
         return space, table, Features(basis, np.ones(basis.shape[1]), shifts)
     return space, table, Features(basis, centre * (1 - centre) + 1e-12, shifts)
 

@@ -159,7 +159,8 @@ class Monitor:
         if (count := np.count_nonzero(table.sizes)) < LEAST_CONTROLS:
             raise InputError(
                 f"A monitor needs at least {LEAST_CONTROLS} controls, one batch to a row, to see "
-                f"how they vary. There are {count}."
+                f"how they vary, and has {count}. To make a batch of each value of a series, pass "
+                "Measurements([[value] for value in series])."
             )
         if strata is not None:
             factor = as_factor(strata, table.rows, len(table), "the strata")

@@ -28,7 +28,7 @@ class Scores:
     """Every score of some variables. Those of labels and of missing values are counts."""
 
     scoring: Scoring
-    ordered, records = False, True
+    binned, records = False, True
 
     @property
     def width(self) -> int:

@@ -48,10 +48,13 @@ class Timeline(ABC):
         return pandas.DataFrame(self.columns())
 
     def __repr__(self) -> str:
-        return as_text([("Verdict", self.verdict()), *self.lines()])
+        return as_text(self._shown())
 
     def _repr_html_(self) -> str:
-        return as_html([("Verdict", self.verdict()), *self.lines()])
+        return as_html(self._shown())
+
+    def _shown(self) -> list[tuple[str, str]]:
+        return [("Verdict", self.verdict()), *self.lines()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +240,7 @@ class Changes(Timeline):
                 f"There is not enough evidence, {level}, of any change. That does not rule one out."
             )
         shown = ", ".join(self.samples[row] for row in self.positions[:SHOWN_CHANGES])
-        shown += " and later" * (count > SHOWN_CHANGES)
+        shown += f" and {count - SHOWN_CHANGES:,} more" * (count > SHOWN_CHANGES)
         return f"There is evidence, {level}, of {count:,} change{'s' * (count > 1)}: at {shown}."
 
     def lines(self) -> list[tuple[str, str]]:
@@ -245,6 +248,13 @@ class Changes(Timeline):
             ("Series", f"{len(self.samples):,} rows, from {self.samples[0]} to {self.samples[-1]}"),
             ("p-values", f"from {self.method}, seed {self.seed}"),
         ]
+
+    def _shown(self) -> list[tuple[str, str]]:
+        text = "at {sample} (p = {pvalue:.2g}; 95% interval {earliest} to {latest}): {drivers}"
+        columns, (verdict, *rest) = self.columns(), super()._shown()
+        places = range(min(len(self.positions), SHOWN_CHANGES))
+        changes = ({name: own[at] for name, own in columns.items()} for at in places)
+        return [verdict, *(("Change", text.format(**own)) for own in changes), *rest]
 
 
 def leading(labels: Labels, seen: Array, expected: Array, scores: Array) -> tuple[Driver, ...]:
