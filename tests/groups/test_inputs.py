@@ -205,3 +205,13 @@ def test_a_word_among_many_is_not_taken_for_an_identifier(tmp_path):
     frame.rename(columns={"w_no": "paper_no"}).to_csv(tmp_path / "words.csv")
     with pytest.raises(rs.InputError, match="paper_no"):
         rs.read_table(tmp_path / "words.csv")
+
+
+def test_measured_variables_are_not_taken_for_shares():
+    rng, groups = np.random.default_rng(0), np.repeat(["small", "large"], 20)
+    table = rng.normal([40, 200, 4000], [3, 10, 300], (40, 3))
+    table[20:] *= 1.2  # which changes no share
+    with pytest.raises(rs.InputError, match="neither counts nor shares"):
+        rs.group_test(table, groups)
+    assert rs.group_test(rs.Measurements(table, variables=3), groups, rng=1).pvalue < 0.001
+    assert rs.group_test(table / table.sum(axis=1, keepdims=True), groups, rng=1).pvalue > 0.05

@@ -158,8 +158,8 @@ class Comparison:
             )
         if self._is_spread_unequal:
             yield (
-                "On some scale the spreads plainly differ, so the p-value is the larger of two: "
-                "a difference in location has to show on both scales."
+                "The spreads differ on the plain or the log scale, so a difference in location had "
+                "to show on both. The test of spread combines them, and may not show it."
             )
 
     def _statistics(self) -> Iterator[PseudoF]:

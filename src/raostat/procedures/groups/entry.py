@@ -40,6 +40,7 @@ from raostat.statistics.groups.dissimilarities import (
 )
 
 USUAL_LEVEL = 0.05
+EQUAL_TOTALS = 0.25  # the relative gap that rounding shares, or dropping rare ones, can leave
 # The statistics of the other tests that are distances between two rows.
 AS_DISTANCES = {"hellinger": "hellinger", "information": "information", "pearson": "chi-squared"}
 # As SciPy, scikit-bio and vegan spell them.
@@ -98,6 +99,7 @@ def group_test(
     rows, count = (names, len(matrix)) if samples is None else (samples.rows, len(samples))  # type: ignore[arg-type]
     design = Design.of(rows, count, groups, strata, units, covariates)
     if distance is None:
+        _refuse_variables(samples)
         fits = None if within is None and not isinstance(model, Ordinal) else _fits(model, samples)
         return _result(Comparison(samples, fits, design, model, method, seed))
     if matrix is None:
@@ -147,6 +149,20 @@ def _samples(table: Any, model: Model) -> Samples:
             "For one measurement of each unit, pass Measurements(values)."
         )
     return samples
+
+
+def _refuse_variables(samples: Samples | None) -> None:
+    """Lengths and weights are no parts of a whole. Real amounts have zeros, or equal totals."""
+    if not isinstance(samples, Table) or samples.is_counts:
+        return
+    low, high = samples.sizes.min(), samples.sizes.max()
+    if high > max(1, low) * (1 + EQUAL_TOTALS) and samples.values.min() > 0:
+        raise InputError(
+            f"The rows are neither counts nor shares: their totals run from {low:.4g} to "
+            f"{high:.4g}. If the columns are measured variables, pass Measurements(table, "
+            f"variables={samples.width}), or --value with the groups as --rows. To compare the "
+            "rows' composition, divide each by its total."
+        )
 
 
 def _distance_name(distance: Any, statistic: Any) -> Any:
