@@ -231,3 +231,8 @@ def test_a_mean_tied_to_the_deviation():
 def test_refusals(observed, null, options, message):
     with pytest.raises(rs.InputError, match=message):
         rs.one_sample_test(observed, null, **options)
+
+
+def test_two_peaks_are_described():
+    values = np.random.default_rng(0).normal(np.repeat([-2, 2], [100, 170]))
+    assert "two-peaked" in rs.one_sample_test(values, stats.norm, rng=1).departure

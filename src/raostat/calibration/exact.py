@@ -52,7 +52,8 @@ def exact_tail(trial: Trial, floors: Array, trials: int = 1) -> Array:
         reached = np.searchsorted(floors[order], values, side="right")
         masses += np.bincount(reached, probabilities, len(masses))
     # Summed from the far end, so that small p-values keep their relative accuracy.
-    return np.cumsum(masses[::-1])[-2::-1][np.argsort(order)]
+    tails = np.cumsum(masses[::-1])
+    return tails[-2::-1][np.argsort(order)] / tails[-1]
 
 
 def too_large(trial: Trial) -> InputError:

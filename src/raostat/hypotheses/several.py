@@ -69,7 +69,7 @@ class Several(Hypothesis):
             raise InputError(
                 f"The group {name!r} has several rows{' in one stratum' * bool(strata.any())}. "
                 "Those are replicates, which vary among themselves: use group_test (--groups). "
-                "If every count is an independent individual, add the rows up."
+                "If every observation is an independent individual, merge each group's rows."
             )
         if strata.any() and np.bincount(strata).max() < 2:
             raise InputError("No stratum has two groups in it, so there is nothing to compare.")

@@ -54,7 +54,7 @@ def read_long(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     if keys is None:
         keys = _key_columns(frame, [column for column in rest if column != category], count)
     if unused := [column for column in free if column not in (category, *keys)]:
-        frame.note(f"set aside the columns {frame.titles(unused)}")
+        frame.note(f"set aside the column{'s' * (len(unused) > 1)} {frame.titles(unused)}")
 
     settle_labels(frame, [*keys, category], blank, choice)
     weights = np.ones(len(frame.body)) if count is None else frame.counts([count], blank)[:, 0]

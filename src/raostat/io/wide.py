@@ -47,7 +47,7 @@ def read_wide(frame: Frame, free: list[int], keys: list[int] | None, options: Op
     if not data:
         frame.refuse(None, next(iter(frame.names)), f"begins a table with no counts. {_LONG}")
     if unused:
-        frame.note(f"set aside the columns {frame.titles(unused)}")
+        frame.note(f"set aside the column{'s' * (len(unused) > 1)} {frame.titles(unused)}")
     values, data = _without_margins(frame, data, options, known)
     names = frame.line_names(keys) if keys else []
     labels = [] if frame.header is None else [frame.names[column] for column in data]

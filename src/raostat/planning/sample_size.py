@@ -38,6 +38,9 @@ class SampleSize:
     power: float
     seed: int
 
+    def __repr__(self) -> str:
+        return f"SampleSize(n={self.n}, power={self.power:.3g}, seed={self.seed})"
+
 
 def sample_size(
     alternatives: Any,

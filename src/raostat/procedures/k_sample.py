@@ -235,4 +235,5 @@ def _aligned(raw: Measurements, strata: Factor) -> Measurements:
         for rows in group_equal(strata.codes)
     ]
     pairs = zip(raw.samples, strata.codes, strict=True)
-    return raw.holding([sample - medians[code] for sample, code in pairs])
+    note = "Values, and so the drivers' ranges, are measured from their stratum's median."
+    return raw.holding([sample - medians[code] for sample, code in pairs], note)

@@ -49,7 +49,7 @@ class _QuickCache(FunctionCache):
 
 @cache
 def _announce() -> None:
-    logging.getLogger("raostat").info("Compiling for this machine; later runs start at once.")
+    logging.getLogger("raostat").info("Compiling for this machine, once for each kind of work.")
 
 
 class _AnnouncingCompiler(Compiler):

@@ -21,6 +21,7 @@ LINEAR_SIZE = 1000  # from which the fit's effect on the residuals is taken as l
 QUANTILE_DRAWS = 2**14  # they place a member's quantiles to 1%, which is enough for slopes
 LEAST_LEVEL = 1e-15  # a distribution function resolves no less than this, near 1
 DESCRIBED = 0.1  # the largest p-value at which words would describe more than chance
+THIN_MIDDLE = 0.15  # the stretch of the central quantiles; a uniform's, from a normal, is about 0.3
 TAIL = 2.3  # the normal score at which a tail is described: one value in a hundred
 
 
@@ -87,7 +88,7 @@ class Shaped(Unshaped):
             smooth = ((powers @ cubics) ** 2).sum(axis=0) > (gaps**2).sum(axis=1) / 2
             end = min(TAIL, ranks.expected[-1])
             tails = (np.vander([-end, end], len(cubics)) @ cubics).T * [-1, 1]
-            return np.array(list(map(_in_words, tails, smooth)), object)
+            return np.array(list(map(_in_words, tails, cubics[-2], smooth)), object)
 
         return np.where(pvalues <= DESCRIBED, self.each(words), "").tolist()
 
@@ -165,7 +166,7 @@ def _unitless(family: Any, points: Array) -> Array:
     return family.pack(values)
 
 
-def _in_words(tails: Array, smooth: bool) -> str:
+def _in_words(tails: Array, stretch: float, smooth: bool) -> str:
     if not smooth:
         return "clusters, gaps or stray values that the fit lacks"
     parts = [
@@ -173,4 +174,5 @@ def _in_words(tails: Array, smooth: bool) -> str:
         for side, own in zip(("left", "right"), tails, strict=True)
         if abs(own) >= np.abs(tails).max() / 3
     ]
-    return " and ".join(parts) + " than the fit"
+    parts += ["a flatter or two-peaked middle"] * bool(stretch > THIN_MIDDLE)
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + " than the fit"

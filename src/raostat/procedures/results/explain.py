@@ -27,7 +27,8 @@ class Driver(NamedTuple):
         return f"{self.category} {'up' if self.residual > 0 else 'down'}"
 
     def __str__(self) -> str:
-        return f"{self.category} ({self.observed:,} seen, {self.expected:,.1f} expected)"
+        expected = f"{self.expected:,.1f}" if self.expected >= 0.05 else f"{self.expected:.1g}"
+        return f"{self.category} ({self.observed:,} seen, {expected} expected)"
 
 
 class Reading(NamedTuple):

@@ -92,8 +92,10 @@ def _ranges(family: Any, ordered: Array, fit: Array) -> tuple[Driver, ...]:
     expected = size * np.diff(family.cdf(edges[None], fit[None]), prepend=0, append=1)
     # Enough digits to tell the edges apart.
     digits = next((d for d in range(3, 16) if len({f"{e:.{d}g}" for e in edges}) == len(edges)), 16)
+    digits = 16 if family.discrete else digits
     ends = [f"{float(f'{edge:.{digits}g}'):.15g}" for edge in edges]
-    inner = map("over {} to {}".format, ends, ends[1:])
+    starts = [f"{edge + 1:.15g}" for edge in edges] if family.discrete else ends
+    inner = (a if a == b else f"{a} to {b}" for a, b in zip(starts, ends[1:], strict=False))
     labels = (f"up to {ends[0]}", *inner, f"over {ends[-1]}")
     return ranked_drivers(seen, np.maximum(expected, TINY**0.5), seen, 1, labels)[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from raostat.calibration.adjust import ADJUSTMENTS
 from raostat.procedures.results.effects import CONFIDENCE
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 
 MOST_COLUMNS = 12
 
@@ -37,7 +37,7 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
     (sizes,) = size_texts(result)
     lines = [
         ("Statistic", f"{result.statistic:.4g} ({result.statistic_name}, n = {sizes})"),
-        ("p-value", f"{result.pvalue:.3g} ({calibration_text(result)})"),
+        ("p-value", f"{pvalue_text(result.pvalue)} ({calibration_text(result)})"),
     ]
     if not np.isnan(result.effect_size):
         low, high = result.effect_interval
@@ -60,25 +60,32 @@ def _sample_lines(result: Any, alpha: float) -> list[tuple[str, str]]:
 def _screen_lines(result: Any, alpha: float, adjust: str) -> list[tuple[str, str]]:
     small, off = (result.pvalue <= alpha).sum(), result.off_model.sum()
     best, found = ranking(result)[0], (result.adjusted(adjust) <= alpha).sum()
+    have = "has" if small == 1 else "have"
     return [
         ("Statistic", result.statistic_name),
         ("p-values", calibration_text(result)),
-        (
-            "Samples",
-            f"{len(result.samples):,}, of which {small:,} have p <= {alpha}",
-        ),
+        ("Samples", f"{len(result.samples):,}, of which {small:,} {have} p <= {alpha}"),
         ("Discoveries", f"{found:,} at {alpha}, by {ADJUSTMENTS[adjust]}"),
-        ("Smallest p", f"{result.pvalue[best]:.3g}, for sample {result.samples[best]}"),
+        ("Smallest p", f"{pvalue_text(result.pvalue[best])}, for sample {result.samples[best]}"),
         *[("Off model", f"{off:,}, whatever their p-values")] * bool(off),
     ]
 
 
+def pvalue_text(pvalue: float) -> str:
+    """To three digits, down to where p-values stop."""
+    return f"{'<' * bool(pvalue == TINY)}{pvalue:.3g}"
+
+
 def calibration_text(result: Any) -> str:
+    """How the p-value was found."""
     draws = int(np.max(result.n_resamples))
     parts = [result.method]
     if draws and result.single and not result.standard_error and 0 < result.pvalue < 1 / draws:
         parts = [f"an upper bound, beyond the reach of {draws:,} draws"]
+    elif draws and result.single and result.pvalue == 1 / (1 + draws):
+        parts.append(f"the least that {draws:,} draws can give")
     elif draws and result.single:
+        parts = ["importance sampling"] if 0 < result.pvalue < 1 / (1 + draws) else parts
         parts += [f"{draws:,} draws", f"standard error {result.standard_error:.2g}"]
     elif draws:
         parts.append(f"up to {draws:,} draws")
