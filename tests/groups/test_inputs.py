@@ -215,3 +215,19 @@ def test_measured_variables_are_not_taken_for_shares():
         rs.group_test(table, groups)
     assert rs.group_test(rs.Measurements(table, variables=3), groups, rng=1).pvalue < 0.001
     assert rs.group_test(table / table.sum(axis=1, keepdims=True), groups, rng=1).pvalue > 0.05
+
+
+def test_a_wide_frame_of_unlike_columns_must_say_what_it_holds():
+    values = np.random.default_rng(0).normal(size=(30, 4))
+    frame = pd.DataFrame(values, columns=[*"abcd"])
+    assert len(rs.Measurements(frame)) == 30
+    with pytest.raises(rs.InputError, match="variables=4"):
+        rs.Measurements(frame.assign(d=frame.d + 100))
+
+
+def test_euclidean_permanova_of_signed_variables():
+    values, groups = np.random.default_rng(0).normal(size=(20, 4)), np.arange(20) % 2
+    points, matrix = rs.Measurements(values, variables=4), squareform(pdist(values))
+    ours = rs.group_test(points, groups, distance="euclidean", rng=1)
+    assert ours.statistic == pytest.approx(rs.group_test(None, groups, distance=matrix).statistic)
+    assert "euclidean" in repr(ours)

@@ -19,6 +19,7 @@ from raostat.runtime.errors import InputError, listed
 
 # A frame with no more columns than this holds variables. Its rows would be too short for samples.
 NARROW = 3
+TELLING_ROWS = 20  # two like columns of so many values lie wholly apart once in 10^11
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -186,7 +187,10 @@ def _parts(data: Any, variables: int | None, name: str) -> tuple[list[Any], Labe
         frame = as_columns(data, name)
         if (variables or 1) > 1 or len(frame.names) <= (1 if variables else NARROW):
             return [data], None, True
-        return list(_numbers(data, name, frame.names)), frame.rows, False
+        values = _numbers(data, name, frame.names)
+        if variables is None:
+            _refuse_unlike(values, frame.names, name)
+        return list(values), frame.rows, False
     if isinstance(data, str | set) or not hasattr(data, "__len__") or not _length(data):
         raise InputError(f"Expected a sequence of observations as {name}.")
     first = next(iter(data))
@@ -196,6 +200,19 @@ def _parts(data: Any, variables: int | None, name: str) -> tuple[list[Any], Labe
     if getattr(data, "shape", ())[1:] == (1,):
         return [data], None, True
     return list(data), index_labels(data.index) if hasattr(data, "iloc") else None, False
+
+
+def _refuse_unlike(values: Array, columns: Labels, name: str) -> None:
+    """If each row were a sample, its columns would be alike."""
+    full = np.ma.count(values, axis=0) >= TELLING_ROWS
+    lows = np.where(full, values.min(axis=0), -np.inf)
+    highs = np.where(full, values.max(axis=0), np.inf)
+    if lows.max() > highs.min():
+        raise InputError(
+            f"In {name}, every {columns[lows.argmax()]!r} is above every "
+            f"{columns[highs.argmin()]!r}, so the columns look like different variables. If so, "
+            f"pass variables={len(columns)}; if each row is a sample of one, variables=1."
+        )
 
 
 def _length(data: Any) -> int:

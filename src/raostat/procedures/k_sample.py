@@ -163,7 +163,10 @@ def k_sample_test(
         pool = Measurements(np.concatenate(table.samples), table.variables, names=table.names)
     model = choose_model(within, pool)
     if model.space.records:
-        raise InputError("Records are compared by two_sample_test or control_test.")
+        raise InputError(
+            "Several samples of over three variables, or of records, are compared by group_test; "
+            "two, by two_sample_test."
+        )
     counted = isinstance(model.space, Categories)
     given = as_table(table, "the table", empty_rows=True) if counted else None
     samples = model.space.samples(table if given is None else _filled(given), "the table")

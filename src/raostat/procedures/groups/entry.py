@@ -217,6 +217,8 @@ def _between(name: str, samples: Any, model: Model | None) -> tuple[Array, bool]
             fits = needs(model, Regular, "distances").published(fits)
         return pairwise_distances(fits, within=model, metric=name), True
     if isinstance(samples, Measurements):
+        if name == "euclidean" and samples.sizes.max() == 1:  # each row is a point
+            return np.concatenate(samples.samples).reshape(len(samples), -1), False
         samples = histograms(samples)
     if len(samples) * samples.width > MAX_CELLS:
         raise InputError(f"A distance needs the table dense, and the limit is {MAX_CELLS:,} cells.")
