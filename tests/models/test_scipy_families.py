@@ -100,3 +100,35 @@ def test_a_result_within_a_family_with_a_formula_of_ours_is_pickled(family):
     x = stats.t(5).rvs(30, random_state=0)
     result = rs.one_sample_test(x, {"loc": 0}, within=family, method=rs.MonteCarlo(9), rng=1)
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+def likeliest(family, sample):
+    return F.FromSciPy(family).maximum_likelihood(sample[None])[0]
+
+
+def test_the_most_likely_member_allows_for_a_far_outlier():
+    x = np.append(np.random.default_rng(0).gamma(3, size=60), 1e6)
+    assert likeliest(stats.rayleigh, x) == pytest.approx(np.sqrt(np.mean(x**2) / 2), rel=1e-2)
+    assert likeliest(stats.gumbel_r, -x) == pytest.approx(stats.gumbel_r.fit(-x), rel=1e-2)
+
+
+def test_a_tail_over_many_orders_of_magnitude_is_fitted():
+    x = stats.t(0.2).rvs(60, random_state=0) ** 2
+    assert stats.t.logpdf(x, *likeliest(stats.t, x)).sum() > stats.t.logpdf(x, 0.1, 0, 1).sum()
+
+
+def test_a_narrow_sample_is_fitted_by_a_far_shape():
+    truth = stats.invgamma(3e5, scale=3e8)
+    x = truth.rvs(60, random_state=0)
+    a, scale = likeliest(stats.invgamma, x)
+    assert stats.invgamma.logpdf(x, a, scale=scale).sum() > truth.logpdf(x).sum() - 3
+    with pytest.raises(rs.ConvergenceError, match="vary too little"):
+        likeliest(stats.invgamma, x + 1e5)
+
+
+def test_a_skew_normal_fit_does_not_stay_at_the_normal():
+    # Any skewed sample has a likelier member than the best normal, which is a stationary point.
+    samples = np.random.default_rng(0).standard_t(5, (200, 100))
+    samples = samples[np.abs(stats.skew(samples, axis=1)) > 0.2]
+    fits = F.FromSciPy(stats.skewnorm).maximum_likelihood(samples)
+    assert np.abs(fits[:, 0]).min() > 0.3

@@ -24,7 +24,7 @@ from raostat.models.families.parametric import Parametric
 from raostat.models.families.positive import Beta, Exponential, Gamma, Weibull
 from raostat.runtime.arrays import Array
 from raostat.runtime.caching import cached_property
-from raostat.runtime.errors import InputError, listed
+from raostat.runtime.errors import ConvergenceError, InputError, listed
 from raostat.runtime.lines import shown
 
 
@@ -64,6 +64,12 @@ UNUSABLE = {
     "poisson_binom": "its parameter is a list",
 }
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
+POOR_START = 1  # in log likelihood for each value, below the best normal's
+FAR_SHAPES = 4  # times the usual range of their logarithms: enough for values that vary by 0.1%
+# A shape at which a gamma and its like are all but normal; their sd over their mean there; and
+# the lag behind the best normal, for each value, that then shows a search to have stalled.
+VAST_SHAPE, NARROW, STALLED = 1e6, 2e-3, 0.1
+WIDENINGS = 4.0 ** np.arange(25)  # of a poor start's scale, out to an outlier of 1e14 scales
 
 
 def _log_t(z: Array, df: Array) -> Array:
@@ -81,6 +87,16 @@ def _log_johnsonsu(z: Array, a: Array, b: Array) -> Array:
 # Log densities for which SciPy finds a constant anew for every value, masks, or underflows. A
 # family keeps its own, so a lambda here would stop its results from being pickled.
 QUICKER = {"t": _log_t, "skewnorm": _log_skewnorm, "johnsonsu": _log_johnsonsu}
+
+
+def _skewnorm_by_moments(samples: Array) -> Array:
+    """The likelihood is flat about a = 0, so a search from there would stay (Azzalini 1985)."""
+    means, sds = samples.mean(axis=1), samples.std(axis=1)
+    z = (samples - means[:, None]) / sds[:, None]
+    # Quantiles tell a greater skew, and an outlier feigns one.
+    shifts = np.cbrt((z * z * z).mean(axis=1).clip(-0.5, 0.5) / (2 - np.pi / 2))
+    a = shifts / np.sqrt(2 / np.pi - (1 - 2 / np.pi) * shifts**2)
+    return np.column_stack([a, means - sds * shifts, sds * np.hypot(1, shifts)])
 
 
 class FromSciPy(Custom):
@@ -178,14 +194,49 @@ class FromSciPy(Custom):
     def _starts(self, samples: Array) -> list[Values]:
         if self.discrete:
             return super()._starts(samples)
-        key = tuple(self.fixed.items())  # as `fixing` gives its copies the same dict of tables
-        if key not in self._tables:
-            self._tables[key] = standard.QuantileTable.of(self)
-        best = self._likeliest(samples, self._tables[key].trials(self, samples))
+        trials = self._table(1).trials(self, samples)
+        if self.distribution.name == "skewnorm" and len(self.free) == 3:
+            trials = np.concatenate([trials, _skewnorm_by_moments(samples)[None]])
+        best = self._likeliest(samples, trials)
         # A light tail can leave an outlier no density at all.
         if (lost := ~np.isfinite(self.log_likelihood(samples, best))).any():
             best[lost] = self.pack(super()._starts(samples[lost])[0])
         return [self.unpack(best)]
+
+    def _table(self, stretch: int) -> standard.QuantileTable:
+        key = stretch, *self.fixed.items()  # as `fixing` gives its copies the same dict of tables
+        if key not in self._tables:
+            self._tables[key] = standard.QuantileTable.of(self, stretch)
+        return self._tables[key]
+
+    def _likelihood_starts(self, samples: Array) -> Array:
+        """Quantiles miss an outlier, from which a search would have too far to go."""
+        (starts,) = self.starts(samples)
+        with np.errstate(all="ignore"):
+            if (poor := ~(self._behind_normal(samples, starts) < POOR_START)).any():
+                own, values = samples[poor], self.unpack(starts[poor])
+                trials = [self.pack(values | {"scale": by * values["scale"]}) for by in WIDENINGS]
+                trials.append(self.pack(super()._starts(own)[0]))
+                if "loc" in self.fixed:  # only a far shape can then make a density narrow
+                    trials += list(self._table(FAR_SHAPES).trials(self, own))
+                starts[poor] = self._likeliest(own, np.array(trials))
+        return starts
+
+    def _behind_normal(self, samples: Array, points: Array) -> Array:
+        """The best normal's mean log density, less the member's."""
+        normal = -np.log(samples.std(axis=1) * ROOT_TWO_PI) - 0.5
+        return normal - self.log_likelihood(samples, points) / samples.shape[1]
+
+    def _check_precision(self, samples: Array, points: Array) -> None:
+        """At a vast shape the log density loses its digits, and a search stalls short of a peak."""
+        values = self.unpack(points)
+        for name in self.shape_domains.keys() & self.free:
+            vast = (values[name] > VAST_SHAPE) & (samples.std(axis=1) < NARROW * samples.mean(1))
+            if vast.any() and (self._behind_normal(samples[vast], points[vast]) > STALLED).any():
+                raise ConvergenceError(
+                    f"The values vary too little beside their mean for {self!r} to be fitted: "
+                    f"{name} passes {VAST_SHAPE:g}. Fix loc nearer to them, or use a normal."
+                )
 
     def _renamed(self, values: Values) -> Values:
         names = BUILT_IN[self.distribution.name][1]
@@ -206,11 +257,17 @@ class FromSciPy(Custom):
     def maximum_likelihood(self, samples: Array) -> Array:
         if ours := self.built_in:
             return self._back(ours, ours.maximum_likelihood(samples))
-        if self.free[-2:] != ["loc", "scale"]:
+        if self.discrete:
             return super().maximum_likelihood(samples)
-        derivatives = partial(standard.derivatives, self, samples)
-        found = fitting.likeliest(self, samples, self.starts(samples), derivatives)
+        found = self._likelihood_starts(samples)
+        quick = standard.is_within_reach(samples) & (self.free[-2:] == ["loc", "scale"])
+        derivatives = partial(standard.derivatives, self, samples[quick])
+        for rows, own in ((quick, derivatives), (~quick, None)):
+            if rows.any():
+                found[rows] = fitting.likeliest(self, samples[rows], [found[rows]], own)
         fitting.check_collapse(self, samples, found)
+        if "loc" in self.fixed:
+            self._check_precision(samples, found)
         return found
 
     def minimum_hellinger(self, samples: Array) -> Array:

@@ -19,6 +19,7 @@ from raostat.runtime.arrays import Array
 LEVELS = np.sin(np.linspace(0.14, np.pi / 2 - 0.14, 15)) ** 2
 MIDDLE = slice(3, -3)  # of those, the ones that measure a spread: from 0.16 to 0.84
 TABLED_SHAPES = 200  # which take a few milliseconds
+REACH = 300  # of a sample's range, in interquartile ranges
 MOST_SIDE = 25  # values of any one shape
 TRIED_MEMBERS = (
     3  # members that are tried on a sample: each costs a seventh of a step, and saves more
@@ -35,12 +36,12 @@ class QuantileTable:
     outlines: Array
 
     @classmethod
-    def of(cls, family: Any) -> "QuantileTable":
+    def of(cls, family: Any, stretch: int) -> "QuantileTable":
         """For a continuous family. The first member has the plainest shape."""
         names = [name for name in family.free if name not in family.powers]
         steps = np.linspace(0, 1, min(round(TABLED_SHAPES ** (1 / max(len(names), 1))), MOST_SIDE))
         lines = [7 * steps - 3.5 if family.domains[n].unitless else 5 * steps - 1.5 for n in names]
-        grid = np.array([np.zeros(len(names)), *product(*lines)])
+        grid = stretch * np.array([np.zeros(len(names)), *product(*lines)])
         members = family.from_free(np.pad(grid, ((0, 0), (0, len(family.free) - len(names)))))
         quantiles = quadrature.rough_quantiles(
             lambda x: family.log_densities(x, members), family.values, len(members), LEVELS
@@ -71,6 +72,12 @@ def _outlined(family: Any, quantiles: Array) -> tuple[Array, Array, Array]:
     # Gaps from an end of the support differ by ratios, even where they are small.
     stretch = 1 if family.values == REAL else 10
     return centres, spreads, np.arcsinh(stretch * gaps / spreads[:, None])
+
+
+def is_within_reach(samples: Array) -> Array:
+    """Which samples suit `derivatives`, whose rounding grows as the square of a value's z."""
+    ordered, quarter = np.sort(samples, axis=1), samples.shape[1] // 4
+    return np.ptp(ordered, axis=1) <= REACH * (ordered[:, -1 - quarter] - ordered[:, quarter])
 
 
 def derivatives(
