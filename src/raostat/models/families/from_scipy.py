@@ -86,7 +86,11 @@ def _log_johnsonsu(z: Array, a: Array, b: Array) -> Array:
 
 # Log densities for which SciPy finds a constant anew for every value, masks, or underflows. A
 # family keeps its own, so a lambda here would stop its results from being pickled.
-QUICKER = {"t": _log_t, "skewnorm": _log_skewnorm, "johnsonsu": _log_johnsonsu}
+QUICKER: dict[str, Callable[..., Array]] = {
+    "t": _log_t,
+    "skewnorm": _log_skewnorm,
+    "johnsonsu": _log_johnsonsu,
+}
 
 
 def _skewnorm_by_moments(samples: Array) -> Array:
