@@ -193,3 +193,14 @@ def test_a_shift_shows_soon_in_a_series_of_single_values():
         controls, stream = (rs.Measurements([[x] for x in own]) for own in np.split(values, [100]))
         alarms = rs.Monitor(controls=controls, run_length=500, rng=seed).update(stream).alarm
         assert not alarms[:20].any() and alarms[20:].any()
+
+
+def test_rare_blooms_that_the_controls_show_raise_no_alarm():
+    alarms = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        rows = rng.multinomial(10_000, rng.dirichlet([5] * 3 + [0.01] * 40, 225))
+        alarms += (
+            rs.Monitor(controls=rows[:25], run_length=200, rng=0).update(rows[25:]).alarm.sum()
+        )
+    assert alarms <= 10  # 6 are allowed for

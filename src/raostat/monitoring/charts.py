@@ -157,7 +157,7 @@ class ControlChart:
         gaps = (shares - means[strata]) * np.sqrt(counts / (counts - 1))
         variances = (sizes[:, None] * gaps**2).mean(axis=0)
         gaps, tilts = (own @ basis if len(basis) else own for own in (gaps, shifts.tilts))
-        fitted, held = Filter.fit(gaps, sizes, within)
+        fitted, held = Filter.fit(gaps, sizes, within, weights)
         tilts = fitted.shifts(tilts, typical) * np.sqrt(NONCENTRALITY / RUNGS[0])
         ladder = Ladder.of(np.empty(0), [Alternatives(tilts, shifts.weights)])
         origin = members.T @ np.column_stack([fitted.series(gaps, sizes), np.ones(len(gaps))])

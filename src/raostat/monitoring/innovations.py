@@ -53,15 +53,23 @@ class Filter:
     distances: Any = None
 
     @classmethod
-    def fit(cls, gaps: Array, sizes: Array, within: Array) -> tuple[Filter, Array]:
-        """The filter of gaps in time order, and each one's result when it is held out."""
+    def fit(cls, gaps: Array, sizes: Array, within: Array, weights: Array) -> tuple[Filter, Array]:
+        """The filter of gaps in time order, and each one's result when it is held out.
+
+        ``weights`` are those of the rows in their strata's means, shape (strata, rows).
+        """
         held, whole = np.empty_like(gaps), cls._of(gaps, sizes, within)
         distances = np.empty(len(gaps))
         for fold in np.array_split(np.arange(len(gaps)), FILTER_FOLDS):
             rest = cls._of(np.delete(gaps, fold, axis=0), np.delete(sizes, fold), within)
             span = slice(max(fold[0] - 2, 0), fold[-1] + 1)
             held[fold] = rest.series(gaps[span], sizes[span])[-len(fold) :]
-            distances[fold] = rest._distances(gaps[fold], sizes[fold])
+            # A category that only one control has would otherwise vary in the rest, by its mean.
+            others = np.delete(weights, fold, axis=1)
+            means = others @ np.delete(gaps, fold, axis=0) / (others.sum(axis=1)[:, None] + TINY)
+            moved = gaps - means[weights.argmax(axis=0)]
+            rest = cls._of(np.delete(moved, fold, axis=0), np.delete(sizes, fold), within)
+            distances[fold] = rest._distances(moved[fold], sizes[fold])
         plain = replace(whole, gains=0 * whole.gains).series(gaps, sizes)
         factor = float(np.linalg.norm(plain) / (np.linalg.norm(held) + TINY)) or 1.0
         reach = max(factor * float(np.linalg.norm(held, axis=1).max()), CLIP)
