@@ -185,3 +185,18 @@ def test_a_simulated_size_has_the_power_that_was_asked(wanted):
     assert stats.ncx2.sf(stats.chi2.isf(0.05, 6), 6, shifts).mean() == pytest.approx(
         wanted, abs=0.015
     )
+
+
+@pytest.mark.parametrize(
+    ("feared", "options"),
+    [
+        ([0.3, 0.3, 0.2, 0.2], {}),
+        ([0.13, 0.07] * 3 + [0.12, 0.08] * 2, {"method": rs.Sequential(alpha=5e-8)}),
+        ([0.16, 0.48, 0.36], {"within": rs.hardy_weinberg()}),
+    ],
+)
+def test_power_at_a_genome_wide_level_is_the_rejection_rate(feared, options):
+    null = [0.25, 0.5, 0.25] if "within" in options else np.ones(len(feared)) / len(feared)
+    samples = np.random.default_rng(0).multinomial(800, feared, 60)
+    rate = np.mean([rs.one_sample_test(x, null, rng=0, **options).pvalue <= 5e-8 for x in samples])
+    assert abs(rs.power(feared, null, n=800, alpha=5e-8, rng=0, **options).power - rate) < 0.18

@@ -75,7 +75,7 @@ class Calibration:
         return False
 
     def falls_short(self, trial: Trial, alpha: float) -> bool:
-        """Whether a lone pair's draws stop above this level, so that only a bound can reject."""
+        """Whether a lone test's plain draws stop above this level, leaving it to `far_tails`."""
         return False
 
     def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:

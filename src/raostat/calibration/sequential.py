@@ -13,6 +13,7 @@ from raostat.calibration.exact import is_quick
 from raostat.calibration.far_tails import importance_sampled, tail_bounds
 from raostat.calibration.methods import (
     DEFAULT_DRAWS,
+    ENUMERATED_SUMS,
     FEWER_DRAWS,
     Asymptotic,
     Exact,
@@ -89,9 +90,8 @@ class Sequential(Calibration):
         return Threshold.simulated(trial, alpha, draws, seed)
 
     def falls_short(self, trial: Trial, alpha: float) -> bool:
-        return self.max_resamples >= DEFAULT_DRAWS and alpha < min(
-            self.alpha, 1 / (1 + DEFAULT_DRAWS)
-        )
+        floor = max(min(self.alpha, 1 / (1 + DEFAULT_DRAWS)), 1 / (1 + self.max_resamples))
+        return self.max_resamples >= DEFAULT_DRAWS and alpha < floor
 
     def refine(self, tails: Tails, plan: Plan, seed: int) -> None:
         unsettled = (tails.draws > 0) & (tails.hits < ENOUGH_HITS) & (tails.values < np.inf)
@@ -168,14 +168,20 @@ class _Findings:
         return self.hits >= 0
 
 
+def importance_draws(trial: Trial, first_draws: int = DEFAULT_DRAWS, is_late: bool = False) -> int:
+    """How many a test draws from the alternatives, to reach a far tail; 0 if it cannot."""
+    # They are sure to serve only a statistic that is like the alternatives' ratio.
+    alike = trial.scorer.is_likelihood_ratio or trial.scorer.term
+    if not (isinstance(trial.law, Multinomial) and (alike or is_late)):
+        return 0
+    draws = max(first_draws // GROWTH, FEWEST_DRAWS)
+    return min(draws, max(IMPORTANCE_CELLS // trial.law.width, FEWEST_DRAWS // GROWTH))
+
+
 def _run_stage(plan: Plan, job: tuple[_Stage, Array, Array, Array]) -> _Findings:
     stage, group, rows, values = job
     trial, size = plan.trial(group), len(values)
-    # Draws from the alternatives are sure to serve only a statistic that is like their ratio.
-    alike = trial.scorer.is_likelihood_ratio or trial.scorer.term
-    if isinstance(trial.law, Multinomial) and (alike or stage.aim.is_late):
-        draws = max(stage.first_draws // GROWTH, FEWEST_DRAWS)
-        draws = min(draws, max(IMPORTANCE_CELLS // trial.law.width, FEWEST_DRAWS // GROWTH))
+    if draws := importance_draws(trial, stage.first_draws, stage.aim.is_late):
         found = importance_sampled(trial, values, plan.hypothesis.batch(rows), draws, stage.seed)
         return _Findings(*found, np.full(size, draws), np.full(size, -1))
     bounds = tail_bounds(trial, values)
@@ -211,7 +217,9 @@ class Automatic(Sequential):
         return trial.scorer.at_limit
 
     def falls_short(self, trial: Trial, alpha: float) -> bool:
-        return super().falls_short(trial, alpha) and not is_quick(trial, np.zeros(1))
+        # An exact sum over more outcomes gives a p-value, but no critical value.
+        listable = trial.law.n_outcomes <= ENUMERATED_SUMS
+        return super().falls_short(trial, alpha) and not (listable and is_quick(trial, np.zeros(1)))
 
     def _stops_early(self, tails: Tails, trial: Trial, plan: Plan, seed: int) -> bool:
         """Whether a few costly draws show a lone sample's p-value to be plainly large.

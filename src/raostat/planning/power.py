@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raostat.calibration.base import Calibration
+from raostat.calibration.far_tails import importance_sampled
 from raostat.calibration.methods import FEWER_DRAWS
+from raostat.calibration.sequential import importance_draws
+from raostat.calibration.trials import Trial
 from raostat.laws.base import Law
+from raostat.laws.counts import CountLaw
 from raostat.models.base import Model
 from raostat.planning.design import Design, design_of
 from raostat.planning.pairs import pair_power
@@ -21,6 +25,7 @@ from raostat.runtime.ties import tie_ceiling
 from raostat.statistics.base import Statistic
 
 CURVE_DRAWS = 200_000  # shared by many alternatives, unless the test itself makes more for each
+FAR_RUNS, FAR_SAMPLES = 16, 200  # of the importance sampler, and the samples that each run judges
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,7 @@ class Power:
         power: For each alternative: a number for one, shape (m,) for a table.
         standard_error: Of simulating the critical value and the alternatives; 0 if nothing was.
         region: The critical region, with the test's true ``size``; None for two samples,
-            whose region depends on their pool.
+            whose region depends on their pool, and for a level that plain draws do not reach.
         seed: Pass it as ``rng`` to repeat the run.
     """
 
@@ -42,7 +47,7 @@ class Power:
 
     @property
     def size(self) -> float:
-        """The probability of rejecting a true null; NaN for two samples."""
+        """The probability of rejecting a true null; NaN if there is no ``region``."""
         return self.region.size if self.region else np.nan
 
 
@@ -127,7 +132,12 @@ def power_of(design: Design, alternatives: Array, size: int) -> Power:
 
 
 def _power_of(design: Design, alternatives: Array, size: int) -> Power:
-    region = region_at(design, design.trial(size), design.seed)
+    trial = design.trial(size)
+    if design.method.falls_short(trial, design.alpha):
+        laws = [design.model.space.law(row, size) for row in alternatives]
+        found = np.array([_far_power(design, trial, law) for law in tracked(laws, len(laws))])
+        return Power(found[:, 0], found[:, 1], None, design.seed)
+    region = region_at(design, trial, design.seed)
     if not region.n_resamples:
         exact = _exact(region, design.null, alternatives)
         return Power(exact, np.zeros(len(exact)), region, design.seed)
@@ -149,6 +159,21 @@ def _power_of(design: Design, alternatives: Array, size: int) -> Power:
     shares, low, high = (np.bincount(rows, own) / draws for own in rejections.T)
     variances = shares * (1 - shares).clip(0) / draws + ((low - high) / 2) ** 2
     return Power(shares.clip(0, 1), np.sqrt(variances), region, design.seed)
+
+
+def _far_power(design: Design, trial: Trial, law: Law) -> tuple[float, float]:
+    """With its error, at a level that the test reaches only by importance sampling, if at all."""
+    if not (draws := importance_draws(trial)) and not isinstance(law, CountLaw):
+        return 0.0, 0.0
+    shares, rng = [], stream(design.seed)
+    for seed in rng.integers(2**32, size=FAR_RUNS).tolist():
+        batch = law.draw(FAR_SAMPLES, rng)
+        rejected = trial.law.impossible(batch).any(axis=1)
+        if draws and len(batch := batch[~rejected]):
+            pvalues = importance_sampled(trial, trial.score(batch), batch, draws, seed)[0]
+            rejected[~rejected] = pvalues <= design.alpha
+        shares.append(rejected.mean())
+    return float(np.mean(shares)), float(np.std(shares, ddof=1) / np.sqrt(FAR_RUNS))
 
 
 class _Rule(NamedTuple):
