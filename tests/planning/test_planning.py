@@ -200,3 +200,8 @@ def test_power_at_a_genome_wide_level_is_the_rejection_rate(feared, options):
     samples = np.random.default_rng(0).multinomial(800, feared, 60)
     rate = np.mean([rs.one_sample_test(x, null, rng=0, **options).pvalue <= 5e-8 for x in samples])
     assert abs(rs.power(feared, null, n=800, alpha=5e-8, rng=0, **options).power - rate) < 0.18
+
+
+def test_a_level_that_a_costly_test_cannot_reach_has_no_power():
+    null, far = {"loc": 0, "scale": 1}, {"loc": 3, "scale": 1}
+    assert rs.power(far, null, n=8, within=stats.gumbel_r, alpha=5e-4, rng=0).power == 0

@@ -235,6 +235,7 @@ class Automatic(Sequential):
         return bool(tails.pvalue[0] > PLAINLY_LARGE and tails.hits[0] >= ENOUGH_HITS)
 
     def threshold(self, trial: Trial, alpha: float, seed: int, most: int = MAX_DRAWS) -> Threshold:
+        most = min(most, self.max_resamples) if self.max_resamples < DEFAULT_DRAWS else most
         return quickest_threshold(trial, alpha, seed, most)
 
 

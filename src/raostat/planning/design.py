@@ -9,7 +9,7 @@ import numpy as np
 
 from raostat.calibration.base import Calibration
 from raostat.calibration.methods import DEFAULT_DRAWS, FEWER_DRAWS, THRESHOLD_HITS, MonteCarlo
-from raostat.calibration.sequential import choose_method
+from raostat.calibration.sequential import Automatic, choose_method
 from raostat.calibration.trials import Trial
 from raostat.data.tables import Table, as_table
 from raostat.models.base import Model
@@ -91,4 +91,8 @@ def design_of(
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
     design = Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated)
     costly = method is None and model.costly and design.statistic.estimates
+    if costly and design.alpha < 1 / (1 + FEWER_DRAWS):  # the test's few draws cannot reach it
+        return replace(
+            design, method=Automatic(max_resamples=FEWER_DRAWS), draws=FEWER_DRAWS
+        ), others
     return design.rough() if costly else design, others

@@ -168,7 +168,7 @@ def _far_power(design: Design, trial: Trial, law: Law) -> tuple[float, float]:
     shares, rng = [], stream(design.seed)
     for seed in rng.integers(2**32, size=FAR_RUNS).tolist():
         batch = law.draw(FAR_SAMPLES, rng)
-        rejected = trial.law.impossible(batch).any(axis=1)
+        rejected = np.asarray(trial.law.impossible(batch).any(axis=1))
         if draws and len(batch := batch[~rejected]):
             pvalues = importance_sampled(trial, trial.score(batch), batch, draws, seed)[0]
             rejected[~rejected] = pvalues <= design.alpha
