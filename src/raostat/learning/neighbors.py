@@ -36,7 +36,7 @@ def nearest(queries: Any, points: Any, count: int) -> tuple[Array, Array]:
     def block(rows: slice) -> None:
         _select(products(queries[rows], points), norms, found[rows], gaps[rows])
 
-    map_threads(block, row_blocks(len(found), len(norms), max(2**17, 64 * len(norms))))
+    map_threads(block, row_blocks(len(found), len(norms), max(2**19, 64 * len(norms))))
     return found, gaps
 
 

@@ -178,7 +178,7 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limiters: dict[ThreadpoolController, Any] = {}
+        self.before: dict[str, tuple[Any, int]] = {}  # by its file, each library and its threads
 
 
 _blas_limit = _BlasLimit()
@@ -187,22 +187,25 @@ if hasattr(os, "register_at_fork"):
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+def _blas_libraries(modules_loaded: int) -> list[Any]:
     """Found anew after any import, since SciPy and others each bring a BLAS of their own."""
-    return ThreadpoolController()
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread, so that it does not compete with ours for the cores."""
     with _blas_limit.lock:
-        if (pools := _thread_pools(len(sys.modules))) not in _blas_limit.limiters:
-            _blas_limit.limiters[pools] = pools.limit(limits=1, user_api="blas")
+        for library in _blas_libraries(len(sys.modules)):
+            if library.filepath not in _blas_limit.before:
+                _blas_limit.before[library.filepath] = library, library.get_num_threads()
+                library.set_num_threads(1)
         _blas_limit.users += 1
     try:
         yield
     finally:
         with _blas_limit.lock:
             _blas_limit.users -= 1
-            while not _blas_limit.users and _blas_limit.limiters:
-                _blas_limit.limiters.popitem()[1].restore_original_limits()
+            while not _blas_limit.users and _blas_limit.before:
+                library, threads = _blas_limit.before.popitem()[1]
+                library.set_num_threads(threads)

@@ -98,7 +98,7 @@ class Mixture:
         from raostat.statistics.kernels import log_mean_exp
 
         values = np.full(len(counts), -np.inf)
-        for rows in row_blocks(len(counts) if len(self.weights) else 0, len(self.weights), 2**16):
+        for rows in row_blocks(len(counts) if len(self.weights) else 0, len(self.weights), 2**17):
             logs = counts[rows, : self.slopes.shape[1]].astype(float).T
             for factor in reversed(self.factors or (self.slopes,)):
                 logs = factor @ logs
