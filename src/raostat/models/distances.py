@@ -13,6 +13,7 @@ from raostat.models.choice import choose_model
 from raostat.models.simplex import Simplex
 from raostat.runtime.arrays import Array, row_blocks
 from raostat.runtime.errors import InputError
+from raostat.runtime.parallel import serial_blas
 
 
 def hellinger_distance(p: Any, q: Any, *, within: Model | None = None) -> Any:
@@ -89,6 +90,7 @@ def pairwise_distances(
     return matrix
 
 
+@serial_blas()
 def geodesic(p: Any, q: Any, times: Any = None, *, within: Model | None = None) -> Any:
     """The shortest path from one distribution to another, at even speed.
 

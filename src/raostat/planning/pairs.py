@@ -5,7 +5,6 @@ give it: Fisher's noncentral hypergeometric distribution. So one pool's trial se
 a few dozen pools do the work of thousands of tests.
 """
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from raostat.laws.counts import CountLaw
 from raostat.planning.design import Design
 from raostat.planning.regions import region_at
 from raostat.runtime.arrays import Array, normalised, row_blocks, safe_log
-from raostat.runtime.progress import tracked
+from raostat.runtime.parallel import map_threads
 from raostat.runtime.seeds import stream
 from raostat.statistics.base import Pooled
 
@@ -28,33 +27,42 @@ USUAL, ROUGH = (16, 20, 200), (8, 10, 100)
 POOLS_ERROR, EXACT_POOLS_ERROR, MOST_POOLS = 0.005, 0.002, 2_000
 # In the units of `Trial.cost`: all the pools, about 0.3 s; making a trial; a category of a split.
 POOLS_WORK, TRIAL_WORK, SPLIT_WORK = 1e8, 5e5, 50
+THREADED_WORK = 3e6  # for one pool; lighter ones would only queue for the interpreter
 SMALL_POOL = 150  # observations; under this, more splits are drawn than are kept
 SURE = 30  # log odds that leave no doubt which sample an observation is in
 
 
 def pair_power(design: Design, first: Array, sizes: tuple[int, int]) -> tuple[float, float]:
     """The power and its standard error, where the second sample is from the design's null."""
-    model, chances, spent = design.model, [], 0.0
+    model, chances, spent = design.model, list[float](), 0.0
     sources = zip((first, design.null), sizes, strict=True)
     laws = [model.space.law(own, size).ranked(model.ranks) for own, size in sources]
     exact: dict[bytes, float] = {}
     least, hits, splits = USUAL if design.draws > FEWER_DRAWS else ROUGH
-    for number in chain(tracked(range(least), least), range(least, MOST_POOLS)):
+
+    def of_pool(number: int) -> tuple[float, float, bytes | None]:
+        """The chance of a rejection, the work that it took, and the pool if that was exact."""
         rng = stream(design.seed, number)
         law = model.space.split(*(own.draw(1, rng)[0] for own in laws))[0]
-        if (chance := exact.get(law.pool.tobytes())) is None:
-            trial = Trial.of(design.statistic, model, law, Pooled(law.pool))
-            trial.check_work(least * splits)
-            chance, scored, drawn = _given_pool(design, trial, first, hits, splits, rng)
-            spent += TRIAL_WORK + trial.cost * (scored + drawn) + SPLIT_WORK * law.width * drawn
-            if not drawn:
-                exact[law.pool.tobytes()] = chance
-        chances.append(chance)
-        if (count := len(chances)) % least == 0:
-            # A few pools can agree by chance, so one more is counted as a little unlike them.
-            error = float(np.sqrt((np.var(chances) + POOLS_ERROR / count) / (count - 1)))
-            if error < (EXACT_POOLS_ERROR if exact else POOLS_ERROR) or spent > POOLS_WORK:
-                break
+        if (key := law.pool.tobytes()) in exact:
+            return exact[key], 0, key
+        trial = Trial.of(design.statistic, model, law, Pooled(law.pool))
+        trial.check_work(least * splits)
+        chance, scored, drawn = _given_pool(design, trial, first, hits, splits, rng)
+        work = TRIAL_WORK + trial.cost * (scored + drawn) + SPLIT_WORK * law.width * drawn
+        return chance, work, None if drawn else key
+
+    for start in range(0, MOST_POOLS, least):
+        found = [of_pool(start)]
+        each: Any = map_threads if found[0][1] > THREADED_WORK else map
+        found += each(of_pool, range(start + 1, start + least))
+        exact |= {key: chance for chance, _, key in found if key}
+        chances += [chance for chance, _, _ in found]
+        spent += sum(work for _, work, _ in found)
+        # A few pools can agree by chance, so one more is counted as a little unlike them.
+        error = float(np.sqrt((np.var(chances) + POOLS_ERROR / len(chances)) / (len(chances) - 1)))
+        if error < (EXACT_POOLS_ERROR if exact else POOLS_ERROR) or spent > POOLS_WORK:
+            break
     return float(np.mean(chances)), error
 
 
