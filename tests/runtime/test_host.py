@@ -96,3 +96,8 @@ print(round(loop(5), 4), sum(loop.stats.cache_hits.values()))
     first, second = printed(code), printed(code)
     assert "Compiling" in first and first.endswith("0.6931 0")
     assert second == "0.6931 1"
+
+
+def test_a_test_without_kernels_does_not_load_numba():
+    call = "rs.one_sample_test([5, 3, 9], [0.3, 0.3, 0.4], method=rs.Asymptotic())"
+    assert printed(f"import sys, raostat as rs; {call}; print('numba' in sys.modules)") == "False"

@@ -45,3 +45,10 @@ def log_mean_exp(logs: Array, weights: Array, means: Array) -> None:
             totals[sample] += weight * x
     for sample in range(len(means)):
         means[sample] = tops[sample] + math.log(totals[sample])
+
+
+@kernel()
+def replace_by_log_gamma(values: Array) -> None:
+    """In place."""
+    for at in range(len(values)):
+        values[at] = math.lgamma(values[at])

@@ -8,7 +8,6 @@ Pearson's test, and one category a lot.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import singledispatch
-from math import lgamma
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from raostat.laws.counts import Hypergeometric, Multinomial
 from raostat.laws.subsets import Subset
 from raostat.runtime.arrays import TINY, Array, normalised, safe_log
 from raostat.runtime.caching import cached_property
-from raostat.runtime.jit import kernel
 from raostat.statistics.category_sum import CategorySum
 
 # Departures of four standard deviations, in one count or in Pearson's statistic, are about the
@@ -186,12 +184,8 @@ def _rising(start: Array, steps: Array | int, unit: Array | float) -> Array:
 
 def _log_gamma(values: Any) -> Array:
     """As SciPy's gammaln, whose import takes longer than a small test."""
+    from raostat.statistics.kernels import replace_by_log_gamma
+
     values = np.array(values, float, order="C")
-    _replace_by_log_gamma(values.reshape(-1))
+    replace_by_log_gamma(values.reshape(-1))
     return values
-
-
-@kernel()
-def _replace_by_log_gamma(values: Array) -> None:
-    for at in range(len(values)):
-        values[at] = lgamma(values[at])
