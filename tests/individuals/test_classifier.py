@@ -232,3 +232,11 @@ def test_the_level_holds_with_many_missing_values():
         X[rng.random(X.shape) < 0.25] = np.nan
         flagged.append(Classifier().fit(X[:90], y[:90]).fits_no_class(X[90:], 0.1))
     assert np.mean(flagged) < 0.13
+
+
+def test_typicality_holds_its_level_with_more_columns_than_rows():
+    rng, labels, flagged = np.random.default_rng(0), np.arange(20) % 2, []
+    for _ in range(40):
+        model = rs.ScoreDistanceClassifier().fit(rng.normal(size=(20, 60)), labels)
+        flagged.append(model.fits_no_class(rng.normal(size=(50, 60)), alpha=0.1).mean())
+    assert 0.02 < np.mean(flagged) < 0.11

@@ -11,13 +11,14 @@ from raostat.individuals.individuals import Individuals
 from raostat.individuals.normal_classes import NormalClasses, fit_moments
 from raostat.individuals.standardise import Standardiser
 from raostat.individuals.typicality import CALIBRATION_ROWS
-from raostat.runtime.arrays import Array
+from raostat.runtime.arrays import TINY, Array
 from raostat.runtime.errors import listed
 
 # Classes times rank cubed. Past it, choosing among separate covariances would take many seconds.
 MOST_SEPARATE_WORK = 1e9
 # With so many rows in every class for each column, covariances need no shrinkage.
 AMPLE_ROWS_PER_COLUMN = 10
+FEW_ROWS_PER_COLUMN = 2  # with more, too few of a row's values are extremes to matter
 
 
 class Settings(NamedTuple):
@@ -86,7 +87,26 @@ def _fit_normal(rows: Individuals, labels: Array, held: Array, settings: Setting
     best = replace(tried[at], shrinkages=shrinkages[[shrunk]], units=standardise)
     chosen = best.pooling, best.shrinkages[0], temperature, tuple(notes)
     linear = best.linear_deviance if best.pooling == 1 else None
-    return Fit(best.closeness, values.shape[1], held, found[at].at(shrunk), *chosen, linear=linear)
+    left_out = found[at].at(shrunk)
+    if len(values) < FEW_ROWS_PER_COLUMN * values.shape[1]:
+        stretch = _unseen_stretch(values, len(standardise.numeric))[held]
+        left_out = left_out._replace(distance=left_out.distance * stretch)
+    return Fit(best.closeness, values.shape[1], held, left_out, *chosen, linear=linear)
+
+
+def _unseen_stretch(values: Array, numeric: int) -> Array:
+    """How much further out each row would lie, had it not set some of the columns' ranges."""
+    ordered = np.sort(numbers := values[:, :numeric], axis=0)  # with the missing last
+    last = np.count_nonzero(ordered == ordered, axis=0) - 1
+    places = np.array([0 * last, 0 * last + 1, last - 1, last])
+    low, above, below, high = np.take_along_axis(ordered, places, axis=0)
+    ranges = np.where(numbers == high, below - low, np.where(numbers == low, high - above, 1))
+    gains = np.where(ranges > 0, ranges, 1) ** -2.0 - 1
+    own = np.nan_to_num((values - np.nanmean(values, axis=0)) ** 2)
+    # A narrower range widens the other rows too, which set the scale.
+    theirs = own.sum(axis=0) - own
+    row, rest = (1 + np.vecdot(x[:, :numeric], gains) / (x.sum(1) + TINY) for x in (own, theirs))
+    return row / rest
 
 
 def _akaike(normal: NormalClasses) -> float:
