@@ -68,7 +68,7 @@ POOR_START = 1  # in log likelihood for each value, below the best normal's
 FAR_SHAPES = 4  # times the usual range of their logarithms: enough for values that vary by 0.1%
 # A shape at which a gamma and its like are all but normal; their sd over their mean there; and
 # the lag behind the best normal, for each value, that then shows a search to have stalled.
-VAST_SHAPE, NARROW, STALLED = 1e6, 2e-3, 0.1
+VAST_SHAPE, SLIM, STALLED = 1e6, 2e-3, 0.1
 WIDENINGS = 4.0 ** np.arange(25)  # of a poor start's scale, out to an outlier of 1e14 scales
 
 
@@ -235,7 +235,7 @@ class FromSciPy(Custom):
         """At a vast shape the log density loses its digits, and a search stalls short of a peak."""
         values = self.unpack(points)
         for name in self.shape_domains.keys() & self.free:
-            vast = (values[name] > VAST_SHAPE) & (samples.std(axis=1) < NARROW * samples.mean(1))
+            vast = (values[name] > VAST_SHAPE) & (samples.std(axis=1) < SLIM * samples.mean(1))
             if vast.any() and (self._behind_normal(samples[vast], points[vast]) > STALLED).any():
                 raise ConvergenceError(
                     f"The values vary too little beside their mean for {self!r} to be fitted: "
