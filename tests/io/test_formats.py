@@ -86,7 +86,7 @@ def test_a_layout_in_doubt_asks_for_the_flag(file, text):
         '"site" "kind" "n"\n"1" "x" "a" 1\n"2" "x" "b" 5\n"3" "x" "c" 9\n"4" "y" "a" 4\n'
         '"5" "y" "b" 2\n"7" "y" "c" 7\n',
         "label\tGroup\tnumOtus\ta\tb\tc\n0.03\tx\t3\t1\t5\t9\n0.03\ty\t3\t4\t2\t7\n",
-        gzip.compress(b"site,a,b,c\nx,1,5,9\ny,4,2,7"),
+        gzip.compress(b"site,a,b,c\nx,1,5,9\ny,4,2,7", mtime=0),
     ],
 )
 def test_r_mothur_and_gzip(file, content):
