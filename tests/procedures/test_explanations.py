@@ -87,6 +87,7 @@ def test_the_interval_covers_a_change_that_lies_within_a_few_ranges(size, truth)
     for test, baseline in (rs.one_sample_test, null), (rs.two_sample_test, second):
         result = test(first, baseline, **options)
         assert coverage(result, rs.information_distance(truth, null)) > 0.9
+        assert np.ptp(result.effect_interval, axis=0).mean() < np.pi / 2  # half of all distances
 
 
 @pytest.mark.parametrize("size", [100, 20_000])
