@@ -90,9 +90,9 @@ def design_of(
     chosen = choose_statistic(statistic, model), choose_method(method)
     alpha, seed = fraction(alpha, "alpha"), resolve_seed(rng)
     design = Design(model, nulls.values[0], *chosen, alpha, randomized, seed, stated)
-    costly = method is None and model.costly and design.statistic.estimates
-    if costly and design.alpha < 1 / (1 + FEWER_DRAWS):  # the test's few draws cannot reach it
-        return replace(
-            design, method=Automatic(max_resamples=FEWER_DRAWS), draws=FEWER_DRAWS
-        ), others
-    return design.rough() if costly else design, others
+    if method is not None or not (model.costly and design.statistic.estimates):
+        return design, others
+    if alpha >= 1 / (1 + FEWER_DRAWS):
+        return design.rough(), others
+    # The test's few draws cannot reach this level, so the plan's must not either.
+    return replace(design, method=Automatic(max_resamples=FEWER_DRAWS), draws=FEWER_DRAWS), others

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from raostat.calibration.methods import MonteCarlo
+from raostat.calibration.methods import THRESHOLD_HITS, MonteCarlo
 from raostat.data.factors import unit_codes
 from raostat.data.records import Records
 from raostat.data.tables import Table
@@ -219,7 +219,7 @@ class _Job:
 def _against_null(
     null: Array, model: Any, statistic: Any, samples: Array, alpha: float, seed: int
 ) -> Array:
-    method = MonteCarlo(max(GAIN_DRAWS, round(50 / alpha)))
+    method = MonteCarlo(max(GAIN_DRAWS, round(THRESHOLD_HITS / alpha)))
     design = Design(model, null, choose_statistic(statistic, model), method, alpha, True, seed)
     return region_at(design, design.trial(int(samples[0].sum())), seed).rejects(samples)
 

@@ -17,9 +17,7 @@ from raostat.runtime.arrays import TINY
 from raostat.runtime.errors import InputError
 from raostat.runtime.limits import MAX_ROWS, fraction, whole_number
 
-PILOT_CONFIDENCE = (
-    0.8  # of the intervals: a pilot seldom bounds the effect from below at a higher level
-)
+PILOT_CONFIDENCE = 0.8  # a pilot seldom bounds the effect from below at a higher level
 DIMENSION_DRAWS = 2000  # which give the dimension to about 5%
 LARGEST_SHARE = 0.99  # of the variation that groups are taken to explain
 
